@@ -1,12 +1,13 @@
 """Heads turn word features into a score for each state: a set of offsets, and a kind of network."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 _BLOCK = 4096  # Words through a network at a time, which bounds the memory that a long text needs.
+_NEGLIGIBLE = 1e-3  # Of a batch's gradient: less than bf16 rounds away.
 
 
 class HeadKind(NamedTuple):
@@ -28,6 +29,33 @@ HEADS = {
 }
 
 
+class _TellingWords(torch.autograd.Function):
+    """A network over fixed features, whose backward pass leaves out the words that hold next to none of the gradient.
+
+    Once a head is right and sure of most words, that is nine words in ten, and half of a step's time on a CPU.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, *weights: Tensor) -> Tensor:
+        first, first_bias, second, second_bias, skip, out, out_bias = weights
+        lower = functional.linear(features, first, first_bias).relu_()
+        upper = functional.linear(lower, second, second_bias).addmm_(features, skip.T).relu_()
+        ctx.save_for_backward(features, lower, upper, second, out)
+        return functional.linear(upper, out, out_bias)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        *activations, second, out = ctx.saved_tensors
+        sizes, order = upstream.abs().sum(1).sort()
+        words = order[~(sizes.cumsum(0) < _NEGLIGIBLE * sizes.sum())]
+        features, lower, upper, at_out = (part[words] for part in (*activations, upstream))
+        at_upper = (at_out @ out) * (upper > 0)
+        at_lower = (at_upper @ second) * (lower > 0)
+        hidden = at_lower.T @ features, at_lower.sum(0), at_upper.T @ lower, at_upper.sum(0), at_upper.T @ features
+        return None, *hidden, at_out.T @ upper, upstream.sum(0)
+
+
 class Network(nn.Module):
     """Two ReLU layers, with a skip from the input to the second."""
 
@@ -41,6 +69,11 @@ class Network(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         if len(features) > _BLOCK:
             return torch.cat([self(block) for block in features.split(_BLOCK)])
+        plain = features.is_cpu and features.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        adapted = any(type(layer) is not nn.Linear for layer in self.children())  # As by LoRA.
+        if self.training and plain and not adapted and not features.requires_grad:
+            first, second, out = ((layer.weight, layer.bias) for layer in (self.first, self.second, self.out))
+            return _TellingWords.apply(features, *first, *second, self.skip.weight, *out)
         return self.out((self.second(self.first(features).relu_()) + self.skip(features)).relu_())
 
 

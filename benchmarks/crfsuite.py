@@ -1,5 +1,6 @@
-"""python-crfsuite on CoNLL-2000 with the features, the split and the L2 of the recipe latent-crf/crf-bio."""
+"""python-crfsuite on a task, with the features, the split and the L2 of the recipe latent-crf/crf-bio."""
 
+import re
 import tempfile
 from dataclasses import replace
 
@@ -14,10 +15,15 @@ from localcrf.training.settings import parse, pick
 from localcrf.training.splits import read_splits
 
 
-def features(sentence: Sentence) -> list[list[str]]:
+def spelling(word: str) -> list[str]:
+    shape = re.sub("[0-9]+", "0", re.sub("[a-z]+", "a", re.sub("[A-Z]+", "A", word)))
+    return [f"shape {shape}", f"lower {word.lower()}", f"start {word[:3]}", f"end {word[-3:]}"]
+
+
+def features(sentence: Sentence, with_spelling: bool) -> list[list[str]]:
     columns = [dict(enumerate(column)) for column in (sentence.words, sentence.pos or ())]
     return [
-        ["bias"]
+        ["bias", *(spelling(sentence.words[word]) if with_spelling else ())]
         + [
             f"{number} {template} " + " ".join(column.get(word + offset, "<end>") for offset in template)
             for number, column in enumerate(columns)
@@ -28,28 +34,25 @@ def features(sentence: Sentence) -> list[list[str]]:
 
 
 def main() -> None:
-    settings = parse(
-        [
-            "tasks/conll2000",
-            "latent-crf/crf-bio",
-            "--data_dir",
-            str(parser(__doc__).parse_args().data_dir),
-            "--output_dir",
-            "unused",
-        ]
-    )
+    arguments = parser(__doc__)
+    arguments.add_argument("--task", default="conll2000")
+    arguments.add_argument("--fold", default="0", help="for cora")
+    arguments.add_argument("--spelling", action="store_true", help="add each word's shape and affixes")
+    args = arguments.parse_args()
+    flags = "--data_dir", str(args.data_dir), "--fold", args.fold, "--output_dir", "unused"
+    settings = parse([f"tasks/{args.task}", "latent-crf/crf-bio", *flags])
     train, dev, test = map(sentences_of, read_splits(DataArguments(**pick(DataArguments, settings)), 0, {}))
     trainer = pycrfsuite.Trainer(
         "lbfgs", {"c1": 0, "c2": settings["l2"], "feature.possible_transitions": True}, verbose=False
     )
     for sentence in train:
-        trainer.append(features(sentence), sentence.labels)
+        trainer.append(features(sentence, args.spelling), sentence.labels)
     with tempfile.TemporaryDirectory() as folder:
         trainer.train(f"{folder}/model")
         tagger = pycrfsuite.Tagger()
         tagger.open(f"{folder}/model")
         for name, gold in (("dev", dev), ("test", test)):
-            predicted = [replace(one, labels=tagger.tag(features(one))) for one in gold]
+            predicted = [replace(one, labels=tagger.tag(features(one, args.spelling))) for one in gold]
             print(f"{name} F1 {100 * score(gold, predicted)['f1']:.2f}")
 
 

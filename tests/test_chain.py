@@ -107,6 +107,20 @@ def test_a_sequence_does_not_depend_on_its_batch_or_its_padding(lattice, backend
         assert torch.equal(alone.viterbi()[0], batch.viterbi()[row, :length])
 
 
+@pytest.mark.parametrize("scheme", ["bio", "latent-sentence", "latent-word"])
+@pytest.mark.parametrize("scale", [0.1, 3.0, 100.0])
+@pytest.mark.parametrize("prefix", ["B-", ""])
+def test_the_back_ends_agree_on_a_large_lattice(scheme, scale, prefix):
+    lattice = Lattice(scheme, [f"{prefix}T{number}" for number in range(12)])
+    (ours, leaves), (theirs, others) = (random_chain(lattice, [7, 1, 12], 0, one, scale) for one in ("numba", "torch"))
+    assert torch.equal(ours.viterbi(), theirs.viterbi())
+    assert_close(ours._messages(), theirs._messages())
+    assert_close(
+        torch.autograd.grad(ours.log_partition().sum(), leaves),
+        torch.autograd.grad(theirs.log_partition().sum(), others),
+    )
+
+
 @both_backends
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_large_scores_in_half_precision_stay_close_to_fp64(backend, dtype):

@@ -75,7 +75,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
             config = AutoConfig.for_model(**spec["config"])
             model = AutoModel.from_config(config, **_without_pooler(config))
         self.model = model
-        self.width = model.config.hidden_size
+        self.width, self.pad_id = model.config.hidden_size, getattr(model.config, "pad_token_id", None) or 0
         self.window = spec.get("window") or min(_DEFAULT_WINDOW, longest_input(model))
         if not 8 <= self.window <= longest_input(model):
             raise ValueError(f"The window must be 8 to {longest_input(model)} pieces, but is {self.window}.")
@@ -121,6 +121,10 @@ class TransformerEncoder(Encoder, kind="transformer"):
         states = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
         return torch.stack([states[layer].float() for layer in layers]).mean(0)
 
+    def run(self, ids: Tensor, mask: Tensor) -> Tensor:
+        with _flat_memory(self.model):
+            return self.read(ids, mask)
+
     def forward(self, pieces: Pieces) -> Tensor:
         device, word = pieces.ids.device, pieces.word.numpy(force=True)
         ends = np.cumsum(pieces.counts.numpy())
@@ -137,8 +141,6 @@ class TransformerEncoder(Encoder, kind="transformer"):
                 window, own = rows[index]
                 positions[line, : len(own)], owned[line, : len(own)] = window, own
             at, kept = torch.from_numpy(positions).to(device), torch.from_numpy(owned).to(device)
-            ids = pieces.ids[at].masked_fill(at < 0, getattr(self.model.config, "pad_token_id", None) or 0)
-            with _flat_memory(self.model):
-                states = self.read(ids, (at >= 0).long())
+            states = self.run(pieces.ids[at].masked_fill(at < 0, self.pad_id), (at >= 0).long())
             sums.index_add_(0, pieces.word[at[kept]], states[kept].float())
         return sums.div_(torch.bincount(pieces.word[pieces.word >= 0], minlength=len(sums)).clamp(min=1)[:, None])

@@ -67,7 +67,7 @@ class Network(nn.Module):
         self.out = nn.Linear(width, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        if len(features) > _BLOCK:
+        if not torch.compiler.is_exporting() and len(features) > _BLOCK:
             return torch.cat([self(block) for block in features.split(_BLOCK)])
         plain = features.is_cpu and features.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         adapted = any(type(layer) is not nn.Linear for layer in self.children())  # As by LoRA.

@@ -20,6 +20,7 @@ COMMANDS = {
     "audit": "rank the annotations that are most likely wrong",
     "select": "pick the texts that are most worth annotating",
     "demo": "try a model in a browser",
+    "export": "write a model for ONNX Runtime, which tags faster on a CPU",
     "push": "publish a model on the Hub",
 }
 

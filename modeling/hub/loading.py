@@ -13,6 +13,7 @@ from ..modeling_bert_localcrf import BertForLocalCRFTagging
 from ..modeling_localcrf import LocalCRFForTokenClassification
 from ..tokenization_localcrf import LocalCRFTokenizer
 
+EXPORTED = "localcrf-onnx"  # The `model_type` of what `localcrf export` writes.
 _MODELS = {kind.config_class.model_type: kind for kind in (LocalCRFForTokenClassification, BertForLocalCRFTagging)}
 
 
@@ -34,16 +35,17 @@ def read_config(name: str | os.PathLike, **hub: Any) -> dict[str, Any]:
 
 
 def is_tagger(name: str | os.PathLike, **hub: Any) -> bool:
-    return read_config(name, **hub).get("model_type") in _MODELS
+    return read_config(name, **hub).get("model_type") in (*_MODELS, EXPORTED)
 
 
 def load(name: str | os.PathLike, **hub: Any) -> tuple[Any, LocalCRFTokenizer]:
     """The model and its tokenizer, by this package's code, never the checkpoint's."""
     kind = read_config(name, **hub).get("model_type")
+    if kind == EXPORTED:
+        raise ValueError(f"{name} is an export, which can only tag; name the model that it was made from.")
     if kind not in _MODELS:
         raise ValueError(f"{name} is a {kind} model, not a tagger of localcrf; train one on it with `localcrf train`.")
-    if Path(name).is_dir() and not Path(name, "tokenizer.json").is_file():
-        raise ValueError(f"{name} has no tokenizer.json; save the tokenizer in the same folder as the model.")
+    tokenizer = load_tokenizer(name, **hub)
     try:
         model, report = _MODELS[kind].from_pretrained(name, output_loading_info=True, use_safetensors=True, **hub)
     except (SafetensorError, RuntimeError) as error:
@@ -52,7 +54,13 @@ def load(name: str | os.PathLike, **hub: Any) -> tuple[Any, LocalCRFTokenizer]:
         ) from None
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"{name}: {len(missing)} weights are missing, such as {missing[0]}; copy the model again.")
+    return model, tokenizer
+
+
+def load_tokenizer(name: str | os.PathLike, **hub: Any) -> LocalCRFTokenizer:
+    if Path(name).is_dir() and not Path(name, "tokenizer.json").is_file():
+        raise ValueError(f"{name} has no tokenizer.json; save the tokenizer in the same folder as the model.")
     try:
-        return model, LocalCRFTokenizer.from_pretrained(name, **hub)
+        return LocalCRFTokenizer.from_pretrained(name, **hub)
     except Exception as error:  # The tokenizers library raises nothing narrower.
         raise ValueError(f"{name}: the tokenizer is damaged ({error}); copy or download the model again.") from None

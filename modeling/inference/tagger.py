@@ -10,12 +10,13 @@ import torch
 from ..chain import LinearChain
 from ..decoding import choose_spans, span_probabilities
 from ..encoder import length_batches
-from ..hub.loading import load
+from ..hub.loading import EXPORTED, load, read_config
 from ..schemes import Span
 from ..views.pages import Picture
 from .answers import MAX_ANSWERS, answer_log_probability, best_answers, best_joined
 from .constraints import known_type
 from .devices import choose_device, has_fast_bf16
+from .exported import load_exported
 from .gazetteer import Gazetteer
 from .texts import Rules, Text, blocks, prepare
 
@@ -31,7 +32,7 @@ class Tagger:
     """Tags a text, or an iterable of texts or word lists. docs/tagging.md has the options of a call.
 
     Args:
-        model_name_or_path: a trained tagger, in a folder or on the Hub.
+        model_name_or_path: a trained or exported tagger, in a folder or on the Hub.
         device: by default a GPU if there is one.
         split_sentences: by default, a model that was trained on sentences gets a long text sentence by sentence.
             With False the answer is the stock pipeline's.
@@ -56,8 +57,14 @@ class Tagger:
     ) -> None:
         if precision not in (*_PRECISIONS, "auto"):
             raise ValueError(f"precision must be auto or one of {', '.join(_PRECISIONS)}, but is {precision!r}.")
-        device = choose_device(device)
-        model, tokenizer = load(model_name_or_path, **hub)
+        if read_config(model_name_or_path, **hub).get("model_type") == EXPORTED:
+            if choose_device(device if device is not None else "cpu").type != "cpu" or precision in ("bf16", "fp16"):
+                raise ValueError(f"{model_name_or_path} is an export, which runs on a CPU in its own precision.")
+            device, precision = "cpu", "fp32"
+            model, tokenizer = load_exported(model_name_or_path, **hub)
+        else:
+            device = choose_device(device)
+            model, tokenizer = load(model_name_or_path, **hub)
         self._adopt(model.to(device), tokenizer, split_sentences, precision)
         stamp = os.path.isdir(model_name_or_path) and os.path.getmtime(os.path.join(model_name_or_path, "config.json"))
         self._origin = os.fspath(model_name_or_path), str(device), precision, hub, stamp or model.config._commit_hash

@@ -49,6 +49,8 @@ def cross_validated(
     tagger: Any, documents: Sequence[Document], folds: int, cache: str | None
 ) -> Iterator[tuple[Any, list[Passage], Iterator[tuple[list[int], LinearChain]]]]:
     """For each fold: a model that did not see it, its passages, and that model's chains over them."""
+    if any(encoder.spec["kind"] == "onnx" for encoder in tagger.model.encoders):
+        raise ValueError("--folds trains new heads, and an export can only tag; name the model that it was made from.")
     if any(encoder.gives_scores for encoder in tagger.model.encoders):
         raise ValueError("--folds needs word features that can be cached, and this model has n-gram features.")
     if any(encoder.spec.get("tuned") for encoder in tagger.model.encoders):

@@ -12,6 +12,11 @@ import torch
 import yaml
 from common import localcrf, parser
 
+from localcrf.data.documents import sentences_of
+from localcrf.training.arguments import DataArguments
+from localcrf.training.settings import parse, pick
+from localcrf.training.splits import read_splits
+
 HERE = Path(__file__).parent
 TABLES = yaml.safe_load((HERE / "tables.yaml").read_text(encoding="utf-8"))
 RESULTS, PAGE = HERE / "results.jsonl", HERE.parent / "docs" / "papers.md"
@@ -33,12 +38,24 @@ def finished() -> dict[str, dict[str, Any]]:
     return {record["run"]: record for record in map(json.loads, lines)}
 
 
-def record(run: str, results: dict[str, Any]) -> None:
+def word_f1(argv: list[str], folder: str) -> float:
+    """Test F1 over words and their types, which gives part of a span part of the credit."""
+    test = read_splits(DataArguments(**pick(DataArguments, parse(argv))), 0, {}).test
+    gold = [label for sentence in sentences_of(test) for label in sentence.labels]
+    predicted = Path(folder, "predictions.txt").read_text(encoding="utf-8").split()
+    pairs = [[re.sub("^[BI]-", "", label) for label in pair] for pair in zip(gold, predicted, strict=True)]
+    return 2 * sum(one == other != "O" for one, other in pairs) / sum(kind != "O" for pair in pairs for kind in pair)
+
+
+def train(run: str, data_dir: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        argv = [*run.split(), "--bf16", "false", "--data_dir", str(data_dir), "--output_dir", folder]
+        results, by_word = json.loads(localcrf("train", *argv)), word_f1(argv, folder)
     scores = {
         f"{ours}_{name}": round(100 * results[f"{theirs}_{name}"], 2)
         for ours, theirs in (("dev", "eval"), ("test", "predict"))
         for name in ("f1", "accuracy")
-    }
+    } | {"test_word_f1": round(100 * by_word, 2)}
     hardware = f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.backends.cpu.get_cpu_capability()}"
     hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else hardware
     with RESULTS.open("a", encoding="utf-8") as file:
@@ -84,9 +101,7 @@ def main() -> None:
                 run for seed in range(seeds) for row in table["rows"].values() for run in runs(row, task, seed)
             ):
                 if run not in finished() and re.search(args.only, run):
-                    with tempfile.TemporaryDirectory() as folder:
-                        flags = "--bf16", "false", "--data_dir", args.data_dir, "--output_dir", folder
-                        record(run, json.loads(localcrf("train", *run.split(), *flags)))
+                    train(run, args.data_dir)
                     write_tables()
     write_tables()
 

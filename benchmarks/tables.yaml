@@ -33,3 +33,8 @@ latent:
     LVCRF-II: {run: latent-crf/lvcrf-ii, paper: [84.59, 90.24, 88.06, 80.02, 94.95]}
     SA-CRFLV-I: {run: latent-crf/sa-crflv-i, paper: [91.88, 92.44, 90.95, 80.76, 96.25]}
     SA-CRFLV-II: {run: latent-crf/sa-crflv-ii, paper: [92.09, 92.66, 91.24, 80.79, 96.28]}
+causes:
+  tasks: {conll2003: 1}
+  rows:
+    Document context: {run: local-crf/bert --context document}
+    The paper's optimiser: {run: local-crf/bert local-crf/sgd --max_steps 3000}

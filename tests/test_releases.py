@@ -1,4 +1,4 @@
-"""What earlier releases saved or promised. The folders in checkpoints/ are never made again, only added to."""
+"""What earlier releases saved or promised. The folders in checkpoints/ and exports/ are never made again, only added to."""
 
 import pytest
 from helpers import ROOT, json_lines, spans_of
@@ -15,6 +15,15 @@ def test_a_released_checkpoint_opens_whole_and_tags_as_it_did(folder):
     for record in json_lines((folder / "expected.jsonl").read_text(encoding="utf-8")):
         found = localcrf.Tagger(folder, "cpu")(record["text"])
         assert spans_of(found) == spans_of(stock(record["text"])) == [tuple(one[:3]) for one in record["entities"]]
+        assert [one["score"] for one in found] == pytest.approx([one[3] for one in record["entities"]], abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", sorted((ROOT / "tests" / "exports").iterdir()), ids=lambda path: path.name)
+def test_a_released_export_tags_as_its_checkpoint_did(folder):
+    tagger = localcrf.Tagger(folder)
+    for record in json_lines((ROOT / "tests" / "checkpoints" / folder.name / "expected.jsonl").read_text("utf-8")):
+        found = tagger(record["text"])
+        assert spans_of(found) == [tuple(one[:3]) for one in record["entities"]]
         assert [one["score"] for one in found] == pytest.approx([one[3] for one in record["entities"]], abs=1e-4)
 
 

@@ -88,7 +88,7 @@ def write_export(model: Any, tokenizer: Any, folder: Path, int8: bool) -> None:
     _write_head(model.crf, folder / HEAD_FILE)
     (folder / REST_FILE).write_bytes(save(rest))
 
-    sha256 = {}
+    sha256 = {}  # Lists the files, and tells `localcrf tag` one export from another when it resumes.
     for path in sorted(folder.iterdir()):
         with path.open("rb") as file:
             sha256[path.name] = hashlib.file_digest(file, "sha256").hexdigest()

@@ -39,7 +39,7 @@ class _Packed:
 
     def scale_moves(self) -> None:
         allowed = self.moves[self.moves != -np.inf]
-        self.shift, self.spread = (allowed.max(), np.ptp(allowed)) if allowed.size else (0.0, 0.0)
+        self.shift, self.spread = (float(allowed.max()), float(np.ptp(allowed))) if allowed.size else (0.0, 0.0)
         self.exp_moves = np.exp(self.moves - self.shift)
         self.ahead, self.back = split_moves(self.exp_moves, 0.0), split_moves(self.exp_moves.T.copy(), 0.0)
 

@@ -1,4 +1,4 @@
-"""What earlier releases saved or promised. The folders in checkpoints/ and exports/ are never made again, only added to."""
+"""What earlier releases saved or promised. checkpoints/ and exports/ are never made again, only added to."""
 
 import pytest
 from helpers import ROOT, json_lines, spans_of

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from ..data.documents import Corpus, ReadOptions
+from ..data.documents import Corpus, ReadOptions, listed_tags
 from ..data.files import replacing
 from ..data.reading import READERS, entries, gather, warn_about
 from ..inference.tagger import Tagger
@@ -42,9 +42,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
-    names = [name.strip() for name in args.tag_names.split(",")] if args.tag_names else None
     columns = args.text_column_name, args.label_column_name, args.pos_column_name
-    return ReadOptions(args.format, args.encoding, *columns, names, args.strict, tagged)
+    return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged)
 
 
 def read_annotated(path: str, args: argparse.Namespace, warn: bool = True) -> Corpus:

@@ -130,3 +130,8 @@ class ReadOptions:
     tag_names: Sequence[str] | None = None
     strict: bool = False
     tagged: bool = True
+
+
+def listed_tags(flag: str | None) -> list[str] | None:
+    """The names in `--tag_names`."""
+    return [name.strip() for name in flag.split(",")] if flag else None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..data.documents import ReadOptions
+from ..data.documents import ReadOptions, listed_tags
 from ..data.reading import READERS
 from ..heads import HEADS
 from ..schemes import SCHEMES
@@ -75,9 +75,8 @@ class DataArguments:
 
     def read_options(self) -> ReadOptions:
         tags = self.label_column_name or (f"{self.task_name}_tags" if self.task_name and self.dataset_name else None)
-        names = self.tag_names.replace(", ", ",").split(",") if self.tag_names else None
         columns = self.text_column_name, tags, self.pos_column_name
-        return ReadOptions(self.format, self.encoding, *columns, names, self.strict)
+        return ReadOptions(self.format, self.encoding, *columns, listed_tags(self.tag_names), self.strict)
 
 
 @dataclass

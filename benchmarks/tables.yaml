@@ -12,10 +12,10 @@ heads:
 lattices:
   tasks: {conll2003: 3}
   rows:
-    bio: {run: local-crf/bert}
-    bilou: {run: local-crf/bert --scheme bilou}
-    latent-sentence: {run: local-crf/bert --scheme latent-sentence}
-    latent-word: {run: local-crf/bert --scheme latent-word}
+    bio: {run: local-crf/bert --head_width 128}
+    bilou: {run: local-crf/bert --head_width 128 --scheme bilou}
+    latent-sentence: {run: local-crf/bert --head_width 128 --scheme latent-sentence}
+    latent-word: {run: local-crf/bert --head_width 128 --scheme latent-word}
 vectors:
   tasks: {conll2003: 1, conll2000: 1}
   rows:

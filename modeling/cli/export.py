@@ -74,7 +74,7 @@ def main(argv: Sequence[str]) -> None:
     parser = Parser("export", "Write a tagger for ONNX Runtime, and check it against the original.")
     parser.add_argument("model", help="a trained tagger: a folder, or a name on the Hub")
     parser.add_argument("--onnx", action="store_true", help="the format; there is no other")
-    parser.add_argument("--int8", action="store_true", help="8-bit matrix products: about twice as fast")
+    parser.add_argument("--int8", action="store_true", help="8-bit matrix products, which are faster")
     parser.add_argument("--output_dir", metavar="FOLDER", help="default: MODEL-onnx, or MODEL-int8")
     parser.add_argument("--overwrite_output_dir", action="store_true", help="replace the export that is there")
     parser.add_argument("--sample", metavar="FILE", help="check on its first 20,000 words; default: built-in text")

@@ -10,11 +10,15 @@ from typing import Any
 
 from localcrf import read
 from localcrf.cli import main
-from localcrf.data.documents import Document
+from localcrf.data.documents import Document, Sentence, sentences_of
 from localcrf.data.passages import passages_of, words_of
 from localcrf.data.writers import Row, write
+from localcrf.training.arguments import DataArguments
 from localcrf.training.examples import Examples
 from localcrf.training.features import WordFeatures
+from localcrf.training.flags import Settings
+from localcrf.training.settings import pick
+from localcrf.training.splits import read_splits
 
 CONLL2003 = {"train": "conll2003/eng.train", "dev": "conll2003/eng.testa", "test": "conll2003/eng.testb"}
 FROZEN_BERT = ["--model_name_or_path", "google-bert/bert-base-cased", "--freeze_encoder"]
@@ -33,6 +37,11 @@ def parser(about: str | None, model: bool = False) -> argparse.ArgumentParser:
 
 def conll2003(args: argparse.Namespace, split: str) -> list[Document]:
     return read(args.data_dir / CONLL2003[split])
+
+
+def splits_of(settings: Settings) -> list[list[Sentence]]:
+    """A run's training, dev and test sentences."""
+    return list(map(sentences_of, read_splits(DataArguments(**pick(DataArguments, settings)), 0, {})))
 
 
 def seconds(job: Callable[[], object], repeats: int = 1) -> float:

@@ -5,14 +5,12 @@ import tempfile
 from dataclasses import replace
 
 import pycrfsuite
-from common import parser
+from common import parser, splits_of
 
-from localcrf.data.documents import Sentence, sentences_of
+from localcrf.data.documents import Sentence
 from localcrf.encoder_ngrams import TEMPLATES
 from localcrf.scoring.metrics import score
-from localcrf.training.arguments import DataArguments
-from localcrf.training.settings import parse, pick
-from localcrf.training.splits import read_splits
+from localcrf.training.settings import parse
 
 
 def spelling(word: str) -> list[str]:
@@ -41,7 +39,7 @@ def main() -> None:
     args = arguments.parse_args()
     flags = "--data_dir", str(args.data_dir), "--fold", args.fold, "--output_dir", "unused"
     settings = parse([f"tasks/{args.task}", "latent-crf/crf-bio", *flags])
-    train, dev, test = map(sentences_of, read_splits(DataArguments(**pick(DataArguments, settings)), 0, {}))
+    train, dev, test = splits_of(settings)
     trainer = pycrfsuite.Trainer(
         "lbfgs", {"c1": 0, "c2": settings["l2"], "feature.possible_transitions": True}, verbose=False
     )

@@ -10,12 +10,9 @@ from typing import Any
 
 import torch
 import yaml
-from common import localcrf, parser
+from common import localcrf, parser, splits_of
 
-from localcrf.data.documents import sentences_of
-from localcrf.training.arguments import DataArguments
-from localcrf.training.settings import parse, pick
-from localcrf.training.splits import read_splits
+from localcrf.training.settings import parse
 
 HERE = Path(__file__).parent
 TABLES = yaml.safe_load((HERE / "tables.yaml").read_text(encoding="utf-8"))
@@ -40,8 +37,8 @@ def finished() -> dict[str, dict[str, Any]]:
 
 def word_f1(argv: list[str], folder: str) -> float:
     """Test F1 over words and their types, which gives part of a span part of the credit."""
-    test = read_splits(DataArguments(**pick(DataArguments, parse(argv))), 0, {}).test
-    gold = [label for sentence in sentences_of(test) for label in sentence.labels]
+    test = splits_of(parse(argv))[-1]
+    gold = [label for sentence in test for label in sentence.labels]
     predicted = Path(folder, "predictions.txt").read_text(encoding="utf-8").split()
     pairs = [[re.sub("^[BI]-", "", label) for label in pair] for pair in zip(gold, predicted, strict=True)]
     return 2 * sum(one == other != "O" for one, other in pairs) / sum(kind != "O" for pair in pairs for kind in pair)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_BLOCK = 4096  # Words through a network at a time, which bounds the memory that a long text needs.
+BLOCK = 4096  # Words through a network at a time, which bounds the memory that a long text needs.
 _NEGLIGIBLE = 1e-3  # Of a batch's gradient: less than bf16 rounds away.
 
 
@@ -27,6 +27,7 @@ HEADS = {
     "edges": HeadKind((0, 1), False),
     "softmax": HeadKind((0,), False),
 }
+REACH = max(abs(offset) for kind in HEADS.values() for offset in kind.offsets)
 
 
 class _TellingWords(torch.autograd.Function):
@@ -67,8 +68,8 @@ class Network(nn.Module):
         self.out = nn.Linear(width, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        if not torch.compiler.is_exporting() and len(features) > _BLOCK:
-            return torch.cat([self(block) for block in features.split(_BLOCK)])
+        if not torch.compiler.is_exporting() and len(features) > BLOCK:
+            return torch.cat([self(block) for block in features.split(BLOCK)])
         plain = features.is_cpu and features.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         adapted = any(type(layer) is not nn.Linear for layer in self.children())  # As by LoRA.
         if self.training and plain and not adapted and not features.requires_grad:
@@ -95,7 +96,7 @@ class Head(nn.Module):
         def neighbour(values: Tensor, offset: int) -> Tensor:
             if offset == 0:
                 return values
-            shifted = functional.pad(values, (0, 0, 2, 2)).narrow(0, 2 + offset, values.shape[0])
+            shifted = functional.pad(values, (0, 0, REACH, REACH)).narrow(0, REACH + offset, values.shape[0])
             return shifted * ((after if offset > 0 else before) >= abs(offset))[:, None]
 
         if self.kind.joined:

@@ -55,7 +55,7 @@ def _compare(original: tuple[Tensor, Tensor], exported: tuple[Tensor, Tensor], i
         f"Of {len(gaps):,} sample words, {changed:,} changed their label. "
         f"A word's probabilities moved by {gaps.mean():.1g} on average, and by {gaps.max():.1g} at most."
     )
-    if not gaps.max() <= (1.0 if int8 else _ROUNDING):
+    if not gaps.max() <= (1.0 if int8 else _ROUNDING):  # int8 is refused only for NaN; its losses are reported.
         raise ValueError(f"The export does not match the model, so it was not kept. {report}")
     if int8 and changed > _NOTICEABLE * len(gaps):
         logger.warning("int8 changes many labels of this model; compare the two with `localcrf evaluate`.")

@@ -13,12 +13,11 @@ from transformers.utils import cached_file
 from ..configuration_localcrf import LocalCRFConfig
 from ..encoder import Encoder
 from ..encoder_transformer import TransformerEncoder
+from ..heads import BLOCK, REACH
 from ..hub.loading import load_tokenizer, read_config
 from ..modeling_localcrf import LocalCRFForTokenClassification
 
 HEAD_FILE, REST_FILE = "head.onnx", "crf.safetensors"
-_BLOCK = 4096  # Words through the head at a time.
-_REACH = 2  # Of the widest head.
 
 
 def require(name: str) -> Any:
@@ -64,10 +63,10 @@ class _ExportedHead(nn.Module):
 
     def forward(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:
         scores = torch.empty(len(features), self.states)
-        for start in range(0, len(features), _BLOCK):
-            wide = slice(max(start - _REACH, 0), start + _BLOCK + _REACH)
+        for start in range(0, len(features), BLOCK):
+            wide = slice(max(start - REACH, 0), start + BLOCK + REACH)
             own = self.graph(features=features[wide], words_before=before[wide], words_after=after[wide])
-            scores[start : start + _BLOCK] = own[start - wide.start :][:_BLOCK]
+            scores[start : start + BLOCK] = own[start - wide.start :][:BLOCK]
         return scores
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import datasets
 import pytest
 import torch
-from helpers import EXAMPLES, results_of, sentences, spans_of, tiny_encoder, weights_of
+from helpers import EXAMPLES, results_of, sentences, spans_of, tiny_encoder, untrained, weights_of
 from torch.testing import assert_close
 
 import localcrf
@@ -15,6 +15,7 @@ from localcrf.heads import HEADS
 from localcrf.training import building
 from localcrf.training.features import WordFeatures
 from localcrf.training.preparing import prepare
+from localcrf.training.settings import parse
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 LEARN = ["--learning_rate", 5e-3, "--num_train_epochs", 8]
@@ -75,6 +76,27 @@ def test_every_head_learns_from_cached_features(train, tmp_path, head):
         4,
     )
     assert results_of(folder)["eval_f1"] > 0.9
+
+
+@pytest.mark.parametrize("count, parts", [(1, {"1"}), (2, {"0", "1"}), (9, {"0", "1"})])
+def test_only_the_top_layers_are_tuned(train, encoder, count, parts):
+    before = untrained(encoder)[0].state_dict()
+    after = weights_of(train("--tuned_layers", count, "--num_train_epochs", 1, "--gradient_checkpointing"))
+    moved = [name for name in before if name.startswith("encoders.") and not before[name].equal(after[name])]
+    assert {name.removeprefix("encoders.0.model.encoder.layer.").partition(".")[0] for name in moved} == parts
+
+
+def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
+    (tmp_path / "top.yaml").write_text("tuned_layers: 2")
+
+    def chosen(*argv):
+        settings = parse([*argv, "--output_dir", "x"])
+        return settings.get("freeze_encoder"), settings.get("tuned_layers")
+
+    assert chosen("--tuned_layers", "2") == chosen("balanced", str(tmp_path / "top.yaml")) == (None, 2)
+    assert chosen(str(tmp_path / "top.yaml"), "--freeze_encoder") == (True, None)
+    with pytest.raises(ValueError, match="not both"):
+        chosen("--tuned_layers", "2", "--freeze_encoder")
 
 
 def test_features_are_cached_by_all_that_affects_them(train, cli, encoder, tmp_path):

@@ -40,6 +40,7 @@ class ModelArguments:
     lstm_width: int | None = _flag(None, "a BiLSTM of this width each way, above vectors:FILE or skipgram:WIDTH")
     attention: bool = _flag(False, "self-attention above them")
     freeze_encoder: bool = _flag(False, "train the head alone, on word features cached on disk")
+    tuned_layers: int | None = _flag(None, "fine-tune only this many top layers, and never the embeddings")
     feature_cache_dir: str | None = _flag(None, "(default: $LOCALCRF_FEATURE_CACHE, or localcrf/features in $HF_HOME)")
     overwrite_cache: bool = _flag(False, "compute the word features again")
 

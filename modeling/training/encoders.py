@@ -48,6 +48,24 @@ def layers_of(arguments: ModelArguments) -> list[list[int] | None]:
     return list(lists)
 
 
+def tune_top_layers(encoders: Sequence[Encoder], count: int) -> None:
+    """Freeze all that comes before each transformer's top `count` layers."""
+    models = [encoder.model for encoder in encoders if isinstance(encoder, TransformerEncoder)]
+    if not models:
+        raise ValueError("--tuned_layers is for transformers, and this model has none.")
+    for model in models:
+        lists = (module for module in model.modules() if isinstance(module, torch.nn.ModuleList))
+        layers = next((one for one in lists if len(one) == model.config.num_hidden_layers), None)
+        if layers is None:
+            raise ValueError(f"The layers of {model.config.model_type} share their weights; drop --tuned_layers.")
+        first_tuned = next(layers[-count:].parameters())
+        for weights in model.parameters():
+            if weights is first_tuned:
+                break
+            weights.requires_grad_(False)
+        model.get_input_embeddings().requires_grad_(False)
+
+
 def _other_encoder(name: str, arguments: ModelArguments, material: Material) -> tuple[Encoder, Any]:
     kind, _, value = name.partition(":")
     if kind == "flair":

@@ -16,6 +16,7 @@ from ..scoring.metrics import warn_of_unseen
 from .arguments import DataArguments, ModelArguments
 from .building import build, head_config, training_passages
 from .defaults import training_arguments
+from .encoders import tune_top_layers
 from .examples import RUN_WORDS, Examples, fit_scaler
 from .features import WordFeatures
 from .flags import Settings
@@ -95,6 +96,8 @@ def prepare(settings: Settings) -> Prepared:
         model.freeze_encoder()
         if "learning_rate" in settings:
             logger.warning("--learning_rate is the encoder's, which is frozen; the head has --head_learning_rate.")
+    elif arguments.tuned_layers:
+        tune_top_layers(model.encoders, arguments.tuned_layers)
     for encoder in model.encoders:
         if not encoder.frozen:
             encoder.spec["tuned"] = True  # It will have seen the labels, which `audit --folds` must know.

@@ -26,8 +26,10 @@ Later recipes override earlier ones, and flags override them all. docs/training.
 those of TrainingArguments."""
 _POSITIVE = (
     *("head_width", "passage_words", "max_seq_length", "entity_rate", "num_train_epochs", "max_train_samples"),
-    *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"),
+    *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "tuned_layers"),
 )
+# A setting, and the one from an earlier recipe that it makes void.
+_OUTDATES = {"model_name_or_path": "layers", "tuned_layers": "freeze_encoder", "freeze_encoder": "tuned_layers"}
 
 
 class _Parser(HfArgumentParser):
@@ -74,13 +76,17 @@ def parse(argv: Sequence[str]) -> Settings:
     """Only what the recipes and flags set."""
     parser = _Parser()
     count = next((index for index, word in enumerate(argv) if word.startswith("-")), len(argv))
+    sources = [*(_recipe(name, parser) for name in argv[:count]), parser.given(argv[count:])]
+    if not any("model_name_or_path" in source for source in sources):
+        sources.insert(0, _recipe("balanced", parser))
     settings: Settings = {}
-    for layer in [*(_recipe(name, parser) for name in argv[:count]), parser.given(argv[count:])]:
-        if "model_name_or_path" in layer:
-            settings.pop("layers", None)  # They were another encoder's.
-        settings |= layer
-    if "model_name_or_path" not in settings:
-        settings = _recipe("balanced", parser) | settings
+    for source in sources:
+        for name, outdated in _OUTDATES.items():
+            if source.get(name):
+                settings.pop(outdated, None)
+        settings |= source
+    if settings.get("freeze_encoder") and settings.get("tuned_layers"):
+        raise ValueError("--freeze_encoder tunes no layer; give it or --tuned_layers, not both.")
     for name in NEEDLESS:
         if settings.pop(name, ...) is not ...:
             logger.warning("--%s is not needed here, and has no effect.", name)

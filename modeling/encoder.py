@@ -1,5 +1,6 @@
 """What every encoder is: a module from one tokenizer's pieces to one row of features a word."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -54,16 +55,18 @@ class Encoder(nn.Module):
         return self if self.frozen else super().train(mode)
 
 
-def length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+def length_batches(lengths: Sequence[int], budget: int, max_padding: float = math.inf) -> Iterator[list[int]]:
     """Indices in batches of like length, longest first, each of at most `budget` items once padded."""
     batch: list[int] = []
+    padding = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         if batch:
             longest = lengths[batch[0]]
             wasteful = lengths[index] < 0.75 * longest and len(batch) * longest >= budget // 8
-            if wasteful or (len(batch) + 1) * longest > budget:
+            padding += longest - lengths[index]
+            if wasteful or padding > max_padding or (len(batch) + 1) * longest > budget:
                 yield batch
-                batch = []
+                batch, padding = [], 0
         batch.append(index)
     if batch:
         yield batch

@@ -14,6 +14,7 @@ from transformers.utils import logging
 from .encoder import Encoder, Pieces, length_batches
 
 _DEFAULT_WINDOW = 512
+_CALL_PIECES = 32  # On a CPU, with no backward pass, one more batch costs about as much as this many pieces.
 
 
 def _without_pooler(config: Any) -> dict[str, bool]:
@@ -134,7 +135,9 @@ class TransformerEncoder(Encoder, kind="transformer"):
             for window, own in windows(word[start:end], self.window)
         ]
         sums = torch.zeros(int(pieces.lengths.sum()), self.width, device=device)
-        for batch in length_batches([len(own) for _, own in rows], 2048 if device.type == "cpu" else 16384):
+        budget = 2048 if device.type == "cpu" else 16384
+        max_padding = _CALL_PIECES if device.type == "cpu" and not self.training else budget
+        for batch in length_batches([len(own) for _, own in rows], budget, max_padding):
             positions = np.full((len(batch), len(rows[batch[0]][1])), -1)
             owned = np.zeros(positions.shape, bool)
             for line, index in enumerate(batch):

@@ -1,7 +1,7 @@
 """Any Hugging Face encoder: windows over long input, a mean of layers, and a mean of each word's pieces."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -122,9 +122,12 @@ class TransformerEncoder(Encoder, kind="transformer"):
         states = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
         return torch.stack([states[layer].float() for layer in layers]).mean(0)
 
-    def run(self, ids: Tensor, mask: Tensor) -> Tensor:
-        with _flat_memory(self.model):
-            return self.read(ids, mask)
+    def run(self, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
+        """What `read` gives for each batch, in order."""
+        for ids, mask in batches:
+            with _flat_memory(self.model):
+                states = self.read(ids, mask)
+            yield states
 
     def forward(self, pieces: Pieces) -> Tensor:
         device, word = pieces.ids.device, pieces.word.numpy(force=True)
@@ -137,6 +140,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
         sums = torch.zeros(int(pieces.lengths.sum()), self.width, device=device)
         budget = 2048 if device.type == "cpu" else 16384
         max_padding = _CALL_PIECES if device.type == "cpu" and not self.training else budget
+        batches, owners = [], []
         for batch in length_batches([len(own) for _, own in rows], budget, max_padding):
             positions = np.full((len(batch), len(rows[batch[0]][1])), -1)
             owned = np.zeros(positions.shape, bool)
@@ -144,6 +148,8 @@ class TransformerEncoder(Encoder, kind="transformer"):
                 window, own = rows[index]
                 positions[line, : len(own)], owned[line, : len(own)] = window, own
             at, kept = torch.from_numpy(positions).to(device), torch.from_numpy(owned).to(device)
-            states = self.run(pieces.ids[at].masked_fill(at < 0, self.pad_id), (at >= 0).long())
-            sums.index_add_(0, pieces.word[at[kept]], states[kept].float())
+            batches.append((pieces.ids[at].masked_fill(at < 0, self.pad_id), (at >= 0).long()))
+            owners.append((pieces.word[at[kept]], kept))
+        for states, (words, kept) in zip(self.run(batches), owners, strict=True):
+            sums.index_add_(0, words, states[kept].float())
         return sums.div_(torch.bincount(pieces.word[pieces.word >= 0], minlength=len(sums)).clamp(min=1)[:, None])

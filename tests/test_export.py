@@ -46,6 +46,15 @@ def test_an_export_answers_the_other_questions_and_crosses_to_another_process(ex
     assert_same(*([answer["entities"] for answer in one.nbest(TEXTS[0], 3)] for one in (ours, tagger)))
 
 
+def test_batches_that_run_side_by_side_keep_their_texts(exported, tagger):
+    texts = [one.words for one in sentences(EXAMPLES / "train.conll")] + TEXTS
+    torch.set_num_threads(2)
+    try:
+        assert_same(Tagger(exported)(texts), tagger(texts))
+    finally:
+        torch.set_num_threads(1)
+
+
 def test_the_commands_run_an_export(cli, exported, trained):
     assert_same(*([row["entities"] for row in json_lines(cli("tag", one, TEST))] for one in (exported, trained)))
     ours, theirs = (json.loads(cli("evaluate", one, TEST, "--json")) for one in (exported, trained))

@@ -2,6 +2,8 @@
 
 import importlib
 import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -18,6 +20,8 @@ from ..hub.loading import load_tokenizer, read_config
 from ..modeling_localcrf import LocalCRFForTokenClassification
 
 HEAD_FILE, REST_FILE = "head.onnx", "crf.safetensors"
+_SLOWER = ["SkipLayerNormFusion"]  # On a CPU, the fused kernel takes several times as long as its two parts.
+_SIDE_BY_SIDE = 2  # Batches. Threads that share one batch spend much of their time waiting for each other.
 
 
 def require(name: str) -> Any:
@@ -29,14 +33,19 @@ def require(name: str) -> Any:
 
 
 class _Graph:
-    def __init__(self, path: str) -> None:
+    """`callers` threads may run it at once. With its own, they are as many as torch's."""
+
+    def __init__(self, path: str, callers: int = 1) -> None:
+        self.callers = min(callers, torch.get_num_threads())
         runtime = require("onnxruntime")
         options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.enable_mem_pattern = torch.get_num_threads(), False
+        options.intra_op_num_threads, options.enable_mem_pattern = torch.get_num_threads() - self.callers + 1, False
         options.log_severity_level = 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # Torch needs the cores between calls.
         try:
-            self.session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self.session = runtime.InferenceSession(
+                path, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER
+            )
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             raise ValueError(f"{path} is damaged ({error}); copy or export the model again.") from None
         self.inputs = [one.name for one in self.session.get_inputs()]
@@ -52,8 +61,12 @@ class _ExportedEncoder(TransformerEncoder, kind="onnx"):
         Encoder.__init__(self, spec)
         self.graph, self.width, self.window, self.pad_id = graph, spec["width"], spec["window"], spec["pad_id"]
 
-    def run(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def read(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.graph(input_ids=ids, attention_mask=mask)
+
+    def run(self, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
+        with ThreadPoolExecutor(self.graph.callers) as pool:
+            yield from pool.map(lambda batch: self.read(*batch), batches)
 
 
 class _ExportedHead(nn.Module):
@@ -79,7 +92,9 @@ def load_exported(name: str | os.PathLike, **hub: Any) -> tuple[Any, Any]:
     except OSError as error:
         raise ValueError(f"{name}: a file is missing; copy or export the model again. ({error})") from None
     encoders = [
-        _ExportedEncoder(spec, _Graph(paths[spec["file"]])) if "file" in spec else Encoder.kinds[spec["kind"]](spec)
+        _ExportedEncoder(spec, _Graph(paths[spec["file"]], _SIDE_BY_SIDE))
+        if "file" in spec
+        else Encoder.kinds[spec["kind"]](spec)
         for spec in config.encoders
     ]
     model: Any = LocalCRFForTokenClassification(config, encoders)

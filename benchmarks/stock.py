@@ -16,18 +16,16 @@ from transformers import (
 from localcrf.data.documents import Sentence
 
 
-def examples(tokenizer: Any, sentences: Sequence[Sentence], labels: Sequence[str]) -> list[dict[str, list[int]]]:
-    """A word's first piece has its label."""
-    made = []
-    for sentence in sentences:
-        pieces = tokenizer(sentence.words, is_split_into_words=True, truncation=True)
-        words = pieces.word_ids()
-        ids = [
-            -100 if word in (None, before) else labels.index(sentence.labels[word])
-            for before, word in zip([None, *words], words, strict=False)
-        ]
-        made.append({**pieces, "labels": ids})
-    return made
+def _pieces(tokenizer: Any, sentence: Sentence) -> tuple[Any, list[int | None]]:
+    """The model's input, and for each piece the word that it starts, if any."""
+    pieces = tokenizer(sentence.words, is_split_into_words=True, truncation=True)
+    words = pieces.word_ids()
+    return pieces, [None if word == before else word for before, word in zip([None, *words], words, strict=False)]
+
+
+def _example(tokenizer: Any, sentence: Sentence, labels: Sequence[str]) -> dict[str, list[int]]:
+    pieces, starts = _pieces(tokenizer, sentence)
+    return {**pieces, "labels": [-100 if word is None else labels.index(sentence.labels[word]) for word in starts]}
 
 
 def stock_trainer(name: str, labels: Sequence[str], train: Sequence[Sentence], **options: Any) -> Any:
@@ -37,6 +35,17 @@ def stock_trainer(name: str, labels: Sequence[str], train: Sequence[Sentence], *
         AutoModelForTokenClassification.from_pretrained(name, num_labels=len(labels)),
         TrainingArguments(tempfile.gettempdir(), save_strategy="no", use_cpu=True, disable_tqdm=True, **options),
         DataCollatorForTokenClassification(tokenizer),
-        examples(tokenizer, train, labels),
+        [_example(tokenizer, sentence, labels) for sentence in train],
         processing_class=tokenizer,
     )
+
+
+def predicted(trainer: Any, sentences: Sequence[Sentence], labels: Sequence[str]) -> list[Sentence]:
+    """Each word gets the best label of its first piece; one that has no piece gets `O`."""
+    encoded = [_pieces(trainer.processing_class, sentence) for sentence in sentences]
+    best = trainer.predict([dict(pieces) for pieces, _ in encoded]).predictions.argmax(-1)
+    answers = []
+    for sentence, (_, starts), ids in zip(sentences, encoded, best, strict=True):
+        found = {word: labels[index] for word, index in zip(starts, ids, strict=False)}
+        answers.append(Sentence(sentence.words, [found.get(word, "O") for word in range(len(sentence.words))]))
+    return answers

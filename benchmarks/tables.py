@@ -1,4 +1,4 @@
-"""Runs the recipes of the papers' tables, less those in results.jsonl, and rewrites the tables of docs/papers.md."""
+"""Runs the recipes of the docs' tables of F1, less those in results.jsonl, and rewrites those tables."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from localcrf.training.settings import parse
 
 HERE = Path(__file__).parent
 TABLES = yaml.safe_load((HERE / "tables.yaml").read_text(encoding="utf-8"))
-RESULTS, PAGE = HERE / "results.jsonl", HERE.parent / "docs" / "papers.md"
+RESULTS, DOCS = HERE / "results.jsonl", HERE.parent / "docs"
 FIRST_SEED = 42
 
 
@@ -82,9 +82,9 @@ def write_tables() -> None:
     def filled(match: re.Match) -> str:
         return f"<!-- {match[1]} -->\n\n{''.join(lines(TABLES[match[1]], finished()))}"
 
-    PAGE.write_text(
-        re.sub(r"<!-- (\w+) -->\n\n(?:\|.*\n)*", filled, PAGE.read_text(encoding="utf-8")), encoding="utf-8"
-    )
+    for page in (DOCS / "benchmarks.md", DOCS / "papers.md"):
+        text = re.sub(r"<!-- (\w+) -->\n\n(?:\|.*\n)*", filled, page.read_text(encoding="utf-8"))
+        page.write_text(text, encoding="utf-8")
 
 
 def main() -> None:

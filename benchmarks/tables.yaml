@@ -1,4 +1,4 @@
-# The tables of docs/papers.md: for each, its tasks with their seeds, and its rows with their recipes and flags.
+# The tables of docs/benchmarks.md and docs/papers.md: for each, its tasks with their seeds, and its rows with their recipes and flags.
 # `paper` holds the published figures, in the order of the tasks.
 heads:
   tasks: {conll2003: 3, conll2000: 1, ptb-sample: 1, ud-ewt: 1}

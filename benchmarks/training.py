@@ -1,0 +1,60 @@
+"""Test F1 and wall time of the default recipe, beside the stock softmax model fine-tuned on the same encoder.
+
+Both get the same splits. A time covers loading the encoder, training and scoring; ours starts with no cached features.
+"""
+
+import json
+import tempfile
+import time
+from functools import partial
+from typing import Any
+
+from common import localcrf, parser, splits_of
+from stock import predicted, stock_trainer
+
+from localcrf.data.documents import Document
+from localcrf.scoring.metrics import score
+from localcrf.training.settings import parse
+from localcrf.training.splits import labels_of
+
+STOCK: dict[str, dict[str, Any]] = {
+    "run_ner.py's defaults": {},
+    "3e-5 for five epochs": {"learning_rate": 3e-5, "num_train_epochs": 5},
+}
+
+
+def ours(argv: list[str]) -> list[float]:
+    with tempfile.TemporaryDirectory() as cache:
+        results = json.loads(localcrf("train", *argv, "--feature_cache_dir", cache))
+    return [results["eval_f1"], results["predict_f1"]]
+
+
+def stock(argv: list[str], **options: Any) -> list[float]:
+    settings = parse(argv)
+    train, *scored = splits_of(settings)
+    labels = labels_of([Document(train)])
+    trainer = stock_trainer(settings["model_name_or_path"][0], labels, train, **options)
+    trainer.train()
+    return [score(gold, predicted(trainer, gold, labels))["f1"] for gold in scored]
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("task", help="a recipe that names training and test files, such as tasks/wnut17")
+    args, flags = arguments.parse_known_args()
+    jobs = {"localcrf": ours} | {name: partial(stock, **options) for name, options in STOCK.items()}
+    figures = {}
+    for name, job in jobs.items():
+        with tempfile.TemporaryDirectory() as folder:
+            began = time.perf_counter()
+            dev, test = job([args.task, *flags, "--data_dir", str(args.data_dir), "--output_dir", folder])
+            minutes = (time.perf_counter() - began) / 60
+        figures[name] = dev, test, minutes
+        print(f"{name}: dev F1 {100 * dev:.2f}, test F1 {100 * test:.2f}, {minutes:.1f} minutes", flush=True)
+    best = max(STOCK, key=lambda name: figures[name][0])
+    (_, test, minutes), (_, peer_test, peer_minutes) = figures["localcrf"], figures[best]
+    print(f"Against {best}: {100 * (test - peer_test):+.2f} F1, in {minutes / peer_minutes:.2f}x the time")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,14 @@
 # The tables of docs/benchmarks.md and docs/papers.md: for each, its tasks with their seeds, and its rows with their recipes and flags.
 # `paper` holds the published figures, in the order of the tasks.
+recipes:
+  tasks: {conll2003: 3}
+  rows:
+    "`balanced`": {run: balanced}
+    "`accurate`": {run: accurate}
+tasks:
+  tasks: {conll2000: 1, wnut17: 1, bc2gm: 1, cora: 1}
+  rows:
+    "`balanced`": {run: balanced}
 heads:
   tasks: {conll2003: 3, conll2000: 1, ptb-sample: 1, ud-ewt: 1}
   rows:

@@ -21,9 +21,9 @@ logger = logging.getLogger(__name__)
 RECIPES = Path(str(files("localcrf.recipes").joinpath("balanced.yaml"))).parent
 
 _USAGE = "%(prog)s [RECIPE ...] --train_file FILE --output_dir FOLDER [--flag VALUE ...]"
-_ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one, such as balanced.
-Later recipes override earlier ones, and flags override them all. docs/training.md gives the defaults that differ from
-those of TrainingArguments."""
+_ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one: fast, balanced,
+accurate or gpu. Later recipes override earlier ones, and flags override them all. docs/training.md gives the defaults
+that differ from those of TrainingArguments."""
 _POSITIVE = (
     *("head_width", "passage_words", "max_seq_length", "entity_rate", "num_train_epochs", "max_train_samples"),
     *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "tuned_layers"),

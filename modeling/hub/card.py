@@ -67,7 +67,8 @@ def _hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
-    return f"{processor}, {torch.get_num_threads()} threads" + ("" if device.type == "cpu" else f", {device.type}")
+    threads = "1 thread" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
+    return f"{processor}, {threads}" + ("" if device.type == "cpu" else f", {device.type}")
 
 
 def _listed(value: str | Sequence[str] | None) -> list[str]:

@@ -29,7 +29,7 @@ def ours(argv: list[str]) -> list[float]:
     return [results["eval_f1"], results["predict_f1"]]
 
 
-def stock(argv: list[str], **options: Any) -> list[float]:
+def fine_tuned(argv: list[str], **options: Any) -> list[float]:
     settings = parse(argv)
     train, *scored = splits_of(settings)
     labels = labels_of([Document(train)])
@@ -42,7 +42,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("task", help="a recipe that names training and test files, such as tasks/wnut17")
     args, flags = arguments.parse_known_args()
-    jobs = {"localcrf": ours} | {name: partial(stock, **options) for name, options in STOCK.items()}
+    jobs = {"localcrf": partial(ours)} | {name: partial(fine_tuned, **options) for name, options in STOCK.items()}
     figures = {}
     for name, job in jobs.items():
         with tempfile.TemporaryDirectory() as folder:

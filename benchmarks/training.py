@@ -1,6 +1,7 @@
 """Test F1 and wall time of the default recipe, beside the stock softmax model fine-tuned on the same encoder.
 
-Both get the same splits. A time covers loading the encoder, training and scoring; ours starts with no cached features.
+Both get the same splits and precision. A time covers loading the encoder, training and scoring; ours starts with no
+cached features.
 """
 
 import json
@@ -14,6 +15,7 @@ from stock import predicted, stock_trainer
 
 from localcrf.data.documents import Document
 from localcrf.scoring.metrics import score
+from localcrf.training.defaults import training_arguments
 from localcrf.training.settings import parse
 from localcrf.training.splits import labels_of
 
@@ -33,7 +35,8 @@ def fine_tuned(argv: list[str], **options: Any) -> list[float]:
     settings = parse(argv)
     train, *scored = splits_of(settings)
     labels = labels_of([Document(train)])
-    trainer = stock_trainer(settings["model_name_or_path"][0], labels, train, **options)
+    bf16 = training_arguments(settings, len(train), 1, sum(len(one.words) for one in train), has_dev=True).bf16
+    trainer = stock_trainer(settings["model_name_or_path"][0], labels, train, bf16=bf16, **options)
     trainer.train()
     return [score(gold, predicted(trainer, gold, labels))["f1"] for gold in scored]
 

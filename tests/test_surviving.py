@@ -127,7 +127,8 @@ main(sys.argv[1:])
 """
 
 
-def test_a_killed_run_resumes_to_the_weights_of_an_uninterrupted_one(train, cli, encoder, tmp_path):
+@pytest.mark.parametrize("order", ["random", "group_by_length"])
+def test_a_killed_run_resumes_to_the_weights_of_an_uninterrupted_one(train, cli, encoder, tmp_path, order):
     flags = [
         "--model_name_or_path",
         encoder,
@@ -139,7 +140,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_uninterrupted_one(train, cli,
         "--save_steps",
         10,
     ]
-    flags += ["--learning_rate", 3e-3]
+    flags += ["--learning_rate", 3e-3, "--train_sampling_strategy", order]
     command = [sys.executable, "-c", _DIE_WHILE_SAVING, "train", *flags, "--output_dir", tmp_path / "killed"]
     assert subprocess.run(list(map(str, command)), capture_output=True).returncode == -signal.SIGKILL
     assert max(path.name for path in (tmp_path / "killed").glob("checkpoint-*")) == "checkpoint-20"

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import Trainer
+from transformers.trainer_pt_utils import LengthGroupedSampler
 from transformers.trainer_utils import rotate_checkpoints
 
 from ..alignment import IGNORE, word_labels
@@ -22,6 +23,15 @@ from .collation import DataCollatorForLocalCRF
 from .selection import evaluations
 
 logger = logging.getLogger(__name__)
+
+
+class _LikeLengths(LengthGroupedSampler):
+    """Its order depends on the seed and the epoch alone, so a resumed run, and every process, draws the same batches."""
+
+    seed = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.generator = torch.Generator().manual_seed(self.seed + epoch)
 
 
 class LocalCRFTrainer(Trainer):
@@ -95,6 +105,16 @@ class LocalCRFTrainer(Trainer):
             own = torch.tensor([sum(len(batch["labels"]) for batch in batches)], device=device)
             count = self.accelerator.gather(own).sum() if self.args.average_tokens_across_devices else own[0]
         return batches, count
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        sampler = super()._get_train_sampler(train_dataset)
+        if isinstance(sampler, LengthGroupedSampler):
+            sampler = _LikeLengths(sampler.batch_size, lengths=sampler.lengths)
+            sampler.seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
+        return sampler
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> None:
+        """None, so predictions come in the data's order, which the base class shuffles under `group_by_length`."""
 
     def prediction_step(
         self, model: nn.Module, inputs: dict[str, Any], prediction_loss_only: bool, ignore_keys: Any = None

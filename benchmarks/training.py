@@ -7,6 +7,7 @@ cached features.
 import json
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from stock import predicted, stock_trainer
 from localcrf.data.documents import Document
 from localcrf.scoring.metrics import score
 from localcrf.training.defaults import training_arguments
-from localcrf.training.settings import parse
+from localcrf.training.settings import parse, with_default_recipe
 from localcrf.training.splits import labels_of
 
 STOCK: dict[str, dict[str, Any]] = {
@@ -31,12 +32,14 @@ def ours(argv: list[str]) -> list[float]:
     return [results["eval_f1"], results["predict_f1"]]
 
 
-def fine_tuned(argv: list[str], **options: Any) -> list[float]:
+def fine_tuned(options: dict[str, Any], argv: list[str]) -> list[float]:
     settings = parse(argv)
     train, *scored = splits_of(settings)
     labels = labels_of([Document(train)])
-    bf16 = training_arguments(settings, len(train), 1, sum(len(one.words) for one in train), has_dev=True).bf16
-    trainer = stock_trainer(settings["model_name_or_path"][0], labels, train, bf16=bf16, **options)
+    words = sum(len(one.words) for one in train)
+    bf16 = training_arguments(settings, len(train), 1, words, has_dev=True).bf16
+    encoder = with_default_recipe(settings, words)["model_name_or_path"][0]
+    trainer = stock_trainer(encoder, labels, train, bf16=bf16, **options)
     trainer.train()
     return [score(gold, predicted(trainer, gold, labels))["f1"] for gold in scored]
 
@@ -45,7 +48,8 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("task", help="a recipe that names training and test files, such as tasks/wnut17")
     args, flags = arguments.parse_known_args()
-    jobs = {"localcrf": partial(ours)} | {name: partial(fine_tuned, **options) for name, options in STOCK.items()}
+    jobs: dict[str, Callable[[list[str]], list[float]]] = {"localcrf": ours}
+    jobs |= {name: partial(fine_tuned, options) for name, options in STOCK.items()}
     figures = {}
     for name, job in jobs.items():
         with tempfile.TemporaryDirectory() as folder:

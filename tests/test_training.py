@@ -15,7 +15,7 @@ from localcrf.heads import HEADS
 from localcrf.training import building
 from localcrf.training.features import WordFeatures
 from localcrf.training.preparing import prepare
-from localcrf.training.settings import parse
+from localcrf.training.settings import RECIPES, parse, with_default_recipe
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 LEARN = ["--learning_rate", 5e-3, "--num_train_epochs", 8]
@@ -97,6 +97,42 @@ def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
     assert chosen(str(tmp_path / "top.yaml"), "--freeze_encoder") == (True, None)
     with pytest.raises(ValueError, match="not both"):
         chosen("--tuned_layers", "2", "--freeze_encoder")
+
+
+@pytest.mark.parametrize(
+    "words, flags, recipe",
+    [
+        (19_999, [], "balanced"),
+        (20_000, [], "tuned"),
+        (100_000, ["--learning_rate", "1e-5"], "tuned"),
+        (100_001, [], "balanced"),
+        (50_000, ["--freeze_encoder"], "balanced"),
+        (50_000, ["--freeze_encoder", "false"], "balanced"),
+        (50_000, ["--tuned_layers", "2"], "balanced"),
+    ],
+)
+def test_the_default_recipe_follows_the_corpus_and_the_flags(words, flags, recipe):
+    flags = [*flags, "--output_dir", "x"]
+    assert with_default_recipe(parse(flags), words) == parse([recipe, *flags])
+    assert with_default_recipe(parse(["fast", *flags]), words) == parse(["fast", *flags])
+
+
+@pytest.mark.parametrize("count, recipe", [(100, "balanced"), (3400, "tuned")])
+def test_a_run_with_no_model_says_its_recipe_and_its_card_has_it(cli, encoder, tmp_path, monkeypatch, count, recipe):
+    text = (RECIPES / f"{recipe}.yaml").read_text().replace("FacebookAI/roberta-base", encoder).replace("7-10", "2")
+    (tmp_path / f"{recipe}.yaml").write_text(text)
+    monkeypatch.setattr("localcrf.training.settings.RECIPES", tmp_path)
+    data = ["--train_file", conll(tmp_path / "a.conll", visits(count)), "--validation_split", 10]
+    cli("train", *data, "--head_width", 8, "--max_steps", 1, "--output_dir", tmp_path / "m")
+    assert f"the recipe is {recipe}" in cli.err and ("Computing features" in cli.err) == (recipe == "balanced")
+    assert ("--tuned_layers" in (tmp_path / "m" / "README.md").read_text()) == (recipe == "tuned")
+
+
+@pytest.mark.parametrize("frozen", [[], ["--freeze_encoder"]])
+def test_batches_of_like_length_leave_the_predictions_in_order(train, frozen):
+    folder = train("--test_file", TEST, "--train_sampling_strategy", "group_by_length", *frozen)
+    rows = (folder / "predictions.txt").read_text().splitlines()
+    assert [len(row.split()) for row in rows] == [len(one.words) for one in sentences(TEST)]
 
 
 def test_features_are_cached_by_all_that_affects_them(train, cli, encoder, tmp_path):

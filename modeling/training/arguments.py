@@ -19,7 +19,7 @@ def _flag(default: Any, help: str, **more: Any) -> Any:
 @dataclass
 class ModelArguments:
     model_name_or_path: list[str] | None = _flag(
-        None, "encoders, or a trained tagger; without it, the recipe 'balanced'"
+        None, "encoders, or a trained tagger; without it, the recipe 'tuned' or 'balanced', by the corpus's size"
     )
     tokenizer_name: str | None = _flag(None, "the first encoder's tokenizer, if it lies elsewhere")
     model_revision: str | None = _flag(None, "a branch, tag or commit of the encoders")

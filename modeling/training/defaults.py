@@ -15,8 +15,9 @@ def training_arguments(
 ) -> TrainingArguments:
     """Batch sizes count sentences, also where a training item holds several."""
     use_cpu = settings.get("use_cpu", not torch.accelerator.is_available())
-    # A small corpus gets smaller batches and more epochs, towards the 400 steps that a head needs.
-    batch = settings.get("per_device_train_batch_size", min(32, max(8, sentences // 64)))
+    # A small corpus or a short run gets smaller batches, and then more epochs, towards the 400 steps that a head needs.
+    seen = int(sentences * min(6, settings.get("num_train_epochs", 6)))
+    batch = settings.get("per_device_train_batch_size", min(32, max(8, seen // 384)))
     defaults: Settings = {
         "use_cpu": use_cpu,
         "dataloader_pin_memory": not use_cpu,

@@ -21,13 +21,14 @@ from .examples import RUN_WORDS, Examples, fit_scaler
 from .features import WordFeatures
 from .flags import Settings
 from .partial import marked_share
-from .settings import pick
+from .settings import pick, with_default_recipe
 from .splits import labels_of, read_splits
 
 logger = logging.getLogger(__name__)
 
 
 class Prepared(NamedTuple):
+    settings: Settings  # With the default recipe's, if it applies.
     model: Any
     tokenizer: Any
     args: Any
@@ -71,16 +72,19 @@ def _features(
 
 
 def prepare(settings: Settings) -> Prepared:
-    arguments, data = ModelArguments(**pick(ModelArguments, settings)), DataArguments(**pick(DataArguments, settings))
-    hub = {name: value for name in ("cache_dir", "token") if (value := getattr(arguments, name))}
+    data = DataArguments(**pick(DataArguments, settings))
+    hub = {name: value for name in ("cache_dir", "token") if (value := settings.get(name))}
     splits = read_splits(data, settings.get("data_seed") or 0, hub)
     sentences, dev = sentences_of(splits.train), sentences_of(splits.dev)
+    words = sum(len(one.words) for one in sentences)
+    settings = with_default_recipe(settings, words)
+    arguments = ModelArguments(**pick(ModelArguments, settings))
     labels = labels_of(splits.train if data.validation_file or data.dataset_name else splits.train + splits.dev)
     warn_of_unseen(dev, labels, "the dev data")
     warn_of_unseen(sentences_of(splits.test), labels, "the test data")
     _choose_automatically(arguments, splits.train, labels)
     head_config(arguments, labels)
-    share, words = marked_share(sentences + dev, data.entity_rate), sum(len(one.words) for one in sentences)
+    share = marked_share(sentences + dev, data.entity_rate)
     dev_is_whole = not any(one._coverage and one._coverage.incomplete for one in dev)
     if not dev_is_whole:
         logger.warning("The dev data is incomplete, so its precision is understated; the best epoch is chosen by loss.")
@@ -108,6 +112,8 @@ def prepare(settings: Settings) -> Prepared:
     short = list(map(shortened, passages[0]))
     count, items = sum(map(len, short)), sum(len(group(passage, RUN_WORDS)) if cached else 1 for passage in short)
     args = training_arguments(settings, count, count / items, words, bool(dev))
+    if cached and args.train_sampling_strategy == "group_by_length":  # Cached features are packed, with no padding.
+        args.train_sampling_strategy = "random"
     features = _features(model, tokenizer, passages, arguments, args) if cached else None
     train, validation, test = (
         Examples(model, tokenizer, own, features, range(start, start + len(own)), share, cached and start == 0)
@@ -115,4 +121,4 @@ def prepare(settings: Settings) -> Prepared:
     )
     if cached and is_new:
         fit_scaler(model, train)
-    return Prepared(model, tokenizer, args, train, validation, test, len(sentences), words, dev_is_whole)
+    return Prepared(settings, model, tokenizer, args, train, validation, test, len(sentences), words, dev_is_whole)

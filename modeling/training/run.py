@@ -125,7 +125,7 @@ def run(settings: Settings) -> dict[str, Any] | None:
     with replacing(folder / "all_results.json") as path:
         path.write_text(json.dumps(results, indent=2) + "\n")
     facts = {name: getattr(extra, name) for name in ("language", "license", "dataset_tags", "widget_examples")}
-    trainer.create_model_card(settings=settings, results=results, **facts)
+    trainer.create_model_card(settings=ready.settings, results=results, **facts)
     if args.push_to_hub:
         url = push(folder, trainer.hub_model_id, args.hub_private_repo, args.hub_revision, token=args.hub_token)
         logger.info("Pushed to %s", url)

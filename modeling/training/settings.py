@@ -1,4 +1,4 @@
-"""Recipes and flags → the settings that a user gave; and `TrainingArguments` with defaults for the rest."""
+"""Recipes and flags → the settings that a user gave; and the recipe for a run that names no model."""
 
 import argparse
 import difflib
@@ -22,14 +22,15 @@ RECIPES = Path(str(files("localcrf.recipes").joinpath("balanced.yaml"))).parent
 
 _USAGE = "%(prog)s [RECIPE ...] --train_file FILE --output_dir FOLDER [--flag VALUE ...]"
 _ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one: fast, balanced,
-accurate or gpu. Later recipes override earlier ones, and flags override them all. docs/training.md gives the defaults
-that differ from those of TrainingArguments."""
+tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all. docs/training.md gives the
+defaults that differ from those of TrainingArguments."""
 _POSITIVE = (
     *("head_width", "passage_words", "max_seq_length", "entity_rate", "num_train_epochs", "max_train_samples"),
     *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "tuned_layers"),
 )
 # A setting, and the one from an earlier recipe that it makes void.
 _OUTDATES = {"model_name_or_path": "layers", "tuned_layers": "freeze_encoder", "freeze_encoder": "tuned_layers"}
+_TUNED_WORDS = range(20_000, 100_001)
 
 
 class _Parser(HfArgumentParser):
@@ -72,19 +73,31 @@ def _recipe(name: str, parser: _Parser) -> Settings:
         raise ValueError(f"{name}: {error}") from None
 
 
-def parse(argv: Sequence[str]) -> Settings:
-    """Only what the recipes and flags set."""
-    parser = _Parser()
-    count = next((index for index, word in enumerate(argv) if word.startswith("-")), len(argv))
-    sources = [*(_recipe(name, parser) for name in argv[:count]), parser.given(argv[count:])]
-    if not any("model_name_or_path" in source for source in sources):
-        sources.insert(0, _recipe("balanced", parser))
+def _merged(sources: Sequence[Settings]) -> Settings:
     settings: Settings = {}
     for source in sources:
         for name, outdated in _OUTDATES.items():
             if source.get(name):
                 settings.pop(outdated, None)
         settings |= source
+    return settings
+
+
+def with_default_recipe(settings: Settings, words: int) -> Settings:
+    """If no model is named: `tuned` where the training data is enough to fine-tune on, yet quick; else `balanced`."""
+    if "model_name_or_path" in settings:
+        return settings
+    tune = words in _TUNED_WORDS and not settings.keys() & {"freeze_encoder", "tuned_layers"}
+    name = "tuned" if tune else "balanced"
+    logger.info("No model was named, so the recipe is %s, for %s training words.", name, f"{words:,}")
+    return _merged([_recipe(str(RECIPES / f"{name}.yaml"), _Parser()), settings])
+
+
+def parse(argv: Sequence[str]) -> Settings:
+    """Only what the recipes and flags set."""
+    parser = _Parser()
+    count = next((index for index, word in enumerate(argv) if word.startswith("-")), len(argv))
+    settings = _merged([*(_recipe(name, parser) for name in argv[:count]), parser.given(argv[count:])])
     if settings.get("freeze_encoder") and settings.get("tuned_layers"):
         raise ValueError("--freeze_encoder tunes no layer; give it or --tuned_layers, not both.")
     for name in NEEDLESS:

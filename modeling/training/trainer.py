@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 class _LikeLengths(LengthGroupedSampler):
-    """Its order depends on the seed and the epoch alone, so a resumed run, and every process, draws the same batches."""
+    """Its order depends on the seed and the epoch alone, so a resumed run and every process draw the same batches."""
 
     seed = 0
 

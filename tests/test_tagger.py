@@ -35,9 +35,26 @@ def test_the_standard_word_rule(text, words):
     assert [text[start:end] for start, end in cut_words(text)] == words.split()
 
 
-def test_the_rule_follows_the_corpus():
-    corpora = (["London-based", "firm"], ["London", "-", "based"], ["A.", "Cau,", "1992."])
-    assert list(map(closest_rule, corpora)) == ["compounds", "standard", "spaces"]
+def test_the_social_rule_keeps_handles_and_hashtags_whole():
+    text = "RT @mara_voss: #Oslo's e-bikes, @ home (me@work) in C#"
+    words = "RT @mara_voss : #Oslo 's e-bikes , @ home ( me @ work ) in C #"
+    assert [text[start:end] for start, end in cut_words(text, "social")] == words.split()
+
+
+@pytest.mark.parametrize(
+    ("words", "rule"),
+    [
+        ("London-based firm", "compounds"),
+        ("London - based", "standard"),
+        ("A. Cau, 1992.", "spaces"),
+        ("@mara loves #Oslo", "social"),
+        ("@ mara is #1", "standard"),
+        ("@mara " + "word " * 1000, "standard"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_the_rule_follows_the_corpus(words, rule):
+    assert closest_rule(words.split()) == rule
 
 
 def test_texts_word_lists_and_iterators(tagger):

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from transformers import (
     AutoModelForTokenClassification,
     AutoTokenizer,
@@ -28,7 +29,17 @@ def _example(tokenizer: Any, sentence: Sentence, labels: Sequence[str]) -> dict[
     return {**pieces, "labels": [-100 if word is None else labels.index(sentence.labels[word]) for word in starts]}
 
 
-def stock_trainer(name: str, labels: Sequence[str], train: Sequence[Sentence], **options: Any) -> Any:
+def _share_of_loss(outputs: Any, labels: torch.Tensor, num_items_in_batch: torch.Tensor) -> torch.Tensor:
+    summed = torch.nn.functional.cross_entropy(outputs.logits.flatten(0, 1), labels.flatten(), reduction="sum")
+    return summed / num_items_in_batch
+
+
+def stock_trainer(
+    name: str, labels: Sequence[str], train: Sequence[Sentence], unpadded: bool = False, **options: Any
+) -> Any:
+    """`unpadded` reads each batch of eight a sentence at a time: the same gradient, with no work spent on padding."""
+    if unpadded:
+        options |= {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 8}
     set_seed(42)
     tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
     return Trainer(
@@ -37,6 +48,7 @@ def stock_trainer(name: str, labels: Sequence[str], train: Sequence[Sentence], *
         DataCollatorForTokenClassification(tokenizer),
         [_example(tokenizer, sentence, labels) for sentence in train],
         processing_class=tokenizer,
+        compute_loss_func=_share_of_loss if unpadded else None,
     )
 
 

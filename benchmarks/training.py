@@ -5,6 +5,7 @@ cached features.
 """
 
 import json
+import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -47,17 +48,21 @@ def fine_tuned(options: dict[str, Any], argv: list[str]) -> list[float]:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("task", help="a recipe that names training and test files, such as tasks/wnut17")
+    arguments.add_argument("--unpadded", action="store_true", help="spare the stock model its padding")
+    arguments.add_argument("--only", default="", metavar="PATTERN", help="only the runs whose names match")
     args, flags = arguments.parse_known_args()
     jobs: dict[str, Callable[[list[str]], list[float]]] = {"localcrf": ours}
-    jobs |= {name: partial(fine_tuned, options) for name, options in STOCK.items()}
+    jobs |= {name: partial(fine_tuned, options | {"unpadded": args.unpadded}) for name, options in STOCK.items()}
     figures = {}
-    for name, job in jobs.items():
+    for name in filter(re.compile(args.only).search, jobs):
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()
-            dev, test = job([args.task, *flags, "--data_dir", str(args.data_dir), "--output_dir", folder])
+            dev, test = jobs[name]([args.task, *flags, "--data_dir", str(args.data_dir), "--output_dir", folder])
             minutes = (time.perf_counter() - began) / 60
         figures[name] = dev, test, minutes
         print(f"{name}: dev F1 {100 * dev:.2f}, test F1 {100 * test:.2f}, {minutes:.1f} minutes", flush=True)
+    if len(figures) < len(jobs):
+        return
     best = max(STOCK, key=lambda name: figures[name][0])
     (_, test, minutes), (_, peer_test, peer_minutes) = figures["localcrf"], figures[best]
     print(f"Against {best}: {100 * (test - peer_test):+.2f} F1, in {minutes / peer_minutes:.2f}x the time")

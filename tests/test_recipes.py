@@ -17,7 +17,7 @@ from localcrf import Tagger
 from localcrf.hub.publishing import prepare
 from localcrf.sources.flair import flair_encoder
 from localcrf.sources.vectors import read_vectors
-from localcrf.training.settings import RECIPES, parse
+from localcrf.training.settings import RECIPES, parse, with_default_recipe
 
 FLAIR = ROOT / "tests" / "flair"
 NAMES = sorted(str(path.relative_to(RECIPES).with_suffix("")) for path in RECIPES.rglob("*.yaml"))
@@ -37,7 +37,7 @@ def vectors(tmp_path_factory):
 
 @pytest.mark.parametrize("recipe", [name for name in NAMES if not name.startswith("tasks")])
 def test_a_recipe_trains_saves_loads_and_runs_in_the_pipeline(cli, encoder, vectors, tmp_path, recipe):
-    settings = parse([recipe, "--output_dir", "x"])
+    settings = with_default_recipe(parse([recipe, "--output_dir", "x"]), words=1000)
     small = {"vectors": f"vectors:{vectors}", "skipgram": "skipgram:8", "ngrams": "ngrams"}
     small |= {f"flair:news-{way}.pt": f"flair:{FLAIR / way}.pt" for way in ("forward", "backward")}
     names = [small.get(name) or small.get(name.partition(":")[0], encoder) for name in settings["model_name_or_path"]]

@@ -113,6 +113,12 @@ def test_every_way_of_pushing_loads_for_a_stranger(hub, trained, tagger):
     ]
 
 
+def test_a_tagger_loads_by_its_name_on_the_hub(hub, cli, trained, tagger, unchecked):
+    cli("push", trained, "me/a")
+    script = "import json, sys, localcrf; print(json.dumps(localcrf.Tagger('me/a')(sys.argv[1])))"
+    assert spans_of(json.loads(python("-c", script, TEXT))) == spans_of(tagger(TEXT)) != []
+
+
 def test_private_revision_pull_request_and_dry_run(hub, cli, trained, unchecked):
     listing = cli("push", trained, "me/a", "--dry_run")
     assert "model.safetensors" in listing and "pipeline_tag: token-classification" in listing and hub.requests == 0

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from transformers.utils import cached_file
 
 from ..chain import LinearChain
 from ..decoding import choose_spans, span_probabilities
@@ -66,8 +67,10 @@ class Tagger:
             device = choose_device(device)
             model, tokenizer = load(model_name_or_path, **hub)
         self._adopt(model.to(device), tokenizer, split_sentences, precision)
-        stamp = os.path.isdir(model_name_or_path) and os.path.getmtime(os.path.join(model_name_or_path, "config.json"))
-        self._origin = os.fspath(model_name_or_path), str(device), precision, hub, stamp or model.config._commit_hash
+        # A download lies in a folder that is named after its commit.
+        config = cached_file(os.fspath(model_name_or_path), "config.json", **hub)
+        stamp = os.path.getmtime(config) if os.path.isdir(model_name_or_path) else os.path.dirname(config)
+        self._origin = os.fspath(model_name_or_path), str(device), precision, hub, stamp
 
     @classmethod
     def from_model(cls, model: Any, tokenizer: Any, *, split_sentences: bool | None = None) -> "Tagger":

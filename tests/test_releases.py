@@ -1,7 +1,10 @@
-"""What earlier releases saved or promised. checkpoints/ and exports/ are never made again, only added to."""
+"""What earlier releases saved or promised. checkpoints/, exports/ and pinned/ are never made again, only added to."""
+
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, json_lines, spans_of
+from pinned import record as pinned
 from transformers import AutoModel, pipeline
 
 import localcrf
@@ -25,6 +28,29 @@ def test_a_released_export_tags_as_its_checkpoint_did(folder):
         found = tagger(record["text"])
         assert spans_of(found) == [tuple(one[:3]) for one in record["entities"]]
         assert [one["score"] for one in found] == pytest.approx([one[3] for one in record["entities"]], abs=1e-4)
+
+
+def assert_as_it_was(now, then, where):
+    """A later release may add keys to an object, and nothing else."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_as_it_was(now[key], value, f"{where}, {key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for index, pair in enumerate(zip(now, then, strict=True)):
+            assert_as_it_was(*pair, f"{where}, {index}")
+    else:
+        assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then), where
+
+
+@pytest.mark.parametrize("model", ["none", *pinned.MODELS])
+def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests" / "pinned")
+    now = pinned.outputs(model)
+    rows = [row for row in json_lines(Path("0.1.0.jsonl").read_text(encoding="utf-8")) if row["model"] == model]
+    assert rows
+    for row in rows:
+        assert_as_it_was(now[row["of"]], row["is"], row["of"])
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused():

@@ -1,12 +1,12 @@
 """The expected calibration error of predicted spans on CoNLL-2003, beside a stock model's; and what the scores cost."""
 
-from common import PEER, cached_examples, conll2003, in_pipeline, parser, seconds
+from common import PEER, conll2003, in_pipeline, load, parser, seconds
 from transformers import pipeline
 
-from localcrf import Tagger
-from localcrf.data.documents import Sentence, sentences_of
-from localcrf.decoding import span_probabilities
-from localcrf.scoring.judging import Judged, calibration_error, judged_spans
+from localcrf.data.documents import Document, Sentence, sentences_of
+from localcrf.inference.predictor import Predictor
+from localcrf.scoring.reliability import Judged, calibration_error, judge
+from localcrf.training.cross_validation import with_features
 
 
 def peer_spans(gold: list[Sentence]) -> list[Judged]:
@@ -19,26 +19,20 @@ def peer_spans(gold: list[Sentence]) -> list[Judged]:
             (sentence.offsets[start][0], sentence.offsets[end - 1][1], kind) for start, end, kind in sentence.spans
         }
         judged += [
-            Judged(float(one["score"]), (one["start"], one["end"], one["entity_group"]) in truths, True)
-            for one in entities
+            Judged(float(one["score"]), (one["start"], one["end"], one["entity_group"]) in truths) for one in entities
         ]
     return judged
 
 
-def cost_of_scores(tagger: Tagger, words: list[list[str]]) -> float:
-    """As a share of the time that tagging takes without them."""
-    model = tagger.model
-    chains = [(chain, model.crf.decode(chain)) for _, chain in tagger._chains(words, [None] * len(words))]
+def cost_of_scores(predictor: Predictor, documents: list[Document]) -> float:
+    """As a share of the time that the model takes to read the documents."""
+    posteriors = [batch.posterior for beliefs in predictor.read(documents) for batch in beliefs.batches]
 
     def scores() -> object:
-        return [
-            span_probabilities(chain.temper(model.config.span_temperature), model.crf.lattice, 2.0, answer)
-            for chain, answer in chains
-        ]
+        return [posterior.best() for posterior in posteriors]
 
-    scores()  # Loads the kernels.
-    own = seconds(scores)
-    return own / (seconds(lambda: tagger(words)) - own)
+    scores()  # Loads the kernels, and finds the answers.
+    return seconds(scores) / seconds(lambda: list(predictor.read(documents)))
 
 
 def main() -> None:
@@ -46,16 +40,15 @@ def main() -> None:
     arguments.add_argument("others", nargs="*", help="more taggers")
     args = arguments.parse_args()
     documents = conll2003(args, "test")
-    for name in (args.model, *args.others):
-        tagger = Tagger(name)
-        examples = cached_examples(tagger, documents)
-        chains, temperature = list(examples.chains(tagger.model)), tagger.model.config.span_temperature
-        for tagger.model.config.span_temperature in (temperature, 1.0):
-            error = calibration_error(judged_spans(tagger.model, chains, examples.passages))
-            print(f"{name} at temperature {tagger.model.config.span_temperature}: {error:.4f}")
     gold = sentences_of(documents)
+    for name in (args.model, *args.others):
+        predictor = with_features(load(name), documents)
+        blocks = list(predictor.read(documents))
+        for temperature in (predictor.model.config.span_temperature, 1.0):
+            rows = [row for beliefs in blocks for row in beliefs.calibrated(temperature=temperature).rows()]
+            print(f"{name} at temperature {temperature}: {calibration_error(list(judge(gold, rows))):.4f}")
     print(f"{PEER}: {calibration_error(peer_spans(gold)):.4f}")
-    cost = cost_of_scores(Tagger(args.model), [one.words for one in gold[::10]])
+    cost = cost_of_scores(load(args.model), [Document([one]) for one in gold[::10]])
     print(f"Scores add {cost:.2%} to the time of tagging.")
 
 

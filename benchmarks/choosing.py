@@ -3,43 +3,33 @@
 import random
 from collections import defaultdict
 from statistics import mean
-from typing import Any
 
-from common import cached_examples, conll2003, parser
+from common import answers, conll2003, load, parser
 
-from localcrf import Tagger
-from localcrf.data.documents import sentences_of
-from localcrf.inference.answers import answer_log_probability
-from localcrf.inference.choosing import worth
-from localcrf.scoring.judging import predicted_sentences
+from localcrf.annotating.active_learning import worth
+from localcrf.data.documents import Document, sentences_of
+from localcrf.inference.predictor import Predictor
 from localcrf.scoring.metrics import score
-from localcrf.training.examples import Examples
-from localcrf.training.refitting import fit_head
+from localcrf.training.cross_validation import fit_head, with_features
 
 BUDGETS = (1_000, 2_000, 4_000, 8_000, 16_000)
 HEAD_WIDTH = 128  # Narrow, so that the simulation takes minutes.
 
 
-def by_worth(model: Any, pool: Examples, sizes: list[int]) -> list[int]:
-    values = {}
-    for indices, chain in pool.chains(model):
-        for index, value in zip(
-            indices, answer_log_probability(chain, model.crf.lattice, model.crf.decode(chain)), strict=True
-        ):
-            values[index] = worth(value, sizes[index])
-    return sorted(values, key=lambda index: -values[index])
+def by_worth(model: Predictor, pool: list[Document], sizes: list[int]) -> list[int]:
+    values = [value for beliefs in model.read(pool) for value in beliefs.log_probabilities()]
+    return sorted(range(len(pool)), key=lambda index: -worth(values[index], sizes[index]))
 
 
 def main() -> None:
     arguments = parser(__doc__, model=True)
     arguments.add_argument("--seeds", type=int, default=3)
     args = arguments.parse_args()
-    tagger = Tagger(args.model)
-    tagger.model.config.head_width, tagger.model.config.context = HEAD_WIDTH, "sentence"
-    pool, dev = (cached_examples(tagger, conll2003(args, split)) for split in ("train", "dev"))
-    assert pool.features is not None
-    sizes, gold = pool.features.lengths, sentences_of(conll2003(args, "dev"))
-    distinct = list({tuple(passage[0].words): index for index, passage in enumerate(pool.passages)}.values())
+    predictor = load(args.model)
+    predictor.model.config.head_width, predictor.model.config.context = HEAD_WIDTH, "sentence"
+    pool, dev = [Document([one]) for one in sentences_of(conll2003(args, "train"))], conll2003(args, "dev")
+    cached, sizes = with_features(predictor, [*pool, *dev]), [len(one.sentences[0].words) for one in pool]
+    distinct = list({tuple(one.sentences[0].words): index for index, one in enumerate(pool)}.values())
     scores = defaultdict(list)
     for seed in range(args.seeds):
         for strategy in ("select", "random"):
@@ -51,10 +41,8 @@ def main() -> None:
                     if index in left and words + sizes[index] <= budget:
                         chosen.append(index)
                         words += sizes[index]
-                model = fit_head(tagger, pool.lattice.labels, pool.passages, pool.features, chosen, seed=seed)
-                scores[budget, strategy].append(
-                    100 * score(gold, predicted_sentences(model, dev.chains(model), dev.passages))["f1"]
-                )
+                model = fit_head(cached, cached.label_set.labels, [pool[index] for index in chosen], seed)
+                scores[budget, strategy].append(100 * score(sentences_of(dev), answers(model, dev))["f1"])
                 if strategy == "select" and budget != BUDGETS[-1]:
                     order = by_worth(model, pool, sizes)
     for (budget, strategy), values in sorted(scores.items()):

@@ -4,20 +4,17 @@ import argparse
 import contextlib
 import io
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from localcrf import read
 from localcrf.cli import main
 from localcrf.data.documents import Document, Sentence, sentences_of
-from localcrf.data.passages import passages_of, words_of
-from localcrf.data.writers import Row, write
-from localcrf.training.arguments import DataArguments
-from localcrf.training.examples import Examples
-from localcrf.training.features import WordFeatures
-from localcrf.training.flags import Settings
-from localcrf.training.settings import pick
+from localcrf.data.formats.contract import Entity
+from localcrf.data.writing import rows_of, write
+from localcrf.inference.predictor import Predictor
+from localcrf.storage.finding_models import find_model
+from localcrf.training.settings import Settings
 from localcrf.training.splits import read_splits
 
 CONLL2003 = {"train": "conll2003/eng.train", "dev": "conll2003/eng.testa", "test": "conll2003/eng.testb"}
@@ -41,7 +38,7 @@ def conll2003(args: argparse.Namespace, split: str) -> list[Document]:
 
 def splits_of(settings: Settings) -> list[list[Sentence]]:
     """A run's training, dev and test sentences."""
-    return list(map(sentences_of, read_splits(DataArguments(**pick(DataArguments, settings)), 0, {})))
+    return list(map(sentences_of, read_splits(settings.data, 0, {})[:3]))
 
 
 def seconds(job: Callable[[], object], repeats: int = 1) -> float:
@@ -62,21 +59,21 @@ def localcrf(*argv: object) -> str:
     return output.getvalue()
 
 
-def save(documents: Iterable[Document], path: Path) -> Path:
+def save(documents: Sequence[Document], path: Path) -> Path:
     with path.open("w", encoding="utf-8") as file:
-        write(
-            (Row(one, document=number) for number, own in enumerate(documents) for one in own.sentences), "conll", file
-        )
+        write(rows_of(documents, "conll"), "conll", file)
     return path
 
 
-def cached_examples(tagger: Any, documents: Iterable[Document]) -> Examples:
-    passages = passages_of(documents, tagger.model.config.context, tagger.model.config.passage_words)
-    features = WordFeatures(tagger.model, tagger.tokenizer, list(map(words_of, passages)))
-    return Examples(tagger.model, tagger.tokenizer, passages, features, range(len(passages)))
+def load(name: str) -> Predictor:
+    return Predictor.load(find_model(name))
 
 
-def in_pipeline(stock: Any, texts: list[str], batch_size: int = 16) -> list[list[dict[str, Any]]]:
+def answers(predictor: Predictor, documents: Iterable[Document]) -> list[Sentence]:
+    return [row.sentence for beliefs in predictor.read(documents) for row in beliefs.rows()]
+
+
+def in_pipeline(stock: Callable[..., list[list[Entity]]], texts: list[str], batch_size: int = 16) -> list[list[Entity]]:
     """A pipeline's entities. Sorting the texts only saves time."""
     order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
     found = dict(zip(order, stock([texts[index] for index in order], batch_size=batch_size), strict=True))

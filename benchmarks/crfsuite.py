@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from dataclasses import replace
 
 import pycrfsuite
 from common import parser, splits_of
@@ -41,7 +40,7 @@ def main() -> None:
     settings = parse([f"tasks/{args.task}", "latent-crf/crf-bio", *flags])
     train, dev, test = splits_of(settings)
     trainer = pycrfsuite.Trainer(
-        "lbfgs", {"c1": 0, "c2": settings["l2"], "feature.possible_transitions": True}, verbose=False
+        "lbfgs", {"c1": 0, "c2": settings.run.l2, "feature.possible_transitions": True}, verbose=False
     )
     for sentence in train:
         trainer.append(features(sentence, args.spelling), sentence.labels)
@@ -50,7 +49,7 @@ def main() -> None:
         tagger = pycrfsuite.Tagger()
         tagger.open(f"{folder}/model")
         for name, gold in (("dev", dev), ("test", test)):
-            predicted = [replace(one, labels=tagger.tag(features(one, args.spelling))) for one in gold]
+            predicted = [one.relabelled(tagger.tag(features(one, args.spelling)), one.plain) for one in gold]
             print(f"{name} F1 {100 * score(gold, predicted)['f1']:.2f}")
 
 

@@ -20,7 +20,7 @@ spent = [0.0]
 
 def timed(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: Any) -> object:
         began = time.perf_counter()
         result = function(*args, **kwargs)
         spent[0] += time.perf_counter() - began

@@ -2,13 +2,12 @@
 
 import re
 
-from common import cached_examples, conll2003, in_pipeline, parser
+from common import answers, conll2003, in_pipeline, load, parser
 from transformers import pipeline
 
-from localcrf import Tagger
 from localcrf.data.documents import sentences_of
-from localcrf.scoring.judging import predicted_sentences
 from localcrf.scoring.metrics import score
+from localcrf.training.cross_validation import with_features
 
 _CLINGS_LEFT = re.compile(r"[.,;:!?%)\]]+|'|(?i:n't|'(s|re|ve|ll|d|m))")
 
@@ -29,9 +28,9 @@ def main() -> None:
     arguments = parser(__doc__, model=True)
     arguments.add_argument("--split", default="test")
     args = arguments.parse_args()
-    documents, tagger = conll2003(args, args.split), Tagger(args.model)
-    gold, examples = sentences_of(documents), cached_examples(tagger, documents)
-    on_words = score(gold, predicted_sentences(tagger.model, examples.chains(tagger.model), examples.passages))["f1"]
+    documents = conll2003(args, args.split)
+    gold = sentences_of(documents)
+    on_words = score(gold, answers(with_features(load(args.model), documents), documents))["f1"]
 
     typed = [as_typed(sentence.words) for sentence in gold]
     found = in_pipeline(

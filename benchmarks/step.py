@@ -2,7 +2,6 @@
 
 import random
 from functools import partial
-from typing import Any
 
 import torch
 from common import conll2003, parser, seconds
@@ -15,7 +14,7 @@ from localcrf.training.splits import labels_of
 NAME, STEPS = "google-bert/bert-base-cased", 6
 
 
-def step(model: Any, optimizer: torch.optim.Optimizer, batch: dict[str, torch.Tensor]) -> None:
+def step(model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: dict[str, torch.Tensor]) -> None:
     model(**batch).loss.backward()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()

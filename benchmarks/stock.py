@@ -8,35 +8,38 @@ import torch
 from transformers import (
     AutoModelForTokenClassification,
     AutoTokenizer,
+    BatchEncoding,
     DataCollatorForTokenClassification,
+    TokenizersBackend,
     Trainer,
     TrainingArguments,
     set_seed,
 )
+from transformers.modeling_outputs import ModelOutput
 
 from localcrf.data.documents import Sentence
 
 
-def _pieces(tokenizer: Any, sentence: Sentence) -> tuple[Any, list[int | None]]:
+def _pieces(tokenizer: TokenizersBackend, sentence: Sentence) -> tuple[BatchEncoding, list[int | None]]:
     """The model's input, and for each piece the word that it starts, if any."""
     pieces = tokenizer(sentence.words, is_split_into_words=True, truncation=True)
     words = pieces.word_ids()
     return pieces, [None if word == before else word for before, word in zip([None, *words], words, strict=False)]
 
 
-def _example(tokenizer: Any, sentence: Sentence, labels: Sequence[str]) -> dict[str, list[int]]:
+def _example(tokenizer: TokenizersBackend, sentence: Sentence, labels: Sequence[str]) -> dict[str, list[int]]:
     pieces, starts = _pieces(tokenizer, sentence)
     return {**pieces, "labels": [-100 if word is None else labels.index(sentence.labels[word]) for word in starts]}
 
 
-def _share_of_loss(outputs: Any, labels: torch.Tensor, num_items_in_batch: torch.Tensor) -> torch.Tensor:
+def _share_of_loss(outputs: ModelOutput, labels: torch.Tensor, num_items_in_batch: torch.Tensor) -> torch.Tensor:
     summed = torch.nn.functional.cross_entropy(outputs.logits.flatten(0, 1), labels.flatten(), reduction="sum")
     return summed / num_items_in_batch
 
 
 def stock_trainer(
     name: str, labels: Sequence[str], train: Sequence[Sentence], unpadded: bool = False, **options: Any
-) -> Any:
+) -> Trainer:
     """`unpadded` reads each batch of eight a sentence at a time: the same gradient, with no work spent on padding."""
     if unpadded:
         options |= {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 8}
@@ -52,7 +55,7 @@ def stock_trainer(
     )
 
 
-def predicted(trainer: Any, sentences: Sequence[Sentence], labels: Sequence[str]) -> list[Sentence]:
+def predicted(trainer: Trainer, sentences: Sequence[Sentence], labels: Sequence[str]) -> list[Sentence]:
     """Each word gets the best label of its first piece; one that has no piece gets `O`."""
     encoded = [_pieces(trainer.processing_class, sentence) for sentence in sentences]
     best = trainer.predict([dict(pieces) for pieces, _ in encoded]).predictions.argmax(-1)

@@ -17,7 +17,7 @@ from stock import predicted, stock_trainer
 
 from localcrf.data.documents import Document
 from localcrf.scoring.metrics import score
-from localcrf.training.defaults import training_arguments
+from localcrf.training.schedule import training_arguments
 from localcrf.training.settings import parse, with_default_recipe
 from localcrf.training.splits import labels_of
 
@@ -38,8 +38,8 @@ def fine_tuned(options: dict[str, Any], argv: list[str]) -> list[float]:
     train, *scored = splits_of(settings)
     labels = labels_of([Document(train)])
     words = sum(len(one.words) for one in train)
-    bf16 = training_arguments(settings, len(train), 1, words, has_dev=True).bf16
-    encoder = with_default_recipe(settings, words)["model_name_or_path"][0]
+    bf16 = training_arguments(settings.trainer, len(train), 1, words, has_dev=True).bf16
+    (encoder,) = with_default_recipe(settings, words).model.model_name_or_path or []
     trainer = stock_trainer(encoder, labels, train, bf16=bf16, **options)
     trainer.train()
     return [score(gold, predicted(trainer, gold, labels))["f1"] for gold in scored]

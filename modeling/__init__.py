@@ -1,20 +1,20 @@
 """Sequence tagging with locally-contextual and latent-schema CRFs. Importing this registers the Auto classes."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
-
-from .chain import LinearChain
-from .configuration_localcrf import LocalCRFConfig
-from .modeling_bert_localcrf import BertForLocalCRFTagging, BertLocalCRFConfig
-from .modeling_localcrf import LocalCRFForTokenClassification
-from .tokenization_localcrf import LocalCRFTokenizer
+from .registration import register_with_transformers
 
 if TYPE_CHECKING:
+    from .api.tagger import Tagger
+    from .api.training_call import train
+    from .chain import LinearChain
+    from .configuration_localcrf import LocalCRFConfig
     from .data.documents import Document, Sentence
     from .data.reading import read
-    from .inference.tagger import Tagger
+    from .modeling_bert_localcrf import BertForLocalCRFTagging, BertLocalCRFConfig
+    from .modeling_localcrf import LocalCRFForTokenClassification
+    from .tokenization_localcrf import LocalCRFTokenizer
     from .training.collation import DataCollatorForLocalCRF
     from .training.trainer import LocalCRFTrainer
 
@@ -31,28 +31,35 @@ __all__ = [
     "Sentence",
     "Tagger",
     "read",
+    "train",
 ]
 
-# The tools load on first use, so that a program that only tags does not import the training stack.
-_TOOLS = {
+# Each name loads on first use, so that a program that only reads files never imports torch.
+_HOMES = {
+    "BertForLocalCRFTagging": ".modeling_bert_localcrf",
+    "BertLocalCRFConfig": ".modeling_bert_localcrf",
     "DataCollatorForLocalCRF": ".training.collation",
     "Document": ".data.documents",
+    "LinearChain": ".chain",
+    "LocalCRFConfig": ".configuration_localcrf",
+    "LocalCRFForTokenClassification": ".modeling_localcrf",
+    "LocalCRFTokenizer": ".tokenization_localcrf",
     "LocalCRFTrainer": ".training.trainer",
     "Sentence": ".data.documents",
-    "Tagger": ".inference.tagger",
+    "Tagger": ".api.tagger",
     "read": ".data.reading",
+    "train": ".api.training_call",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _TOOLS:
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_TOOLS[name], __name__), name)
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)
 
 
-for _model in (LocalCRFForTokenClassification, BertForLocalCRFTagging):
-    AutoConfig.register(_model.config_class.model_type, _model.config_class, exist_ok=True)
-    AutoModel.register(_model.config_class, _model, exist_ok=True)
-    AutoModelForTokenClassification.register(_model.config_class, _model, exist_ok=True)
-    AutoTokenizer.register(_model.config_class, LocalCRFTokenizer, exist_ok=True)
-AutoTokenizer.register(LocalCRFConfig, fast_tokenizer_class=LocalCRFTokenizer, exist_ok=True)
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+register_with_transformers()

@@ -3,13 +3,12 @@
 `word_index` [batch, pieces] numbers each piece's word from 1, and is 0 on special pieces and padding.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional
+from transformers import TokenizersBackend
 
-from .schemes import Lattice
+from .schemes import LabelSet
 
 IGNORE = -100
 SPECIAL, STARTS_WORD, CONTINUES_WORD = 0, 1, 2
@@ -19,7 +18,7 @@ def first_pieces(word_index: Tensor) -> Tensor:
     return (word_index > 0) & (word_index != functional.pad(word_index, (1, 0))[:, :-1])
 
 
-def piece_roles(tokenizer: Any, size: int) -> Tensor:
+def piece_roles(tokenizer: TokenizersBackend, size: int) -> Tensor:
     """[size]: what each id of a stock tokenizer does to a word, as far as its spelling tells."""
     prefix = getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None)
     roles = [STARTS_WORD] * size
@@ -62,23 +61,23 @@ def word_labels(labels: Tensor, lengths: Tensor, word_index: Tensor | None) -> T
     return aligned
 
 
-def piece_logits(marginals: Tensor, answer: Tensor, word_index: Tensor, lattice: Lattice) -> Tensor:
+def piece_logits(marginals: Tensor, answer: Tensor, word_index: Tensor, label_set: LabelSet) -> Tensor:
     """[batch, pieces, labels] log probabilities, whose argmax makes the stock pipeline spell `answer`.
 
     They are the word's marginals [batch, words, labels], changed only as far as that takes.
     """
-    count = len(lattice.labels)
+    count = len(label_set.labels)
     logits = marginals.new_zeros(*word_index.shape, count)
     row, piece = torch.nonzero(word_index, as_tuple=True)
     word = word_index[row, piece] - 1
     later = ~first_pieces(word_index)[row, piece]
-    opening, continuing = (torch.from_numpy(ids).to(answer.device) for ids in (lattice.opening, lattice.continuing))
+    opening, continuing = (torch.from_numpy(ids).to(answer.device) for ids in (label_set.opening, label_set.continuing))
     label, probabilities = answer[row, word], marginals[row, word]
     same_type = (word > 0) & (opening[answer[row, word - 1]] == opening[label])
 
     # The pipeline joins a piece to a neighbour of its type unless it says B-, and cuts a bare tag at a hyphen.
-    if lattice.plain:
-        hyphenated = torch.tensor(["-" in name for name in lattice.labels], device=answer.device)
+    if label_set.plain:
+        hyphenated = torch.tensor(["-" in name for name in label_set.labels], device=answer.device)
         on_first = torch.where(same_type | hyphenated[label], opening[label], label)
     else:
         on_first = label

@@ -95,7 +95,7 @@ class LinearChain:
 
     def log_mass(self, allowed: Tensor) -> Tensor:
         """`[batch]`: the log probability that a path keeps to `allowed`, a mask or log-weights of at most 0."""
-        inside = self.restrict(allowed)._log_partition()
+        inside = self.restrict(allowed)._log_partition()  # noqa: SLF001
         mass = (inside - self._log_partition()).masked_fill(inside == float("-inf"), float("-inf"))
         return self._like_emissions(_at_most_zero(mass))
 
@@ -112,8 +112,8 @@ class LinearChain:
         return paths[:, : self.emissions.shape[1]].to(self.emissions.device)
 
     @torch.no_grad()
-    def _messages(self) -> tuple[Tensor, Tensor]:
-        """Forward and backward log messages on the host, whose sum is the log marginals; -inf in the padding."""
+    def messages(self) -> tuple[Tensor, Tensor]:
+        """Forward and backward log messages, in fp64 on the host. Their sum is the log marginals; padding is -inf."""
         forward, backward = _BACKENDS[self.backend].messages(*self._arguments())
         return forward.cpu().double(), backward.cpu().double()
 

@@ -2,9 +2,13 @@
 
 Forward-backward runs in the probability domain, rescaled at each word, with forbidden moves as exact zeros.
 A sequence whose scores drift too far apart for that is redone in log space.
+
+A kernel compiles when it is first called. Those that tagging calls are plain loops over arrays that the caller has
+made, since numba takes seconds over array expressions.
 """
 
 import importlib
+import math
 from functools import partial
 
 import numpy as np
@@ -22,13 +26,9 @@ LOG_TINY = -230.0
 
 
 @_kernel
-def pack(emissions: Array, lengths: Array, start: Array, end: Array) -> tuple[Array, Array, Array]:
-    """Scores [words, states] less each word's best, `start` and `end` folded in; that best; sequence bounds."""
+def pack(emissions: Array, lengths: Array, bounds: Array, start: Array, end: Array, scores: Array, tops: Array) -> None:
+    """Fill in `scores` [words, states], with `start` and `end` folded in, less each word's best, kept in `tops`."""
     states = emissions.shape[2]
-    bounds = np.zeros(len(lengths) + 1, np.int64)
-    for b in range(len(lengths)):
-        bounds[b + 1] = bounds[b] + lengths[b]
-    scores, tops = np.empty((bounds[-1], states)), np.empty(bounds[-1])
     for b in range(len(lengths)):
         for t in range(lengths[b]):
             n, top = bounds[b] + t, -np.inf
@@ -39,30 +39,49 @@ def pack(emissions: Array, lengths: Array, start: Array, end: Array) -> tuple[Ar
                 if t == lengths[b] - 1:
                     score += end[j]
                 scores[n, j] = score
-                top = max(top, score)
+                top = score if score > top else top
             tops[n] = top if top > -np.inf else 0.0
             for j in range(states):
                 scores[n, j] -= tops[n]
-    return scores, tops, bounds
 
 
 @_kernel
+def _sort_moves(moves: Array, forbidden: float, indices: Array, values: Array) -> tuple[int, int, int]:
+    """Fill in the rows of `indices` and of `values` that `split_moves` gives, and return their lengths."""
+    states, rows, columns, others = len(moves), 0, 0, 0
+    for j in range(states):
+        entries = 0
+        for i in range(states):
+            entries += moves[i, j] != forbidden
+        indices[4, j] = 4 * entries > states
+        if indices[4, j]:
+            indices[1, columns] = j
+            columns += 1
+    for i in range(states):
+        in_block = False
+        for j in range(states):
+            if moves[i, j] != forbidden and indices[4, j]:
+                in_block = True
+            elif moves[i, j] != forbidden:
+                indices[2, others], indices[3, others], values[1, others] = i, j, moves[i, j]
+                others += 1
+        if in_block:
+            indices[0, rows] = i
+            for k in range(columns):
+                values[0, rows * columns + k] = moves[i, indices[1, k]]
+            rows += 1
+    return rows, columns, others
+
+
 def split_moves(moves: Array, forbidden: float) -> Moves:
     """A dense block, with its rows and columns, of the moves into states that many can enter; a list of the others.
 
     In a large span lattice that leaves a third of the table, since only its own type leads inside a span.
     """
-    allowed = moves != forbidden
-    many = 4 * allowed.sum(0) > len(moves)
-    rows, columns = np.flatnonzero((allowed & many).sum(1)), np.flatnonzero(many)
-    sources, targets = np.nonzero(allowed & ~many)
-    block, values = np.empty((len(rows), len(columns))), np.empty(len(sources))
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            block[i, j] = moves[rows[i], columns[j]]
-    for k in range(len(values)):
-        values[k] = moves[sources[k], targets[k]]
-    return block, rows, columns, sources.copy(), targets.copy(), values
+    indices, values = np.empty((5, moves.size), np.int64), np.empty((2, moves.size))
+    rows, columns, others = _sort_moves(moves, forbidden, indices, values)
+    block = values[0, : rows * columns].reshape(rows, columns)
+    return block, indices[0, :rows], indices[1, :columns], indices[2, :others], indices[3, :others], values[1, :others]
 
 
 @_inlined
@@ -83,36 +102,30 @@ def _product(masses: Array, n: int, moves: Moves, sums: Array, out: Array) -> No
 
 
 @_kernel
-def _log_dot(a: Array, b: Array) -> float:
-    top = -np.inf
-    for i in range(len(a)):
-        top = max(top, a[i] + b[i])
-    total = 0.0
-    for i in range(len(a)):
-        if a[i] + b[i] != -np.inf:
-            total += np.exp(a[i] + b[i] - top)
-    return top + np.log(total)
+def log_pass(scores: Array, moves: Array, shift: float, scaled: Moves, step: int, out: Array, room: Array) -> None:
+    """One sequence's messages in log space, without each word's own score: forward if `step` is 1, back if -1.
 
-
-@_kernel
-def _log_product(row: Array, moves: Array, shift: float, scaled: Moves, out: Array) -> None:
-    """`row @ moves` in log space: through `scaled`, which is exp(moves - shift), where that loses nothing."""
-    top = max(row.max(), -1e300)
-    _product(np.exp(row - top).reshape(1, -1), 0, scaled, np.empty(len(out)), out)
-    for j in range(len(out)):
-        out[j] = top + shift + np.log(out[j]) if out[j] > _TINY else _log_dot(row, moves[:, j])
-
-
-@_kernel
-def log_messages(scores: Array, moves: Array, shift: float, ahead: Moves, back: Moves) -> tuple[Array, Array, float]:
-    """One sequence's forward and backward messages in log space, and its log partition."""
-    alpha, beta, reverse = scores.copy(), np.zeros(scores.shape), moves.T.copy()
-    row = np.empty(len(moves))
-    for t in range(1, len(scores)):
-        _log_product(alpha[t - 1], moves, shift, ahead, row)
-        alpha[t] += row
-        _log_product(scores[-t] + beta[-t], reverse, shift, back, beta[-t - 1])
-    return alpha, beta, _log_dot(alpha[0], beta[0, :])
+    A product goes through `scaled`, which is exp(moves - shift), where that loses nothing. `room` is [4, states].
+    """
+    states, t = len(moves), 0 if step > 0 else len(scores) - 1
+    while 0 <= t + step < len(scores):
+        top = -1e300
+        for i in range(states):
+            room[1, i] = scores[t, i] + out[t, i]
+            top = room[1, i] if room[1, i] > top else top
+        for i in range(states):
+            room[0, i] = math.exp(room[1, i] - top)
+        _product(room, 0, scaled, room[2], room[3])
+        t += step
+        for j in range(states):
+            total, level = room[3, j], top + shift
+            if total <= _TINY:
+                total, level = 0.0, -1e300
+                for i in range(states):
+                    level = room[1, i] + moves[i, j] if room[1, i] + moves[i, j] > level else level
+                for i in range(states):
+                    total += math.exp(room[1, i] + moves[i, j] - level)
+            out[t, j] = level + math.log(total) if total != 0.0 else -np.inf
 
 
 @_kernel
@@ -197,16 +210,19 @@ def finish_gradients(words: Array, moves: Array, lengths: Array, tags: Array, we
 
 
 @_kernel
-def best_paths(scores: Array, bounds: Array, moves: Array, paths: Array) -> None:
+def best_paths(scores: Array, bounds: Array, moves: Array, split: Moves, paths: Array) -> None:
     """Keeps only the best scores, which vectorises; the way back recomputes the one choice that it needs.
 
     A state is passed over if even its best move falls short of the leading state's worst.
     """
-    block, rows, columns, sources, targets, values = split_moves(moves, -np.inf)
-    states, highest, lowest = len(moves), np.empty(len(rows)), np.empty(len(rows))
+    block, rows, columns, sources, targets, values = split
+    states = len(moves)
+    highest, lowest, row, tops = np.empty(states), np.empty(states), np.empty(states), np.empty(states)
     for i in range(len(rows)):
-        highest[i], lowest[i] = block[i].max(), block[i].min()
-    row, tops = np.empty(states), np.empty(states)
+        highest[i] = lowest[i] = block[i, 0]
+        for j in range(len(columns)):
+            highest[i] = block[i, j] if block[i, j] > highest[i] else highest[i]
+            lowest[i] = block[i, j] if block[i, j] < lowest[i] else lowest[i]
     for b in range(len(paths)):
         for n in range(bounds[b] + 1, bounds[b + 1]):
             floor = -np.inf
@@ -224,7 +240,8 @@ def best_paths(scores: Array, bounds: Array, moves: Array, paths: Array) -> None
             for j in range(len(columns)):
                 row[columns[j]] = tops[j]
             for k in range(len(values)):
-                row[targets[k]] = max(row[targets[k]], scores[n - 1, sources[k]] + values[k])
+                value = scores[n - 1, sources[k]] + values[k]
+                row[targets[k]] = value if value > row[targets[k]] else row[targets[k]]
             for j in range(states):
                 scores[n, j] += row[j]
         following = -1

@@ -12,7 +12,7 @@ from .chain_kernels import (
     best_paths,
     finish_gradients,
     log_counts,
-    log_messages,
+    log_pass,
     pack,
     path_scores,
     scaled_backward,
@@ -32,7 +32,10 @@ class _Packed:
         words = _host(emissions)
         self.shape, self.dtype, self.lengths = words.shape, words.dtype, _host(lengths)
         self.moves, first, last = (_host(part).astype(np.float64) for part in (transitions, start, end))
-        self.scores, self.tops, self.bounds = pack(words, self.lengths, first, last)
+        self.bounds = np.zeros(len(self.lengths) + 1, np.int64)
+        total = self.lengths.cumsum(out=self.bounds[1:])[-1] if len(self.lengths) else 0
+        self.scores, self.tops, self.room = np.empty((total, len(first))), np.empty(total), np.empty((4, len(first)))
+        pack(words, self.lengths, self.bounds, first, last, self.scores, self.tops)
 
     def sums(self, values: Array) -> Array:
         return np.bincount(np.repeat(np.arange(len(self.lengths)), self.lengths), values, len(self.lengths))
@@ -44,8 +47,13 @@ class _Packed:
         self.ahead, self.back = split_moves(self.exp_moves, 0.0), split_moves(self.exp_moves.T.copy(), 0.0)
 
     def messages(self, b: int) -> tuple[Array, Array, Array, float]:
+        """One sequence's scores, its forward and backward messages in log space, and its log partition."""
         scores = self.scores[self.bounds[b] : self.bounds[b + 1]]
-        return scores, *log_messages(scores, self.moves, self.shift, self.ahead, self.back)
+        alpha, beta = np.zeros(scores.shape), np.zeros(scores.shape)
+        log_pass(scores, self.moves, self.shift, self.ahead, 1, alpha, self.room)
+        log_pass(scores, self.moves.T.copy(), self.shift, self.back, -1, beta, self.room)
+        alpha += scores
+        return scores, alpha, beta, float(np.logaddexp.reduce(alpha[-1]))
 
     def forward(self) -> Array:
         """The log partition of `scores`, which lack `tops`."""
@@ -79,7 +87,7 @@ class _Likelihood(torch.autograd.Function):
     """log Z, or with `tags` their log probability. Either gradient is a matter of marginals."""
 
     @staticmethod
-    def forward(ctx: Any, tags: Tensor | None, *chain: Tensor) -> Tensor:
+    def forward(ctx: Any, tags: Tensor | None, *chain: Tensor) -> Tensor:  # noqa: ANN401
         ctx.packed = packed = _Packed(*chain)
         ctx.device, ctx.tags = chain[0].device, None if tags is None else _host(tags).copy()
         log_z = packed.forward()
@@ -91,7 +99,7 @@ class _Likelihood(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # noqa: ANN401
         packed, weights = ctx.packed, _host(upstream)
         if ctx.tags is None:
             tags, (words, moves) = np.empty((0, 0), np.int64), packed.expectations(weights)
@@ -137,5 +145,5 @@ def messages(*chain: Tensor) -> tuple[Tensor, Tensor]:
 def viterbi(*chain: Tensor) -> Tensor:
     packed = _Packed(*chain)
     paths = np.full(packed.shape[:2], -1, np.int64)
-    best_paths(packed.scores, packed.bounds, packed.moves, paths)
+    best_paths(packed.scores, packed.bounds, packed.moves, split_moves(packed.moves, -np.inf), paths)
     return torch.from_numpy(paths)

@@ -2,35 +2,54 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from transformers import PreTrainedConfig
+from transformers.configuration_utils import PreTrainedConfig
 
-from .encoders import TransformerEncoder
+from .encoder_transformer import HubOptions, TransformerEncoder
 from .heads import HEADS
+from .posterior import DECODINGS
 from .schemes import SCHEMES, complete_labels, plain_tags
+from .word_encoder import EncoderSpec
 
 FORMAT_VERSION = 1
 
-# Everything above the encoders, with its default. docs/models.md explains each.
-SETTINGS: dict[str, Any] = {
-    "head": "local-nonlinear",
-    "head_width": 600,
-    "scheme": None,
-    "feature_dropout": 0.2,
-    "context": "sentence",
-    "passage_words": 500,
-    "split_above": None,
-    "decoding": "viterbi",
-    "span_temperature": 1.0,
-    "format_version": FORMAT_VERSION,
-}
+
+class TaggerConfig:
+    """What a tagger's config holds above its encoders, with the defaults. docs/models.md explains each."""
+
+    head: str = "local-nonlinear"
+    head_width: int = 600
+    scheme: str | None = None
+    feature_dropout: float = 0.2
+    context: str = "sentence"
+    passage_words: int = 500
+    split_above: int | None = None
+    decoding: str = "viterbi"
+    span_temperature: float = 1.0
+    format_version: int = FORMAT_VERSION
+
+    if TYPE_CHECKING:
+        id2label: dict[int, str]
+        label2id: dict[str, int]
+        auto_map: dict[str, str]
+
+        # Hides those of PreTrainedConfig, under which a type checker lets any misspelt name pass.
+        __getattribute__: None  # type: ignore[assignment, misc]
+        __setattr__: None  # type: ignore[assignment, misc]
 
 
-def take_settings(config: Any, kwargs: dict[str, Any]) -> None:
+SETTINGS = tuple(name for name in vars(TaggerConfig) if not name.startswith("_"))
+
+
+def settings_of(config: TaggerConfig) -> dict[str, object]:
+    return {name: getattr(config, name) for name in SETTINGS}
+
+
+def take_settings(config: TaggerConfig, kwargs: dict[str, object]) -> None:
     """Move the tagger's settings from `kwargs` to `config`."""
-    for name, default in SETTINGS.items():
-        setattr(config, name, kwargs.pop(name, default))
+    for name in SETTINGS:
+        setattr(config, name, kwargs.pop(name, getattr(TaggerConfig, name)))
     if config.format_version > FORMAT_VERSION:
         raise ValueError(
             f"This checkpoint has format {config.format_version}, and this localcrf reads up to format "
@@ -38,7 +57,7 @@ def take_settings(config: Any, kwargs: dict[str, Any]) -> None:
         )
 
 
-def settle(config: Any) -> None:
+def settle(config: TaggerConfig) -> None:
     """Check the settings and fill in what follows from the labels.
 
     This waits until a model is built, since `from_pretrained` sets its overrides after the config's constructor.
@@ -48,7 +67,7 @@ def settle(config: Any) -> None:
     config.label2id = {label: index for index, label in enumerate(labels)}
     simplest = "plain" if plain_tags(labels) else "bio"
     config.scheme = config.scheme or simplest
-    choices = {"head": HEADS, "scheme": SCHEMES, "context": ("sentence", "document"), "decoding": ("viterbi", "spans")}
+    choices = {"head": HEADS, "scheme": SCHEMES, "context": ("sentence", "document"), "decoding": DECODINGS}
     for name, allowed in choices.items():
         if getattr(config, name) not in allowed:
             raise ValueError(f"{name} must be one of {', '.join(allowed)}, but is {getattr(config, name)!r}.")
@@ -58,16 +77,16 @@ def settle(config: Any) -> None:
         raise ValueError(f"feature_dropout must be at least 0 and below 1, but is {config.feature_dropout}.")
 
 
-def hub_options(options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value for key, value in options.items() if key in ("cache_dir", "revision", "token", "local_files_only")
-    }
+def hub_options(options: dict[str, Any]) -> HubOptions:
+    return cast(HubOptions, {key: value for key, value in options.items() if key in HubOptions.__annotations__})
 
 
 def load_encoders(names: str | os.PathLike | Sequence[str], options: dict[str, Any]) -> list[TransformerEncoder]:
     """Load the encoders of a `from_encoder` call, taking their options out of `options` and checking the rest."""
     names = [os.fspath(names)] if isinstance(names, str | os.PathLike) else names
-    hub = {key: options.pop(key) for key in hub_options(options)}
+    hub = hub_options(options)
+    for key in hub:
+        del options[key]
     layers, window = options.pop("layers", None), options.pop("window", None)
     if unknown := set(options) - {*SETTINGS, "id2label", "label2id"}:
         raise TypeError(f"Unknown settings {sorted(unknown)}; there are layers, window, {', '.join(SETTINGS)}.")
@@ -75,7 +94,7 @@ def load_encoders(names: str | os.PathLike | Sequence[str], options: dict[str, A
     return [TransformerEncoder.from_pretrained(name, own, window, **hub) for name, own in zip(names, each, strict=True)]
 
 
-class LocalCRFConfig(PreTrainedConfig):
+class LocalCRFConfig(TaggerConfig, PreTrainedConfig):  # type: ignore[misc]
     """A tagger's encoders, labels and settings.
 
     >>> LocalCRFConfig(labels=["O", "B-PER", "I-PER"], scheme="latent-word").head
@@ -86,7 +105,7 @@ class LocalCRFConfig(PreTrainedConfig):
     keys_to_ignore_at_inference = ["word_labels"]
 
     def __init__(
-        self, encoders: Sequence[dict[str, Any]] = (), labels: Sequence[str] | None = None, **kwargs: Any
+        self, encoders: Sequence[EncoderSpec] = (), labels: Sequence[str] | None = None, **kwargs: Any
     ) -> None:
         self.encoders = list(encoders)
         take_settings(self, kwargs)

@@ -1,15 +1,15 @@
 """The trainable layer above the encoders: a head, transition scores, and the lattice that forbids some moves."""
 
-from typing import Any
+import re
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .chain import LinearChain
-from .decoding import best_answer
+from .configuration_localcrf import TaggerConfig
 from .heads import Head
+from .posterior import Posterior
 from .schemes import Lattice
 from .sequences import places
 
@@ -40,22 +40,19 @@ class Scaler(nn.Module):
 
 
 class CRF(nn.Module):
-    """Word features → a chain over the lattice, its loss, and its answer.
+    """Word features → a chain over the lattice.
 
     The lattice is numpy data, not buffers: `from_pretrained` leaves tensors that it does not load uninitialised.
     """
 
-    def __init__(self, config: Any, width: int) -> None:
+    def __init__(self, config: TaggerConfig, width: int) -> None:
         super().__init__()
         self.config = config
-        self.lattice = Lattice(config.scheme, [config.id2label[index] for index in range(len(config.id2label))])
+        self.lattice = Lattice(str(config.scheme), [config.id2label[index] for index in range(len(config.id2label))])
         states = len(self.lattice.states)
         self.scaler = Scaler(width) if width else None
         self.head = Head(config.head, width, config.head_width, states) if width else None
         self.transitions = None if config.head == "softmax" else Transitions(states)
-
-    def _constant(self, array: np.ndarray, like: Tensor) -> Tensor:
-        return torch.from_numpy(array).to(like.device)
 
     def score(self, features: Tensor, lengths: Tensor) -> Tensor:
         """Packed features [words, width] → packed scores [words, states]."""
@@ -81,38 +78,32 @@ class CRF(nn.Module):
         lattice, own = self.lattice, self.transitions
         learned = (own.moves, own.start, own.end) if own else (scores.new_zeros(()),) * 3
         moves, start, end = (
-            torch.where(self._constant(allowed, scores), values, _NEVER)
+            torch.where(torch.from_numpy(allowed).to(scores.device), values, _NEVER)
             for allowed, values in zip((lattice.moves, lattice.starts, lattice.ends), learned, strict=True)
         )
         return LinearChain(emissions, moves, lengths, start, end)
 
-    def loss(self, chain: LinearChain, labels: Tensor, unknown_weights: Tensor | None = None) -> Tensor:
-        """[batch]: minus the log probability of the paths that agree with word labels [batch, words].
+    def posterior(self, chain: LinearChain) -> Posterior:
+        return Posterior(
+            chain,
+            self.lattice,
+            temperature=self.config.span_temperature,
+            decoding=self.config.decoding,
+            word_by_word=self.transitions is None,
+        )
 
-        A negative label leaves its word open, subject to `unknown_weights` [batch, words, labels] if given.
-        """
-        state_label = self._constant(self.lattice.state_label, labels)
-        labels = self._well_formed(labels)[..., None]
-        allowed = (labels < 0) | (labels == state_label)
-        if unknown_weights is not None:
-            allowed = torch.where(allowed, unknown_weights[:, : labels.shape[1], state_label], _NEVER)
-        if self.transitions is None:  # Words are independent, and the loss is cross-entropy.
-            chain = LinearChain(chain.emissions, torch.zeros_like(chain.transitions), chain.lengths)
-        return -chain.log_mass(allowed)
-
-    def decode(self, chain: LinearChain) -> Tensor:
-        """[batch, words]: the label ids of the model's answer, padded with -1."""
-        answer = best_answer(chain, self.lattice, self.config.decoding)
-        if self.transitions is None:
-            each_alone = self._constant(self.lattice.state_label, answer)[chain.emissions.argmax(-1)]
-            return self._well_formed(each_alone.masked_fill(answer < 0, -1))
-        return answer
-
-    def _well_formed(self, labels: Tensor) -> Tensor:
-        """Turn an `I-X` that continues nothing into `B-X`, as conlleval reads it."""
-        known = labels.clamp(min=0)
-        if self.lattice.plain:
-            return torch.where(labels < 0, labels, self._constant(self.lattice.continuing, labels)[known])
-        opening = torch.where(labels < 0, labels, self._constant(self.lattice.opening, labels)[known])
-        previous = functional.pad(opening, (1, 0), value=self.lattice.ids["O"])[:, :-1]
-        return torch.where((previous >= 0) & (previous != opening), opening, labels)
+    @torch.no_grad()
+    def take_over(self, old: "CRF") -> None:
+        """Copy a trained head of the same kind: its hidden layers, and the scores of the states that both have."""
+        shared = [state for state in self.lattice.states if state in old.lattice.states]
+        source, target = (
+            torch.tensor([crf.lattice.states.index(state) for state in shared], dtype=torch.long) for crf in (old, self)
+        )
+        before = old.state_dict()
+        for name, weights in self.state_dict().items():
+            if name == "transitions.moves":
+                weights[target[:, None], target] = before[name][source[:, None], source]
+            elif name.startswith("transitions.") or re.fullmatch(r"head\.networks\.\d+(\.out)?\.(weight|bias)", name):
+                weights[target] = before[name][source]
+            else:
+                weights.copy_(before[name])

@@ -1,24 +1,35 @@
 """One of Flair's character language models, forward or backward."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .encoder import Encoder, Pieces, length_batches
+from .word_encoder import Encoder, EncoderSpec, Pieces, length_batches
 
 _STEPS = 256  # Characters through the LSTM at a time, which bounds memory.
 
 
+class CharacterSpec(EncoderSpec):
+    forward: bool
+    newline: int  # The ids of these two characters.
+    space: int
+    characters: int
+    embedding: int
+    hidden: int
+    layers: int
+    output: int | None
+
+
 class CharacterEncoder(Encoder, kind="characters"):
-    """Spec: `forward`; ids of `newline` and `space`; sizes `characters`, `embedding`, `hidden`, `layers`, `output`.
+    """An LSTM over the characters of a whole sequence.
 
     It reads a newline, the words with spaces between them (backwards for a backward model), and a space. A word's
     features are the output at the space that follows it in that order.
     """
 
-    def __init__(self, spec: dict[str, Any]) -> None:
+    spec: CharacterSpec
+
+    def __init__(self, spec: CharacterSpec) -> None:
         super().__init__(spec)
         self.encoder = nn.Embedding(spec["characters"], spec["embedding"])
         self.rnn = nn.LSTM(spec["embedding"], spec["hidden"], spec["layers"], batch_first=True)

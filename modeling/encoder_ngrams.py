@@ -1,13 +1,11 @@
 """Hand-crafted features with sparse weights: the words and POS tags around a word, and their n-grams."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .encoder import Encoder, Pieces
 from .sequences import places
+from .word_encoder import Encoder, EncoderSpec, Pieces
 
 # Offsets from the word: a window of three, and every 2-, 3- and 4-gram that holds the word.
 TEMPLATES = [(-1,), (0,), (1,), *(tuple(range(first, first + n)) for n in (2, 3, 4) for first in range(1 - n, 1))]
@@ -43,8 +41,15 @@ def feature_keys(pieces: Pieces, with_pos: bool) -> Tensor:
     return torch.stack(keys, 1)
 
 
+class NgramSpec(EncoderSpec):
+    pos: bool
+    features: int
+    weights: int
+    states: int
+
+
 class NgramEncoder(Encoder, kind="ngrams"):
-    """Spec: `pos`, and the numbers of `features`, `weights` and `states`.
+    """Scores each word by looking its features up.
 
     As in CRFsuite, a feature has weights only for the states that it met in the training data. `keys` is sorted, and
     feature i's weights and their states lie at `bounds[i] : bounds[i + 1]`.
@@ -55,9 +60,9 @@ class NgramEncoder(Encoder, kind="ngrams"):
     bounds: Tensor
     states: Tensor
 
-    def __init__(self, spec: dict[str, Any]) -> None:
+    def __init__(self, spec: NgramSpec) -> None:
         super().__init__(spec)
-        self.width = spec["states"]
+        self.width, self.needs_pos = spec["states"], spec["pos"]
         self.register_buffer("keys", torch.zeros(spec["features"], dtype=torch.long))
         self.register_buffer("bounds", torch.zeros(spec["features"] + 1, dtype=torch.int32))
         self.register_buffer("states", torch.zeros(spec["weights"], dtype=torch.int16))
@@ -67,7 +72,7 @@ class NgramEncoder(Encoder, kind="ngrams"):
         """Its weights are scores, not features: they always train."""
 
     def forward(self, pieces: Pieces) -> Tensor:
-        keys = feature_keys(pieces, self.spec["pos"])
+        keys = feature_keys(pieces, self.needs_pos)
         rows = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
         word, column = torch.nonzero(self.keys[rows] == keys, as_tuple=True)
         first, last = (self.bounds[rows[word, column] + step].long() for step in (0, 1))

@@ -1,29 +1,46 @@
 """Any Hugging Face encoder: windows over long input, a mean of layers, and a mean of each word's pieces."""
 
 import inspect
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from typing import NotRequired, TypedDict, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import MODEL_MAPPING, AutoConfig, AutoModel
+from torch.nn import functional
+from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers.activations import GELUActivation
 from transformers.utils import logging
 
-from .encoder import Encoder, Pieces, length_batches
+from .word_encoder import Encoder, EncoderSpec, Pieces, length_batches
 
 _DEFAULT_WINDOW = 512
 _CALL_PIECES = 32  # On a CPU, with no backward pass, one more batch costs about as much as this many pieces.
 
 
-def _without_pooler(config: Any) -> dict[str, bool]:
+class HubOptions(TypedDict, total=False):
+    """Where and how a model is downloaded."""
+
+    revision: str | None
+    token: str | bool | None
+    cache_dir: str | os.PathLike | None
+    local_files_only: bool
+
+
+class TransformerSpec(EncoderSpec):
+    config: NotRequired[dict[str, object]]  # The transformer's own. BERT's idiom keeps it in the tagger's config.
+    layers: list[int] | None  # To average; 0 is the embeddings.
+    window: int | None  # In pieces.
+
+
+def _without_pooler(config: PreTrainedConfig) -> dict[str, bool]:
     """A pooler would get no gradient, which distributed training refuses."""
     takes_it = "add_pooling_layer" in inspect.signature(MODEL_MAPPING[type(config)].__init__).parameters
     return {"add_pooling_layer": False} if takes_it else {}
 
 
-def longest_input(model: Any) -> int:
+def longest_input(model: PreTrainedModel) -> int:
     positions = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
     reserved = getattr(positions, "padding_idx", None)  # RoBERTa's positions start after its padding id.
     limit = getattr(model.config, "max_position_embeddings", None) or -1
@@ -53,37 +70,37 @@ def windows(word: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarra
         yield window, (window >= own_from) & (window < own_to) & (word[window] >= 0)
 
 
-@contextmanager
-def _flat_memory(model: Any) -> Iterator[None]:
-    """In fp32 beside MKL, oneDNN only does GELU, and keeps a kernel for each shape: hundreds of MB on a long input."""
-    plain = model.device.type == "cpu" and model.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    switch = plain and torch.backends.mkldnn.enabled and torch.backends.mkl.is_available() and not model.training
-    if switch:
-        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        if switch:
-            torch.backends.mkldnn.enabled = True  # type: ignore[assignment]
+def _gelu_in_flat_memory(values: Tensor) -> Tensor:
+    """In fp32, oneDNN does only GELU, and keeps a kernel for each shape: hundreds of MB over a long input.
+
+    Torch uses its own kernel, which is as fast, for a view that is not contiguous.
+    """
+    if values.is_cpu and values.dtype == torch.float32 and not torch.compiler.is_exporting():
+        return functional.gelu(values.mT).mT
+    return functional.gelu(values)
 
 
 class TransformerEncoder(Encoder, kind="transformer"):
-    """Spec: `config` of the transformer, `layers` to average (0 is the embeddings), `window` in pieces."""
+    spec: TransformerSpec
 
-    def __init__(self, spec: dict[str, Any], model: Any = None) -> None:
+    def __init__(self, spec: TransformerSpec, model: PreTrainedModel | None = None) -> None:
         super().__init__(spec)
         if model is None:
             config = AutoConfig.for_model(**spec["config"])
             model = AutoModel.from_config(config, **_without_pooler(config))
+        for module in model.modules():
+            if isinstance(module, GELUActivation) and module.act is functional.gelu:
+                module.act = _gelu_in_flat_memory
         self.model = model
         self.width, self.pad_id = model.config.hidden_size, getattr(model.config, "pad_token_id", None) or 0
+        self.vocab_size = getattr(model.config, "vocab_size", 0)
         self.window = spec.get("window") or min(_DEFAULT_WINDOW, longest_input(model))
         if not 8 <= self.window <= longest_input(model):
             raise ValueError(f"The window must be 8 to {longest_input(model)} pieces, but is {self.window}.")
 
     @classmethod
     def from_pretrained(
-        cls, name: str, layers: Sequence[int] | None = None, window: int | None = None, **hub: Any
+        cls, name: str, layers: Sequence[int] | None = None, window: int | None = None, **hub: Unpack[HubOptions]
     ) -> "TransformerEncoder":
         """Load pretrained weights, without the layers above the highest one used."""
         config = AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
@@ -124,10 +141,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
 
     def run(self, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
         """What `read` gives for each batch, in order."""
-        for ids, mask in batches:
-            with _flat_memory(self.model):
-                states = self.read(ids, mask)
-            yield states
+        return (self.read(ids, mask) for ids, mask in batches)
 
     def forward(self, pieces: Pieces) -> Tensor:
         device, word = pieces.ids.device, pieces.word.numpy(force=True)

@@ -1,26 +1,31 @@
 """Static word vectors, with a BiLSTM and self-attention above them if asked."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .encoder import Encoder, Pieces
 from .sequences import mirrored, over_sequences
+from .word_encoder import Encoder, EncoderSpec, Pieces
 
 _ATTENTION_WORDS = 512  # Words attend within blocks of this length, which keeps the cost linear in a long text.
 
 
+class VectorSpec(EncoderSpec):
+    seen: int  # The number of vectors for words of the training data.
+    others: int
+    width: int
+    lstm: int  # Units each way, or 0.
+    attention: bool
+    dropout: float
+
+
 class VectorEncoder(Encoder, kind="vectors"):
-    """Spec: `seen` and `others` count the vectors of `width`; `lstm` units each way, or 0; `attention`; `dropout`.
+    """Only the vectors of the training words can get a gradient, so the others are kept out of the optimizer."""
 
-    Only the vectors of the training words can get a gradient, so the others are kept out of the optimizer.
-    """
-
+    spec: VectorSpec
     others: Tensor
 
-    def __init__(self, spec: dict[str, Any]) -> None:
+    def __init__(self, spec: VectorSpec) -> None:
         super().__init__(spec)
         self.seen = nn.Parameter(torch.zeros(spec["seen"], spec["width"]))
         self.register_buffer("others", torch.zeros(spec["others"], spec["width"]))

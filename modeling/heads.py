@@ -37,7 +37,7 @@ class _TellingWords(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, features: Tensor, *weights: Tensor) -> Tensor:
+    def forward(ctx: Any, features: Tensor, *weights: Tensor) -> Tensor:  # noqa: ANN401
         first, first_bias, second, second_bias, skip, out, out_bias = weights
         lower = functional.linear(features, first, first_bias).relu_()
         upper = functional.linear(lower, second, second_bias).addmm_(features, skip.T).relu_()
@@ -46,7 +46,7 @@ class _TellingWords(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # noqa: ANN401
         *activations, second, out = ctx.saved_tensors
         sizes, order = upstream.abs().sum(1).sort()
         words = order[~(sizes.cumsum(0) < _NEGLIGIBLE * sizes.sum())]

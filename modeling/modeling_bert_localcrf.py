@@ -6,12 +6,12 @@ from typing import Any
 from transformers import BertConfig, BertModel
 
 from .alignment import STARTS_WORD
-from .configuration_localcrf import hub_options, take_settings
+from .configuration_localcrf import TaggerConfig, hub_options, take_settings
 from .encoder_transformer import TransformerEncoder
 from .modeling_localcrf import LocalCRFPreTrainedModel
 
 
-class BertLocalCRFConfig(BertConfig):
+class BertLocalCRFConfig(TaggerConfig, BertConfig):
     """BERT's config with a tagger's settings, and the `layers` and `window` of its encoder."""
 
     model_type = "bert-localcrf"
@@ -47,8 +47,9 @@ class BertForLocalCRFTagging(LocalCRFPreTrainedModel):
         super().__init__(config)
         self.bert = BertModel(config, add_pooling_layer=False)
         # A plain list, so that the weights are registered once, under BERT's name for them.
-        spec = {"kind": "transformer", "layers": config.layers, "window": config.window}
-        self.encoders = [TransformerEncoder(spec, self.bert)]
+        self.encoders = [
+            TransformerEncoder({"kind": "transformer", "layers": config.layers, "window": config.window}, self.bert)
+        ]
         self._add_crf(config.vocab_size)
 
     def train(self, mode: bool = True) -> "BertForLocalCRFTagging":
@@ -58,10 +59,10 @@ class BertForLocalCRFTagging(LocalCRFPreTrainedModel):
         return self
 
     @classmethod
-    def from_pretrained(cls, name_or_path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(cls, name_or_path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:  # noqa: ANN401
         hub = hub_options(kwargs)
         loaded = super().from_pretrained(name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         if (model.piece_roles == STARTS_WORD).all():
-            model._learn_piece_roles(name_or_path, hub)
+            model.learn_piece_roles(name_or_path, hub)
         return loaded

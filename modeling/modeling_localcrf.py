@@ -1,24 +1,27 @@
 """The tagger as a transformers model: pieces → word features → scores → chain."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.utils.weak import WeakIdKeyDictionary
 from transformers import AutoTokenizer, PreTrainedModel, initialization
 from transformers.utils import ModelOutput
 
 from .alignment import IGNORE, STARTS_WORD, guess_word_index, piece_logits, piece_roles, word_labels
 from .chain import LinearChain
-from .configuration_localcrf import LocalCRFConfig, hub_options, load_encoders, settle
+from .configuration_localcrf import LocalCRFConfig, TaggerConfig, hub_options, load_encoders, settle
 from .crf import CRF, Scaler, Transitions
-from .decoding import label_marginals
-from .encoder import Encoder, Pieces
+from .encoder_transformer import HubOptions, TransformerEncoder
+from .posterior import Posterior
+from .schemes import LabelSet
 from .shipping import ship_code
 from .tokenization_localcrf import LocalCRFTokenizer
+from .word_encoder import Encoder, Pieces, encoder_from
 
 
 @dataclass
@@ -30,6 +33,30 @@ class LocalCRFOutput(ModelOutput):
     word_labels: Tensor | None = None
 
 
+class _TrainingOutput(LocalCRFOutput):
+    """Holds only the loss until somebody asks for more, so that a training step decodes nothing."""
+
+    # Found by the loss, since Accelerate builds a new output around it under mixed precision.
+    unread: ClassVar[MutableMapping[Tensor, Callable[[], tuple[Tensor | None, Tensor]]]] = WeakIdKeyDictionary()
+
+    def _complete(self) -> None:
+        if self.loss is not None and (answer := self.unread.pop(self.loss, None)):
+            logits, self["word_labels"] = answer()
+            if logits is not None:
+                self["logits"] = logits
+                self.move_to_end("word_labels")
+
+    def __getattribute__(self, name: str) -> Any:  # noqa: ANN401
+        if name in ("logits", "word_labels"):
+            self._complete()
+        return super().__getattribute__(name)
+
+    def __getitem__(self, key: str | int | slice) -> Any:  # noqa: ANN401
+        if key not in ("loss", 0):
+            self._complete()
+        return super().__getitem__(key)
+
+
 class LocalCRFPreTrainedModel(PreTrainedModel):
     """All of a tagger but the place where it keeps its encoders."""
 
@@ -38,9 +65,10 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
     _supports_sdpa = True
     _keep_in_fp32_modules_strict = ["crf"]
 
+    config: TaggerConfig
     encoders: Sequence[Encoder]
     piece_roles: Tensor
-    _encoder_names: Any = None
+    encoder_names: Sequence[str] = ()  # Those given to `from_encoder`.
     _pushing = False
 
     def _add_crf(self, vocab_size: int) -> None:
@@ -64,7 +92,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         elif module is self:
             initialization.constant_(self.piece_roles, STARTS_WORD)
 
-    def _learn_piece_roles(self, name_or_path: str | os.PathLike, hub: dict[str, Any]) -> None:
+    def learn_piece_roles(self, name_or_path: str | os.PathLike, hub: HubOptions) -> None:
         """Note which pieces continue a word, for input from a stock tokenizer, which has no `word_index`."""
         try:
             tokenizer = AutoTokenizer.from_pretrained(name_or_path, trust_remote_code=False, **hub)
@@ -79,10 +107,15 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
 
     @property
     def needs_pos(self) -> bool:
-        return any(encoder.spec.get("pos") for encoder in self.encoders)
+        return any(encoder.needs_pos for encoder in self.encoders)
+
+    @property
+    def label_set(self) -> LabelSet:
+        return self.crf.lattice
 
     def get_input_embeddings(self) -> nn.Module | None:
-        return self.encoders[0].model.get_input_embeddings() if hasattr(self.encoders[0], "model") else None  # type: ignore[union-attr, operator]
+        first = self.encoders[0]
+        return first.model.get_input_embeddings() if isinstance(first, TransformerEncoder) else None
 
     def _pieces(
         self,
@@ -121,13 +154,34 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             scores.append(self.crf.score(torch.cat(features, 1) if features[1:] else features[0], pieces[0].lengths))
         return torch.stack(scores).sum(0)
 
+    def _read(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        word_index: Tensor | None = None,
+        extra_pieces: Tensor | None = None,
+        pos_ids: Tensor | None = None,
+        word_features: Tensor | None = None,
+        word_counts: Tensor | None = None,
+        labels: Tensor | None = None,
+        **unused: object,
+    ) -> tuple[LinearChain, Tensor | None]:
+        """The chain, and the word of each piece if there are pieces."""
+        if word_features is not None and word_counts is not None:
+            lengths = word_counts.cpu()
+            return self.crf.chain(self.crf.score(word_features, lengths), lengths), None
+        if input_ids is None:
+            raise ValueError("Give input_ids, or word_features and word_counts.")
+        pieces, word_index = self._pieces(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
+        return self.crf.chain(self._scores(pieces), pieces[0].lengths), word_index
+
     def chain(self, **inputs: Tensor) -> LinearChain:
-        """The distribution over the lattice's paths, for a batch from the tokenizer or of cached features."""
-        if "word_features" in inputs:
-            lengths = inputs["word_counts"].cpu()
-            return self.crf.chain(self.crf.score(inputs["word_features"], lengths), lengths)
-        pieces, _ = self._pieces(**inputs)
-        return self.crf.chain(self._scores(pieces), pieces[0].lengths)
+        """The distribution over the lattice's paths, for any batch that `forward` takes."""
+        return self._read(**inputs)[0]
+
+    def posterior(self, **inputs: Tensor) -> Posterior:
+        """What the model believes about the answers, for any batch that `forward` takes."""
+        return self.crf.posterior(self.chain(**inputs))
 
     def forward(
         self,
@@ -143,34 +197,33 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         unknown_weights: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         return_dict: bool | None = None,
-        **unused: Any,
+        **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
         """Tag a batch from the tokenizer, or one of cached `word_features` [words, width] and `word_counts` [batch].
 
         `labels` are aligned with words or with pieces. A word whose label is negative is unknown, and summed over
         with the log-weights `unknown_weights` [batch, words, labels]. The loss is a mean over labels other than -100.
         """
-        if word_features is not None and word_counts is not None:
-            lengths = word_counts.cpu()
-            scores = self.crf.score(word_features, lengths)
-        elif input_ids is not None:
-            pieces, word_index = self._pieces(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
-            lengths, scores = pieces[0].lengths, self._scores(pieces)
-        else:
-            raise ValueError("Give input_ids, or word_features and word_counts.")
-        chain = self.crf.chain(scores, lengths)
+        chain, word_index = self._read(
+            input_ids, attention_mask, word_index, extra_pieces, pos_ids, word_features, word_counts, labels
+        )
+        posterior, loss = self.crf.posterior(chain), None
 
-        loss = logits = answer = None
+        def answer() -> tuple[Tensor | None, Tensor]:
+            best = posterior.best_labels
+            logits = (
+                None if word_index is None else piece_logits(posterior.marginals(), best, word_index, self.label_set)
+            )
+            return logits, best.masked_fill(best < 0, IGNORE)
+
         if labels is not None:
             count = (labels != IGNORE).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
-            loss = self.crf.loss(chain, word_labels(labels, lengths, word_index), unknown_weights).sum()
+            loss = posterior.loss(word_labels(labels, chain.lengths, word_index), unknown_weights).sum()
             loss = loss / count.to(loss.device).clamp(min=1)
-        if word_index is not None or not self.training:
-            answer = self.crf.decode(chain)
-        if word_index is not None and answer is not None:
-            marginals = label_marginals(chain.temper(self.config.span_temperature), self.crf.lattice)
-            logits = piece_logits(marginals, answer, word_index, self.crf.lattice)
-        output = LocalCRFOutput(loss, logits, None if answer is None else answer.masked_fill(answer < 0, IGNORE))
+        if loss is not None and self.training and return_dict is not False:
+            _TrainingOutput.unread[loss] = answer
+            return _TrainingOutput(loss)
+        output = LocalCRFOutput(loss, *answer())
         return output.to_tuple() if return_dict is False else output
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
@@ -184,12 +237,13 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         super().save_pretrained(save_directory, *args, **{"save_original_format": False} | kwargs)
         if kwargs.get("is_main_process", True):
             ship_code(model.__module__, save_directory, [encoder.spec["kind"] for encoder in self.encoders])
-            if self._pushing and (origin := self._encoder_names or self.name_or_path):
-                load = LocalCRFTokenizer.from_encoder if self._encoder_names else LocalCRFTokenizer.from_pretrained
-                with suppress(OSError, ValueError):  # Weights that came without a tokenizer leave without one.
-                    load(origin).save_pretrained(save_directory)
+            with suppress(OSError, ValueError):  # Weights that came without a tokenizer leave without one.
+                if self._pushing and self.encoder_names:
+                    LocalCRFTokenizer.from_encoder(self.encoder_names).save_pretrained(save_directory)
+                elif self._pushing and self.name_or_path:
+                    LocalCRFTokenizer.from_pretrained(self.name_or_path).save_pretrained(save_directory)
 
-    def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
+    def push_to_hub(self, *args: Any, **kwargs: Any) -> str:
         """Push as any model does, with the tokenizer that lies where this model came from."""
         self._pushing = True
         try:
@@ -216,9 +270,10 @@ class LocalCRFForTokenClassification(LocalCRFPreTrainedModel):
         if not config.encoders:
             raise ValueError("The config names no encoder. To start from a pretrained one, use from_encoder().")
         for module in (module for encoder in encoders or () for module in encoder.modules()):
-            module._is_hf_initialized = True  # type: ignore[assignment]  # Or their weights would be drawn afresh.
-        self.encoders = nn.ModuleList(encoders or [Encoder.kinds[spec["kind"]](spec) for spec in config.encoders])  # type: ignore[assignment]
-        self._add_crf(config.encoders[0].get("config", {}).get("vocab_size", 0))
+            module._is_hf_initialized = True  # type: ignore[assignment]  # noqa: SLF001  # Or their weights would be drawn afresh.
+        self.encoders = nn.ModuleList(encoders or [encoder_from(spec) for spec in config.encoders])  # type: ignore[assignment]
+        first = self.encoders[0]
+        self._add_crf(first.vocab_size if isinstance(first, TransformerEncoder) else 0)
 
     @classmethod
     def from_encoder(
@@ -228,6 +283,7 @@ class LocalCRFForTokenClassification(LocalCRFPreTrainedModel):
         hub = hub_options(config)
         encoders = load_encoders(name_or_path, config)
         model = cls(LocalCRFConfig([encoder.spec for encoder in encoders], labels, **config), encoders)
-        model._learn_piece_roles(name_or_path if isinstance(name_or_path, str | os.PathLike) else name_or_path[0], hub)
-        model._encoder_names = name_or_path
+        names = [name_or_path] if isinstance(name_or_path, str | os.PathLike) else name_or_path
+        model.encoder_names = [str(name) for name in names]
+        model.learn_piece_roles(names[0], hub)
         return model.eval()

@@ -26,11 +26,14 @@ SPELLINGS = {"bio": "BBI", "iob2": "BBI", "iob1": "III", "io": "III", "bilo": "B
 
 
 class Span(NamedTuple):
-    """A typed run of words, `start` included and `end` not."""
+    """A typed run of words or of characters, `start` included and `end` not."""
 
     start: int
     end: int
     type: str
+
+    def shifted(self, by: int) -> "Span":
+        return Span(self.start + by, self.end + by, self.type)
 
 
 def spans_from_labels(labels: Sequence[str]) -> list[Span]:
@@ -89,6 +92,35 @@ def complete_labels(labels: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*labels, *needed]))
 
 
+class LabelSet:
+    """A model's labels as users see them: BIO labels, or plain tags."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = complete_labels(labels)
+        self.ids = {label: index for index, label in enumerate(self.labels)}
+        tags = plain_tags(self.labels)
+        self.plain = bool(tags)
+        self.types = tags or [label[2:] for label in self.labels if label.startswith("B-")]
+
+        # For each label: the label of the same type that opens a span, and the one that continues it.
+        prefix = "" if self.plain else "I-"
+        self.opening, self.continuing = np.arange(len(self.labels)), np.arange(len(self.labels))
+        for kind in self.types:
+            pair = [self.ids[f"B-{kind}"], self.ids[prefix + kind]]
+            self.opening[pair], self.continuing[pair] = pair
+
+    def spans(self, label_ids: Iterable[int]) -> list[Span]:
+        """What label ids spell: BIO spans, or one span a word for plain tags."""
+        labels = [self.labels[index] for index in label_ids]
+        if self.plain:
+            return [Span(index, index + 1, tag) for index, tag in enumerate(labels)]
+        return spans_from_labels(labels)
+
+    def spell(self, spans: Iterable[Span], length: int) -> list[int]:
+        """The BIO label ids of spans that do not overlap."""
+        return [self.ids[label] for label in labels_from_spans(spans, length)]
+
+
 class State(NamedTuple):
     half: int
     prefix: str
@@ -97,7 +129,7 @@ class State(NamedTuple):
     closes: bool | None
 
 
-class Lattice:
+class Lattice(LabelSet):
     """The states of a scheme over a label set, the moves between them, and the label that each state shows.
 
     A word's label admits every state that shows it; the moves then leave one path in each half of the lattice,
@@ -105,14 +137,10 @@ class Lattice:
     """
 
     def __init__(self, scheme: str, labels: Sequence[str]) -> None:
+        super().__init__(labels)
         self.scheme = scheme
-        self.labels = complete_labels(labels)
-        self.ids = {label: index for index, label in enumerate(self.labels)}
-        tags = plain_tags(self.labels)
-        self.plain = bool(tags)
         if scheme == "plain" and not self.plain:
             raise ValueError("The scheme 'plain' is for tags such as POS, but these labels mark spans: use 'bio'.")
-        self.types = tags or [label[2:] for label in self.labels if label.startswith("B-")]
         self.latent = len(_HALVES[scheme]) > 1
 
         self.states: list[State] = []
@@ -126,13 +154,6 @@ class Lattice:
         self.starts = np.array([state.opens for state in self.states])
         self.ends = np.array([state.closes is not False for state in self.states])
 
-        # For each label: the label of the same type that opens a span, and the one that continues it.
-        prefix = "" if self.plain else "I-"
-        self.opening, self.continuing = np.arange(len(self.labels)), np.arange(len(self.labels))
-        for kind in self.types:
-            pair = [self.ids[f"B-{kind}"], self.ids[prefix + kind]]
-            self.opening[pair], self.continuing[pair] = pair
-
     def _label(self, state: State) -> str:
         if state.type is None:
             return "O"
@@ -145,10 +166,3 @@ class Lattice:
             return left.type == entered.type and left.closes is not True
         cuts_a_run = self.plain and self.scheme != "plain" and left.type == entered.type
         return left.closes is not False and not cuts_a_run
-
-    def spans(self, label_ids: Iterable[int]) -> list[Span]:
-        """What label ids spell: BIO spans, or one span a word for plain tags."""
-        labels = [self.labels[index] for index in label_ids]
-        if self.plain:
-            return [Span(index, index + 1, tag) for index, tag in enumerate(labels)]
-        return spans_from_labels(labels)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .encoder import length_batches
+from .word_encoder import length_batches
 
 
 def places(lengths: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,20 +5,19 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-_SIBLING = re.compile(r"^\s*from \.(\w+) import .*\n", re.MULTILINE)
+_SIBLING = re.compile(r"^\s*from \.(\w+) import ", re.MULTILINE)
+ENCODER_KINDS = sorted(path.stem.removeprefix("encoder_") for path in Path(__file__).parent.glob("encoder_*.py"))
 
 
 def shipped_files(module: str, encoder_kinds: Collection[str] = ()) -> dict[str, str]:
-    """The source of `module` and of the sibling files that it imports, less the encoders of other kinds."""
-
-    def if_used(line: re.Match) -> str:
-        prefix, _, kind = line[1].partition("_")
-        return "" if prefix == "encoder" and kind and kind not in ("transformer", *encoder_kinds) else line[0]
-
+    """The source of `module`, of the encoders of these kinds, and of the sibling files that they import."""
     names, sources = [module.rpartition(".")[2]], {}
     for name in names:
         source = Path(__file__).with_name(f"{name}.py").read_text(encoding="utf-8")
-        sources[f"{name}.py"] = source = _SIBLING.sub(if_used, source) if name == "encoders" else source
+        if name == "modeling_localcrf":  # transformers fetches only the files that are named in such a line.
+            lines = (f"from .encoder_{kind} import Encoder\n" for kind in sorted(set(encoder_kinds)))
+            source += "".join(line for line in lines if line not in source)
+        sources[f"{name}.py"] = source
         names += [sibling for sibling in dict.fromkeys(_SIBLING.findall(source)) if sibling not in names]
     return sources
 

@@ -114,10 +114,11 @@ class LocalCRFTokenizer(TokenizersBackend):
         """The tokenizer for a tagger over one pretrained encoder, or a list of them."""
         names = [name_or_path] if isinstance(name_or_path, str | os.PathLike) else name_or_path
         stock = [AutoTokenizer.from_pretrained(name, trust_remote_code=False, **hub) for name in names]
-        return cls._from_stock(stock, word_rule)
+        return cls.from_stock(stock, word_rule)
 
     @classmethod
-    def _from_stock(cls, tokenizers: Sequence[Any], word_rule: str) -> "LocalCRFTokenizer":
+    def from_stock(cls, tokenizers: Sequence[TokenizersBackend], word_rule: str) -> "LocalCRFTokenizer":
+        """The same, from the encoders' own tokenizers."""
         first, *others = (_word_by_word(tokenizer.backend_tokenizer) for tokenizer in tokenizers)
         special = {name: str(token) for name, token in tokenizers[0].special_tokens_map.items()}
         special.setdefault("pad_token", special.get("eos_token") or special["unk_token"])
@@ -155,14 +156,14 @@ class LocalCRFTokenizer(TokenizersBackend):
 
     def _encode_plus(
         self,
-        text: Any,
-        text_pair: Any = None,
+        text: Any,  # noqa: ANN401  # A text, a list of words, or a batch of either.
+        text_pair: object = None,
         add_special_tokens: bool = True,
-        padding_strategy: Any = PaddingStrategy.DO_NOT_PAD,
+        padding_strategy: PaddingStrategy = PaddingStrategy.DO_NOT_PAD,
         max_length: int | None = None,
         is_split_into_words: bool = False,
-        return_tensors: Any = None,
-        pos_tags: Any = None,
+        return_tensors: str | None = None,
+        pos_tags: Any = None,  # noqa: ANN401
         **options: Any,
     ) -> BatchEncoding:
         if text_pair is not None:
@@ -207,7 +208,7 @@ class LocalCRFTokenizer(TokenizersBackend):
             padded = {key: rows[0] for key, rows in padded.items()}
         return BatchEncoding(padded, encodings, tensor_type=return_tensors)
 
-    def pad(self, encoded_inputs: Any, padding: Any = True, *args: Any, **kwargs: Any) -> BatchEncoding:
+    def pad(self, encoded_inputs: Any, padding: bool | str = True, *args: Any, **kwargs: Any) -> BatchEncoding:  # noqa: ANN401
         """Pad as any tokenizer does, and this one's own keys with zeros."""
         if isinstance(encoded_inputs, list | tuple):
             encoded_inputs = {key: [row[key] for row in encoded_inputs] for key in encoded_inputs[0]}

@@ -62,6 +62,13 @@ def tagger(trained):
     return Tagger(trained, "cpu")
 
 
+@pytest.fixture(scope="session")
+def exported(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    assert main(["export", str(trained), "--onnx", "--output_dir", str(folder)]) == 0
+    return folder
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process. `cli.fails(...)` returns its one line of error."""

@@ -114,7 +114,7 @@ def test_the_back_ends_agree_on_a_large_lattice(scheme, scale, prefix):
     lattice = Lattice(scheme, [f"{prefix}T{number}" for number in range(12)])
     (ours, leaves), (theirs, others) = (random_chain(lattice, [7, 1, 12], 0, one, scale) for one in ("numba", "torch"))
     assert torch.equal(ours.viterbi(), theirs.viterbi())
-    assert_close(sum(ours._messages()), sum(theirs._messages()))
+    assert_close(sum(ours.messages()), sum(theirs.messages()))
     assert_close(
         torch.autograd.grad(ours.log_partition().sum(), leaves),
         torch.autograd.grad(theirs.log_partition().sum(), others),

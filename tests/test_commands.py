@@ -6,7 +6,7 @@ import pytest
 from helpers import CORPORA, EXAMPLES, json_lines, needs_corpora, results_of, sentences, spans_of, untrained
 
 from localcrf import Tagger
-from localcrf.inference import texts as text_blocks
+from localcrf.inference import predictor
 
 TEST = EXAMPLES / "test.conll"
 
@@ -121,8 +121,8 @@ def test_the_published_scores_of_wnut_submissions(cli, name, f1):
 
 
 def test_bulk_tagging_resumes_after_an_interruption(cli, trained, lines, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_blocks, "_BLOCK_TEXTS", 5)
-    whole, chains, calls = cli("tag", trained, lines, "--to", "label-studio"), Tagger._chains, []
+    monkeypatch.setattr(predictor, "BLOCK_TEXTS", 5)
+    whole, chains, calls = cli("tag", trained, lines, "--to", "label-studio"), predictor.Predictor._believe, []
 
     def fail_on_the_third_part(self, *args):
         calls.append(args)
@@ -130,7 +130,7 @@ def test_bulk_tagging_resumes_after_an_interruption(cli, trained, lines, tmp_pat
             raise OSError("No space left on device")
         return chains(self, *args)
 
-    monkeypatch.setattr(Tagger, "_chains", fail_on_the_third_part)
+    monkeypatch.setattr(predictor.Predictor, "_believe", fail_on_the_third_part)
     command = ["tag", trained, lines, "--to", "label-studio", "--output", tmp_path / "out.json"]
     cli.fails(*command)
     assert not (tmp_path / "out.json").exists()

@@ -1,19 +1,54 @@
-"""The docs' snippets and the public docstrings run as written."""
+"""The docs' snippets and the public docstrings run as written, and give what the text says."""
 
+import contextlib
 import doctest
+import io
 import re
 import shlex
 import shutil
 import sys
+from functools import cache
 
 import pytest
 from helpers import EXAMPLES, ROOT
 
 import localcrf
-from localcrf.cli import COMMANDS
+from localcrf.cli import COMMANDS, main
+from localcrf.configuration_localcrf import SETTINGS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = sorted({getattr(localcrf, name).__module__ for name in localcrf.__all__})
+# What each page's snippets must print, and the files that they must leave. Other pages have no snippets.
+OUTCOMES = {
+    "README.md": ([r"'entity_group': '(PER|ORG|LOC)'"], []),
+    "annotating.md": (
+        [r"\nall +\d", r'"repairs": 0', r"test.conll:\d+: ", r'"suggested"'],
+        ["report.html", "tasks.json"],
+    ),
+    "data.md": ([r"120 sentences", r"\['B-PER', 'I-PER', 'O'"], ["test.iobes", "test.jsonl"]),
+    "models.md": ([r"-1, -1, -1\]\]\)"], []),
+    "publishing.md": ([r"Would send to me/quickstart", r"model.safetensors"], []),
+    "tagging.md": (
+        [r"'PER', 'word': 'Mara Voss', 'start': 0, 'end': 9", r"\[Oslo \| LOC [01]\.\d\d\]", r"Wrote .*-int8"],
+        ["tagged.conll", "tagged.html", "runs/quickstart-int8/head.onnx"],
+    ),
+    "training.md": (
+        [r'"predict_f1": [01]\.', r"(?m)^[01]\.\d+$"],
+        [f"runs/{name}/README.md" for name in ("frozen", "more", "python", "notebook")],
+    ),
+}
+NOT_OURS = {"--constraint", "--editable", "--nproc_per_node", "--config_file", "--num_processes", "--cpu", "--flag"}
+
+
+@cache
+def help_of(command):
+    with contextlib.redirect_stdout(io.StringIO()) as output, pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    return output.getvalue()
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z]\w*", text))
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -24,29 +59,55 @@ def test_docstrings(module, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_snippets(page, cli, trained, encoder, tmp_path, monkeypatch):
+def test_snippets(page, cli, capsys, trained, encoder, tmp_path, monkeypatch):
     """Over a tiny encoder. Blocks marked `text` need a GPU, the Hub or other data, and are not run."""
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     shutil.copytree(trained, tmp_path / "runs" / "quickstart")
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):
+    blocks, names, output = re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S), {}, ""
+    for language, code in blocks:
         code = code.replace("distilbert/distilbert-base-cased", encoder)
         if language == "python":
             exec(code, names)
-        for words in (
-            shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines() if language == "sh"
-        ):
-            if words[0] == "localcrf":
-                cli(*words[1:])
-            else:
-                assert (ROOT / words[-1]).is_file() or words[0] == ".venv/bin/pip" or words == [".venv/bin/pytest"]
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+            output += capsys.readouterr().out
+        for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
+            command, *words = shlex.split(line, comments=True)
+            if command == "localcrf":
+                output += cli(*words)
+            else:  # It installs, and `.ci/run` has just done so with the same files.
+                files = [word for word in words if re.search(r"\.(sh|txt)$", word)]
+                assert files and all((ROOT / name).is_file() for name in files)
+    assert bool(blocks) == (page.name in OUTCOMES)
+    patterns, files = OUTCOMES.get(page.name, ([], []))
+    assert [pattern for pattern in patterns if not re.search(pattern, output)] == []
+    assert [name for name in files if not (tmp_path / name).stat().st_size] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_and_flags_exist(page):
+    text = page.read_text(encoding="utf-8")
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], anchor
+    scripts = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "benchmarks").glob("*.py"))
+    assert flags_in(text) - flags_in("".join(map(help_of, COMMANDS)) + scripts) <= NOT_OURS
+    for command, rest in re.findall(r"^localcrf (\w+)((?:.*\\\n)*.*)", text, re.M):
+        assert flags_in(rest.partition("#")[0]) <= flags_in(help_of(command))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help(command, cli, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        cli(command, "--help")
-    assert "usage:" in capsys.readouterr().out
+def test_every_command_has_help(command):
+    assert help_of(command).startswith(f"usage: localcrf {command} ")
+
+
+def test_the_keywords_that_models_md_lists_are_those_of_from_encoder(encoder):
+    text = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
+    listed = re.findall(r"`(\w+)`", re.search(r"takes these keywords:(.*?)\.\s", text, re.S)[1])
+    given = {"layers": [1], "window": 16, "head": "wide", "head_width": 4, "scheme": "bilou", "feature_dropout": 0.1}
+    given |= {"context": "document", "passage_words": 9, "split_above": 7, "decoding": "spans", "span_temperature": 2}
+    assert set(listed) == set(given) == {*SETTINGS, "layers", "window"} - {"format_version"}
+    config = localcrf.LocalCRFForTokenClassification.from_encoder(encoder, ["O", "B-X"], **given).config
+    assert {name: (vars(config) | config.encoders[0])[name] for name in given} == given

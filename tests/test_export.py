@@ -12,21 +12,10 @@ from helpers import EXAMPLES, ROOT, json_lines, sentences, spans_of, untrained
 from transformers import AutoModel
 
 from localcrf import Tagger
-from localcrf.cli import main
-from localcrf.inference import exporting
+from localcrf.inference.onnx import graph_writer
 
 TEXTS = ["Mara Voss opened a bakery in Oslo last winter.", "", "x", "Zwartewaterland 東京 hired Okonkwoh " * 40]
 TEST = EXAMPLES / "test.conll"
-
-
-def export(model, folder, *flags):
-    assert main(["export", str(model), "--onnx", "--output_dir", str(folder), *flags]) == 0
-    return folder
-
-
-@pytest.fixture(scope="module")
-def exported(trained, tmp_path_factory):
-    return export(trained, tmp_path_factory.mktemp("exported"))
 
 
 def assert_same(ours, theirs, tolerance=1e-4):
@@ -89,12 +78,12 @@ def test_an_export_that_differs_is_not_kept(cli, encoder, tmp_path, monkeypatch)
     for part in untrained(encoder, head="linear"):
         part.save_pretrained(tmp_path / "tagger")
 
-    def spoil(crf, path, write=exporting._write_head):
+    def spoil(crf, path, write=graph_writer._write_head):
         with torch.no_grad():
             crf.scaler.mean += 0.05
         write(crf, path)
 
-    monkeypatch.setattr(exporting, "_write_head", spoil)
+    monkeypatch.setattr(graph_writer, "_write_head", spoil)
     assert "does not match" in cli.fails("export", tmp_path / "tagger", "--onnx")
     assert not (tmp_path / "tagger-onnx").exists()
 

@@ -7,12 +7,13 @@ import subprocess
 import sys
 
 import pytest
-from helpers import EXAMPLES, QUICK, ROOT, results_of, sentences, spans_of, weights_of
+from helpers import EXAMPLES, LABELS, QUICK, ROOT, results_of, sentences, spans_of, untrained, weights_of
 from huggingface_hub import ModelCard, constants
 from loopback_hub import READ_TOKEN, WRITE_TOKEN, Hub
 from markdown_it import MarkdownIt
 from torch.testing import assert_close
 
+from localcrf import Tagger
 from localcrf.hub import publishing
 
 TEXT = "Mara Voss opened a bakery in Oslo last winter."
@@ -113,10 +114,60 @@ def test_every_way_of_pushing_loads_for_a_stranger(hub, trained, tagger):
     ]
 
 
-def test_a_tagger_loads_by_its_name_on_the_hub(hub, cli, trained, tagger, unchecked):
-    cli("push", trained, "me/a")
-    script = "import json, sys, localcrf; print(json.dumps(localcrf.Tagger('me/a')(sys.argv[1])))"
-    assert spans_of(json.loads(python("-c", script, TEXT))) == spans_of(tagger(TEXT)) != []
+_BY_NAME = """
+import contextlib, io, json, pickle, sys, tempfile
+from localcrf import Tagger
+from localcrf.annotating import demo_page
+from localcrf.cli import main
+text, file, export, *snippets = sys.argv[1:]
+demo_page.serve_demo = lambda predictor, *where: print(demo_page.shower(predictor)(text, demo_page.BEST, 0))
+found = {}
+for revision in ("main", "v2"):
+    tagger, folder = pickle.loads(pickle.dumps(Tagger("me/a", revision=revision))), tempfile.mkdtemp(dir=".")
+    tagger.save(f"{folder}/saved")
+    found[revision] = {"Tagger": tagger(text), "saved": Tagger(f"{folder}/saved")(text)}
+    pin = ["--revision", revision] * (revision != "main")
+    commands = [[name, "me/a", file, *pin] for name in ("tag", "evaluate", "audit", "select")]
+    commands.append(["demo", "me/a", *pin])
+    commands += [["export", "me/a", "--output_dir", f"{folder}/onnx", *pin]] * (export == revision)
+    commands += [["train", "--model_name_or_path", "me/a", "--model_revision", revision, "--train_file", file]]
+    commands[-1] += ["--max_steps", "1", "--output_dir", f"{folder}/more"]
+    for argv in commands:
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            assert main(argv) == 0, argv
+        found[revision][argv[0]] = output.getvalue()
+    found[revision]["scheme"] = Tagger(f"{folder}/more").model.config.scheme
+for snippet in snippets:
+    exec(snippet, {})
+print(json.dumps(found))
+"""
+
+
+def test_every_command_takes_a_name_on_the_hub_online_and_offline(
+    hub, cli, trained, tagger, encoder, unchecked, tmp_path, monkeypatch
+):
+    other, file = Tagger.from_model(*untrained(encoder, [*LABELS, "B-ORG"], head="linear")), EXAMPLES / "test.conll"
+    assert f"{hub.url}/me/a/commit/" in tagger.push_to_hub("me/a")
+    other.push_to_hub("me/a", revision="v2")
+    other.save(tmp_path / "other")
+    assert hub.branches["me/a"]["main"]["model.safetensors"] == (trained / "model.safetensors").read_bytes()
+    card = hub.branches["me/a"]["v2"]["README.md"].decode()
+    inline = re.search(r"`(localcrf\.Tagger\(.*?\))`", card)[1]
+    snippet = f"import localcrf\n{block(card, 'python')}print({inline}.model.config.head)"
+    monkeypatch.chdir(tmp_path)
+    for offline in (False, True):
+        monkeypatch.setenv("HF_HUB_OFFLINE", str(int(offline)))
+        before = hub.requests
+        *printed, head, last = python("-c", _BY_NAME, TEXT, file, "v2" if offline else "main", snippet).splitlines()
+        assert (hub.requests == before) == offline and head == "linear"
+        example = ModelCard(card).data.widget[0]["output"]
+        assert printed == [f"{kind} {start} {end}" for start, end, kind in spans_of(example)] != []
+        for revision, local, folder in (("main", tagger, trained), ("v2", other, tmp_path / "other")):
+            found = json.loads(last)[revision]
+            assert found["Tagger"] == found["saved"] == local(TEXT) and found["scheme"] == local.model.config.scheme
+            assert all(found[name] == cli(name, folder, file) for name in ("tag", "evaluate", "audit", "select"))
+            assert found["demo"].count("<mark") == len(local(TEXT))
+        assert " 0 changed their label" in json.loads(last)["v2" if offline else "main"]["export"]
 
 
 def test_private_revision_pull_request_and_dry_run(hub, cli, trained, unchecked):

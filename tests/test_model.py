@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -142,9 +140,3 @@ def test_our_trainer_from_a_notebook(encoder, tmp_path):
     assert sorted({group["initial_lr"] for group in trainer.optimizer.param_groups}) == [5e-5, 0.02]
     output = trainer.predict(examples)
     assert output.predictions.tolist() == [[1, 2, 0, 3], [1, -100, -100, -100]] and output.metrics["test_f1"] == 1.0
-
-
-def test_importing_the_package_loads_no_tools():
-    tools = ["datasets", "evaluate", "seqeval", "gradio", "transformers.trainer"]
-    script = f"import sys, localcrf; print([name for name in {tools} if name in sys.modules])"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"

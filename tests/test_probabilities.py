@@ -1,8 +1,7 @@
-"""Queries on the chain against enumeration, for every lattice and both back ends."""
+"""The questions of `Posterior` against enumeration, for every lattice and both back ends."""
 
 import itertools
 import math
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,13 +9,13 @@ from helpers import BACKENDS, enumerate_answers, every_lattice, random_chain, sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from localcrf.crf import CRF
 from localcrf.data.documents import Coverage, Sentence
-from localcrf.decoding import best_answer, span_probabilities
-from localcrf.inference.answers import Regions, answer_log_probability, best_answers, best_joined
-from localcrf.inference.constraints import Fact, label_weights
+from localcrf.inference.beliefs import best_joined
+from localcrf.inference.known_facts import Fact, label_weights
+from localcrf.posterior import Posterior, Region
 from localcrf.schemes import Span
-from localcrf.training.partial import targets
+from localcrf.training.collation import padded_targets
+from localcrf.training.partial_annotation import targets
 
 pytestmark = [every_lattice, pytest.mark.parametrize("backend", BACKENDS)]
 seeds = st.integers(0, 10_000)
@@ -33,31 +32,45 @@ def detached_chain(lattice, lengths, seed, backend):
 @given(seed=seeds, floor=st.sampled_from([1e-9, 0.05, 0.5]))
 def test_span_probabilities(lattice, backend, seed, floor):
     chain = detached_chain(lattice, LENGTHS, seed, backend)
-    answer = best_answer(chain, lattice)
-    for row, found in enumerate(span_probabilities(chain, lattice, floor, answer)):
-        chosen = lattice.spans(answer[row, : LENGTHS[row]].tolist())
+    posterior = Posterior(chain, lattice)
+    for row, (best, found, above) in enumerate(
+        zip(posterior.best(), posterior.candidates(floor), posterior.above(floor), strict=True)
+    ):
+        chosen = lattice.spans(posterior.best_labels[row, : LENGTHS[row]].tolist())
         totals = span_totals(enumerate_answers(chain, lattice, row), lattice)
-        assert found == pytest.approx({span: p for span, p in totals.items() if p >= floor or span in chosen}, abs=1e-9)
+        assert best == pytest.approx({span: totals[span] for span in chosen}, abs=1e-9)
+        assert found == pytest.approx({span: p for span, p in totals.items() if p >= floor}, abs=1e-9)
+        for span, probability in found.items():
+            rivals = [p for one, p in above.items() if one != span and one.start < span.end and span.start < one.end]
+            assert not rivals if span in above else max(rivals) >= probability
 
 
 @few
 @given(seed=seeds, k=st.sampled_from([1, 3, 200]))
 def test_the_best_answers_and_their_probabilities(lattice, backend, seed, k):
     chain = detached_chain(lattice, LENGTHS, seed, backend)
-    default = best_answer(chain, lattice)
-    whole = answer_log_probability(chain, lattice, default)
-    for row, ranked in enumerate(best_answers(chain, lattice, k)):
-        answers = enumerate_answers(chain, lattice, row)
-        found = [tuple(labels) for _, labels in ranked]
+    posterior = Posterior(chain, lattice)
+    whole = posterior.log_probability(posterior.best_labels)
+    for row, ranked in enumerate(posterior.nbest(k)):
+        by_labels = enumerate_answers(chain, lattice, row)
+        answers, totals = (
+            {tuple(lattice.spans(ids)): p for ids, p in by_labels.items()},
+            span_totals(by_labels, lattice),
+        )
+        found = [tuple(answer.spans) for answer in ranked]
         assert len(set(found)) == len(found) == min(k, len(answers))
-        assert [math.exp(weight) for weight, _ in ranked] == pytest.approx([answers[labels] for labels in found])
+        assert [math.exp(weight) for weight, _ in ranked] == pytest.approx([answers[spans] for spans in found])
         assert found == sorted(found if lattice.latent else answers, key=answers.get, reverse=True)[:k]
-        assert math.exp(whole[row]) == pytest.approx(answers[tuple(default[row, : LENGTHS[row]].tolist())])
+        assert all(spans == pytest.approx({span: totals[span] for span in spans}, abs=1e-9) for _, spans in ranked)
+        assert math.exp(whole[row]) == pytest.approx(
+            by_labels[tuple(posterior.best_labels[row, : LENGTHS[row]].tolist())]
+        )
 
 
 def test_the_best_answers_of_a_text_in_parts(lattice, backend):
-    parts = best_answers(detached_chain(lattice, [2, 1, 2], 0, backend), lattice, 5)
-    every = [(sum(w for w, _ in picks), [x for _, own in picks for x in own]) for picks in itertools.product(*parts)]
+    ranked = Posterior(detached_chain(lattice, [2, 1, 2], 0, backend), lattice).nbest(5)
+    parts = [[answer.log_probability for answer in own] for own in ranked]
+    every = [(sum(w for _, w in picks), [at for at, _ in picks]) for picks in itertools.product(*map(enumerate, parts))]
     assert best_joined(parts, 5) == sorted(every, reverse=True)[:5]
 
 
@@ -65,22 +78,11 @@ def test_the_best_answers_of_a_text_in_parts(lattice, backend):
 @given(seed=seeds)
 def test_the_probability_of_a_region(lattice, backend, seed):
     chain = detached_chain(lattice, [4], seed, backend)
-    totals, regions = span_totals(enumerate_answers(chain, lattice, 0), lattice), Regions(chain, lattice)
+    totals = span_totals(enumerate_answers(chain, lattice, 0), lattice)
     for (start, end, kind), probability in totals.items():
         labels = [kind] if lattice.plain else [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
-        assert math.exp(regions.log_probability(0, start, [lattice.ids[one] for one in labels])) == pytest.approx(
-            probability
-        )
-
-
-def crf_of(lattice):
-    settings = {
-        "scheme": lattice.scheme,
-        "head": "linear",
-        "head_width": 1,
-        "id2label": dict(enumerate(lattice.labels)),
-    }
-    return CRF(SimpleNamespace(**settings), 1)
+        (found,) = Posterior(chain, lattice).log_probability_of_regions([Region(0, start, labels)])
+        assert math.exp(found) == pytest.approx(probability)
 
 
 @few
@@ -92,7 +94,7 @@ def test_unknown_words_are_summed_over(lattice, backend, seed, hidden):
     mass = sum(
         p for ids, p in answers.items() if all(given in (-1, one) for given, one in zip(labels, ids, strict=True))
     )
-    assert crf_of(lattice).loss(chain, torch.tensor([labels])).item() == pytest.approx(-math.log(mass), abs=1e-9)
+    assert Posterior(chain, lattice).loss(torch.tensor([labels])).item() == pytest.approx(-math.log(mass), abs=1e-9)
 
 
 @pytest.mark.parametrize("coverage", [Coverage(None, True), Coverage(frozenset("X")), Coverage(frozenset("X"), True)])
@@ -104,8 +106,8 @@ def test_the_loss_of_a_partly_annotated_file(lattice, backend, coverage):
         if Span(1, 2, "X") in (spans := lattice.spans(ids)):
             covered = sum(span.type in (coverage.types or "XY") for span in spans) - 1
             mass += probability * (1 - share if coverage.incomplete else 0.0) ** covered
-    ids, weights = targets([Sentence(list("abcd"), ["O", "B-X", "O", "O"], _coverage=coverage)], lattice, share)
-    loss = crf_of(lattice).loss(chain, torch.tensor([ids]), torch.from_numpy(weights)[None])
+    wanted = targets([Sentence(list("abcd"), ["O", "B-X", "O", "O"], coverage=coverage)], lattice, share)
+    loss = Posterior(chain, lattice).loss(**padded_targets([wanted]))
     assert loss.item() == pytest.approx(-math.log(mass))
 
 
@@ -123,7 +125,7 @@ def test_constrained_decoding(lattice, backend, seed, start, size, bonus):
         if wanted <= set(spans) and not any(span.type == one and span.end > 3 for span in spans):
             expected[ids] = probability * math.exp(bonus * (favoured in spans))
     expected = {ids: weight / sum(expected.values()) for ids, weight in expected.items()}
-    constrained = chain.restrict(torch.from_numpy(weights[:, lattice.state_label])[None])
-    assert span_probabilities(constrained, lattice, 1e-9)[0] == pytest.approx(span_totals(expected, lattice), abs=1e-6)
-    best = tuple(best_answer(constrained, lattice)[0].tolist())
+    constrained = Posterior(chain, lattice).given(torch.from_numpy(weights)[None])
+    assert constrained.candidates(1e-9)[0] == pytest.approx(span_totals(expected, lattice), abs=1e-6)
+    best = tuple(constrained.best_labels[0].tolist())
     assert best in expected if lattice.latent else best == max(expected, key=expected.get)

@@ -6,7 +6,7 @@ import pytest
 from helpers import CORPORA, needs_corpora, sentences
 
 import localcrf
-from localcrf.data.documents import DataError
+from localcrf.data.problems import DataError
 
 WORDS = [["Mara", "Voss", "met", "Oslo"], ["NA", "#", "null"]]
 LABELS = [["B-PER", "I-PER", "O", "B-LOC"], ["B-LOC", "O", "O"]]

@@ -14,10 +14,10 @@ from transformers import AutoModel, AutoTokenizer, pipeline
 
 import localcrf
 from localcrf import Tagger
-from localcrf.hub.publishing import prepare
-from localcrf.sources.flair import flair_encoder
-from localcrf.sources.vectors import read_vectors
+from localcrf.hub.publishing import files_to_send
 from localcrf.training.settings import RECIPES, parse, with_default_recipe
+from localcrf.training.sources.flair_models import flair_encoder
+from localcrf.training.sources.static_vectors import read_vectors
 
 FLAIR = ROOT / "tests" / "flair"
 NAMES = sorted(str(path.relative_to(RECIPES).with_suffix("")) for path in RECIPES.rglob("*.yaml"))
@@ -37,7 +37,7 @@ def vectors(tmp_path_factory):
 
 @pytest.mark.parametrize("recipe", [name for name in NAMES if not name.startswith("tasks")])
 def test_a_recipe_trains_saves_loads_and_runs_in_the_pipeline(cli, encoder, vectors, tmp_path, recipe):
-    settings = with_default_recipe(parse([recipe, "--output_dir", "x"]), words=1000)
+    settings = with_default_recipe(parse([recipe, "--output_dir", "x"]), words=1000).given
     small = {"vectors": f"vectors:{vectors}", "skipgram": "skipgram:8", "ngrams": "ngrams"}
     small |= {f"flair:news-{way}.pt": f"flair:{FLAIR / way}.pt" for way in ("forward", "backward")}
     names = [small.get(name) or small.get(name.partition(":")[0], encoder) for name in settings["model_name_or_path"]]
@@ -65,7 +65,7 @@ def test_a_recipe_trains_saves_loads_and_runs_in_the_pipeline(cli, encoder, vect
 
 @pytest.mark.parametrize("task", [name for name in NAMES if name.startswith("tasks")])
 def test_a_tasks_recipe_reads_its_usual_format(cli, encoder, tmp_path, task):
-    settings = parse([task, "--output_dir", "x"])
+    settings = parse([task, "--output_dir", "x"]).given
     content = {
         "tasks/cora": "<author> Mara Voss. </author> <date> 1992. </date>\n",
         "tasks/fashion": '{"text": "my Nike", "spans": [{"start": 3, "end": 7, "label": "B"}], "answer": "accept"}\n',
@@ -109,7 +109,7 @@ def test_a_model_that_reads_pos_tags_uses_them_and_says_so(cli, tmp_path):
     assert (
         json.loads(cli("evaluate", tmp_path / "m", tmp_path / "a.conll", "--pos_column_name", 2, "--json"))["f1"] == 1
     )
-    assert "encoder_ngrams.py" in prepare(tmp_path / "m", "me/a")
+    assert "encoder_ngrams.py" in files_to_send(tmp_path / "m", "me/a")
 
 
 def test_l2_and_the_loss_per_sentence_scale_the_gradient(train):
@@ -174,7 +174,7 @@ def test_vectors_are_updated_and_those_of_unseen_words_kept(train, vectors):
 def test_character_features_equal_flairs(way):
     encoder, stock = flair_encoder(FLAIR / f"{way}.pt")
     model = localcrf.LocalCRFForTokenClassification(localcrf.LocalCRFConfig([encoder.spec], ["O", "B-X"]), [encoder])
-    batch = localcrf.LocalCRFTokenizer._from_stock([stock], "standard")(
+    batch = localcrf.LocalCRFTokenizer.from_stock([stock], "standard")(
         json.loads((FLAIR / "words.json").read_bytes()), is_split_into_words=True, padding=True, return_tensors="pt"
     )
     assert_close(encoder(model._pieces(**batch)[0][0]), load_file(FLAIR / "features.safetensors")[way])

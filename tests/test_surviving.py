@@ -111,8 +111,11 @@ def test_two_processes_and_accumulation_give_the_gradients_of_one(train, steady_
 
 def test_two_processes_share_bulk_tagging(cli, trained, tmp_path):
     (tmp_path / "in.txt").write_text("".join(f"Oslo {number}\n" for number in range(4500)))
-    launch("torchrun", "-m", "localcrf", "tag", trained, tmp_path / "in.txt", "--output", tmp_path / "out.jsonl")
-    assert (tmp_path / "out.jsonl").read_text() == cli("tag", trained, tmp_path / "in.txt")
+    # Two word rules cut these differently, and the order of a set of the two differs between processes.
+    (tmp_path / "names.tsv").write_text("Oslo 7\tORG\n" + "".join(f"A-{number}\tPER\n" for number in range(20)))
+    command = ["tag", trained, tmp_path / "in.txt", "--gazetteer", tmp_path / "names.tsv"]
+    launch("torchrun", "-m", "localcrf", *command, "--output", tmp_path / "out.jsonl")
+    assert (tmp_path / "out.jsonl").read_text() == cli(*command) and '"ORG", "word": "Oslo 7"' in cli.out
 
 
 _DIE_WHILE_SAVING = """

@@ -12,9 +12,9 @@ import localcrf
 from localcrf import Tagger
 from localcrf.data.passages import recut
 from localcrf.heads import HEADS
-from localcrf.training import building
-from localcrf.training.features import WordFeatures
-from localcrf.training.preparing import prepare
+from localcrf.storage.feature_cache import WordFeatures
+from localcrf.training import starting_model
+from localcrf.training.plan import plan
 from localcrf.training.settings import RECIPES, parse, with_default_recipe
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
@@ -57,6 +57,7 @@ def test_early_stopping_keeps_the_best_checkpoint(train, cli):
     assert len(scores) < 40 and round(results_of(folder)["eval_f1"], 4) == max(scores)
     (checkpoint,) = folder.glob("checkpoint-*")
     assert_close(weights_of(checkpoint), weights_of(folder))
+    assert scores[-1] < max(scores) == round(Tagger(folder).evaluate(TEST)["f1"], 4)
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -91,9 +92,9 @@ def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
 
     def chosen(*argv):
         settings = parse([*argv, "--output_dir", "x"])
-        return settings.get("freeze_encoder"), settings.get("tuned_layers")
+        return settings.model.freeze_encoder, settings.model.tuned_layers
 
-    assert chosen("--tuned_layers", "2") == chosen("balanced", str(tmp_path / "top.yaml")) == (None, 2)
+    assert chosen("--tuned_layers", "2") == chosen("balanced", str(tmp_path / "top.yaml")) == (False, 2)
     assert chosen(str(tmp_path / "top.yaml"), "--freeze_encoder") == (True, None)
     with pytest.raises(ValueError, match="not both"):
         chosen("--tuned_layers", "2", "--freeze_encoder")
@@ -130,9 +131,13 @@ def test_a_run_with_no_model_says_its_recipe_and_its_card_has_it(cli, encoder, t
 
 @pytest.mark.parametrize("frozen", [[], ["--freeze_encoder"]])
 def test_batches_of_like_length_leave_the_predictions_in_order(train, frozen):
-    folder = train("--test_file", TEST, "--train_sampling_strategy", "group_by_length", *frozen)
-    rows = (folder / "predictions.txt").read_text().splitlines()
-    assert [len(row.split()) for row in rows] == [len(one.words) for one in sentences(TEST)]
+    folder = train("--test_file", TEST, "--train_sampling_strategy", "group_by_length", *frozen, *LEARN)
+    predicted = sentences(folder / "predictions.jsonl")
+    assert [one.labels for one in predicted] == list(
+        map(str.split, (folder / "predictions.txt").read_text().splitlines())
+    )
+    expected = list(map(spans_of, Tagger(folder)([one.words for one in sentences(TEST)])))
+    assert [one.exact_spans for one in predicted] == expected and any(expected)
 
 
 def test_features_are_cached_by_all_that_affects_them(train, cli, encoder, tmp_path):
@@ -158,7 +163,7 @@ def test_features_are_cached_by_all_that_affects_them(train, cli, encoder, tmp_p
         computes("--layers", 1)
         and computes("--max_seq_length", 8)
         and computes("--bf16")
-        and computes("--test_file", TEST)
+        and computes("--validation_file", TEST)
     )
     assert computes("--model_name_or_path", tiny_encoder(tmp_path / "other", seed=1))
     for shard in (tmp_path / "cache").rglob("*.safetensors"):
@@ -169,9 +174,9 @@ def test_features_are_cached_by_all_that_affects_them(train, cli, encoder, tmp_p
 def test_cached_features_are_the_encoders_own_and_memory_mapped(tagger, tmp_path):
     words = [["Mara", "Zwartewaterland"], ["Oslo"] * 150]
     features = WordFeatures(tagger.model, tagger.tokenizer, words, tmp_path)
-    for index, own in enumerate(words):
+    for own in words:
         pieces, _ = tagger.model._pieces(**tagger.tokenizer(own, is_split_into_words=True, return_tensors="pt"))
-        assert_close(features.rows(index).float(), tagger.model.encoders[0](pieces[0]), atol=5e-3, rtol=1e-3)
+        assert_close(features.of(own).float(), tagger.model.encoders[0](pieces[0]), atol=5e-3, rtol=1e-3)
     if Path("/proc/self/maps").exists():
         assert str(tmp_path) in Path("/proc/self/maps").read_text()
 
@@ -183,20 +188,22 @@ def test_document_context_scores_as_evaluate_does(train, cli, tmp_path, frozen):
         [row for n, one in enumerate(visits(90)) for row in [[("-DOCSTART-", "O")]] * (n % 30 == 0) + [one]],
     )
     flags = ["--context", "auto", "--passage_words", 100, "--freeze_encoder", frozen, "--head_learning_rate", 0.01]
-    folder = train("--train_file", data, "--validation_file", data, *flags)
+    folder = train("--train_file", data, "--validation_file", data, "--test_file", data, *flags)
     results = results_of(folder)
     assert Tagger(folder).model.config.context == "document" and results["eval_samples"] == 90
-    assert json.loads(cli("evaluate", folder, data, "--json"))["f1"] == pytest.approx(results["eval_f1"], abs=0.01)
+    assert json.loads(cli("evaluate", folder, data, "--json"))["f1"] == results["predict_f1"] > 0.3
+    assert results["eval_f1"] == pytest.approx(results["predict_f1"], abs=0.01)
 
 
 @pytest.mark.parametrize("frozen", ["true", "false"])
 def test_one_long_annotated_text_is_trained_on_in_parts_and_whole(tmp_path, encoder, frozen):
     row = [pair for one in visits(400) for pair in [*one, ("Mara", "B-PER"), (".", "I-PER"), ("Voss", "I-PER")]]
-    flags = {"model_name_or_path": [encoder], "freeze_encoder": frozen == "true", "output_dir": str(tmp_path)}
-    ready = prepare(flags | {"train_file": [str(conll(tmp_path / "a.conll", [row]))]})
+    flags = ["--model_name_or_path", encoder, "--freeze_encoder", frozen, "--output_dir", str(tmp_path)]
+    ready = plan(parse([*flags, "--train_file", str(conll(tmp_path / "a.conll", [row]))]))
     parts = [one for passage in ready.train.passages for one in passage]
     assert [pair for one in parts for pair in zip(one.words, one.labels, strict=True)] == row
     assert max(len(example["labels"]) for example in ready.train) < 700
+    assert len(ready.train) > 5 and sum(len(example["labels"]) for example in ready.train) == len(row)
     assert all(not one.labels[0].startswith("I-") for one in parts)
 
 
@@ -287,7 +294,7 @@ def test_flags_override_a_recipe(cli, encoder, tmp_path):
     ],
 )
 def test_bad_input_is_refused_before_a_model_loads(cli, tmp_path, monkeypatch, flags, content, message):
-    monkeypatch.setattr(building, "is_tagger", lambda *args, **hub: pytest.fail("a model was looked for"))
+    monkeypatch.setattr(starting_model, "find_model", lambda *args, **hub: pytest.fail("a model was looked for"))
     (tmp_path / "a.conll").write_text(content)
     assert message in cli.fails("train", "--train_file", tmp_path / "a.conll", "--output_dir", tmp_path / "m", *flags)
     assert not (tmp_path / "m").exists()
@@ -311,6 +318,7 @@ def test_a_trained_tagger_keeps_what_it_knew_of_shared_types(train, trained, tag
     assert list(map(spans_of, new(texts, types=["PER", "LOC"]))) == list(
         map(spans_of, tagger(texts, types=["PER", "LOC"]))
     )
+    assert sum(map(len, new(texts, types=["PER", "LOC"]))) > 100
 
 
 def test_corpora_with_different_types_train_one_model(train, tmp_path):
@@ -342,11 +350,21 @@ def test_an_incomplete_file_does_not_teach_its_gaps(train, tmp_path):
     )
 
 
+@pytest.fixture(scope="module")
+def plain_run(encoder):
+    flags = {"model_name_or_path": encoder, "head_width": 32, "num_train_epochs": 1, "use_cpu": True}
+    return localcrf.train(TRAIN, **flags).model.state_dict()
+
+
 @pytest.mark.parametrize(
     "flags", [["--bf16"], ["--gradient_checkpointing"], ["--gradient_accumulation_steps", 2], ["--optim", "sgd"]]
 )
-def test_trainers_own_options(train, encoder, flags):
+def test_trainers_own_options(train, encoder, plain_run, flags):
+    """Each changes the weights that a run ends with, except checkpointing, which must not."""
     folder = train(*flags, "--num_train_epochs", 1)
     name = "encoder.layer.0.output.dense.weight"
     assert not torch.equal(weights_of(folder)[f"encoders.0.model.{name}"], weights_of(encoder)[name])
-    assert 0 < results_of(folder)["eval_loss"] < 5
+    same = all(torch.allclose(weights, plain_run[name], atol=1e-6) for name, weights in weights_of(folder).items())
+    assert same == (flags == ["--gradient_checkpointing"])
+    untouched = train("--max_steps", 1, "--warmup_steps", 1, name="untouched")  # Its one step has a rate of 0.
+    assert 0 < results_of(folder)["eval_loss"] < results_of(untouched)["eval_loss"]

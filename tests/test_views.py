@@ -75,6 +75,8 @@ def test_the_demo(trained, tagger, page):
         expect(page.locator("#entities")).to_contain_text("last")
         text, counts = "Lena Hartmann teaches music in Zurich, and Rafael Ortega resigned from Nimbus Telecom.", set()
         page.get_by_label("Text").fill(text)
+        expect(page.locator("#entities mark span")).to_have_text([entity["word"] for entity in tagger(text)])
+        page.get_by_label("Spans above a threshold").check()
         for threshold in (0.01, 0.99):
             page.get_by_label("number input for Threshold").fill(str(threshold))
             expected = [entity["word"] for entity in tagger(text, threshold=threshold)]

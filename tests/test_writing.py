@@ -11,8 +11,11 @@ from hypothesis import strategies as st
 from test_reading import EXPORTS, SAME, marked
 
 import localcrf
-from localcrf.data.documents import DataError, Sentence
-from localcrf.data.writers import FORMATS, Row, write
+from localcrf.data.documents import Sentence
+from localcrf.data.formats import writable_formats
+from localcrf.data.formats.contract import Row
+from localcrf.data.problems import DataError
+from localcrf.data.writing import write
 from localcrf.schemes import labels_from_spans, spans_from_labels
 
 _WORDS = ["Mara", "word", "tag", "#", ",", '"', "O", "NA", "1", "3", "京", "😀", "é", "-", "?", "_", "<", "{"]
@@ -22,7 +25,7 @@ _CORPUS = st.lists(st.lists(_PAIRS, min_size=1, max_size=6), min_size=1, max_siz
 
 @pytest.mark.parametrize(
     ("format", "scheme"),
-    [*((one, "bio") for one in FORMATS), *(("conll", one) for one in ("iob1", "iobes", "bilou", "bilo"))],
+    [*((one, "bio") for one in writable_formats()), *(("conll", one) for one in ("iob1", "iobes", "bilou", "bilo"))],
 )
 @given(corpus=_CORPUS)
 def test_a_round_trip(tmp_path_factory, format, scheme, corpus):

@@ -7,8 +7,6 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-import transformers
-
 from ..views.terminal import printable
 
 COMMANDS = {
@@ -35,8 +33,6 @@ def _log_to_stderr() -> None:
     handler.setFormatter(_Formatter())
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    if not sys.stderr.isatty():
-        transformers.logging.disable_progress_bar()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if name not in COMMANDS:
             raise ValueError(f"Unknown command {name!r}; choose from {', '.join(COMMANDS)}.")
-        importlib.import_module(f".{name}", __name__).main(rest)
+        importlib.import_module(f".{name}_command", __name__).main(rest)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader has had enough, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

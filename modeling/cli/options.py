@@ -1,18 +1,19 @@
 """Flags that several commands share."""
 
 import argparse
-import gzip
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from ..data.documents import Corpus, ReadOptions, listed_tags
-from ..data.files import replacing
-from ..data.reading import READERS, entries, gather, warn_about
-from ..inference.tagger import Tagger
+from ..data.column_names import listed_tags
+from ..data.documents import Corpus
+from ..data.formats import known_formats
+from ..data.formats.contract import ReadOptions
+from ..data.reading import entries, gather, warn_about
+from ..words import WORD_RULES
+
+if TYPE_CHECKING:  # These import torch, which waits until a model is needed.
+    from ..inference.predictor import Predictor
+    from ..storage.finding_models import SavedModel
 
 
 class Parser(argparse.ArgumentParser):
@@ -24,13 +25,19 @@ class Parser(argparse.ArgumentParser):
 
     def add_reading(self) -> None:
         group = self.add_argument_group("reading")
-        group.add_argument("--format", type=str.lower, choices=list(READERS), help="default: by extension and content")
+        group.add_argument(
+            "--format", type=str.lower, choices=list(known_formats()), help="default: by extension and content"
+        )
         group.add_argument("--encoding", default="utf-8", help="default: utf-8")
         group.add_argument("--text_column_name", metavar="COLUMN", help="a name, or a number from 1")
         group.add_argument("--label_column_name", metavar="COLUMN", help="likewise")
         group.add_argument("--pos_column_name", metavar="COLUMN", help="POS tags, for a model that reads them")
         group.add_argument("--tag_names", metavar="O,B-X,…", help="the names of integer tags, in order")
         group.add_argument("--strict", action="store_true", help="refuse what would otherwise be repaired")
+
+    def add_word_rule(self) -> None:
+        about = "cuts texts that are annotated by offsets; default: standard"
+        self.add_argument("--word_rule", type=str.lower, choices=list(WORD_RULES), help=about)
 
     def add_running(self) -> None:
         group = self.add_argument_group("running the model")
@@ -43,7 +50,8 @@ class Parser(argparse.ArgumentParser):
 
 def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     columns = args.text_column_name, args.label_column_name, args.pos_column_name
-    return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged)
+    rule = getattr(args, "word_rule", None)
+    return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged, rule)
 
 
 def read_annotated(path: str, args: argparse.Namespace, warn: bool = True) -> Corpus:
@@ -56,39 +64,21 @@ def read_annotated(path: str, args: argparse.Namespace, warn: bool = True) -> Co
     return corpus
 
 
-def load_tagger(args: argparse.Namespace, **options: Any) -> Tagger:
-    hub = {"revision": args.revision} if args.revision else {}
-    return Tagger(args.model, options.pop("device", args.device), precision=args.precision, **options, **hub)
+def quiet_transformers() -> None:
+    from transformers.utils import logging
+
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
 
 
-def refuse_other_kind(tagger: Tagger, corpus: Corpus, args: argparse.Namespace) -> None:
-    if tagger._lattice.plain != (corpus.scheme == "plain"):
-        raise ValueError(f"Of {args.model} and {args.file}, one has plain tags and one spans; see --label_column_name.")
+def saved_model(args: argparse.Namespace) -> "SavedModel":
+    from ..storage.finding_models import find_model
+
+    quiet_transformers()
+    return find_model(args.model, revision=args.revision)
 
 
-def refuse_overwriting(output: str | None, *inputs: str | None) -> None:
-    if output and Path(output).is_dir():
-        raise ValueError(f"{output} is a folder; name a file.")
-    if (
-        output
-        and Path(output).is_file()
-        and any(one and Path(one).exists() and os.path.samefile(one, output) for one in inputs)
-    ):
-        raise ValueError(f"{output} is also an input; name another file for the output.")
+def load_predictor(args: argparse.Namespace, device: str | None = None, split: bool | None = None) -> "Predictor":
+    from ..inference.predictor import Predictor
 
-
-@contextmanager
-def writing(path: str | None) -> Iterator[IO[str]]:
-    """Standard output, or a file that appears only once it is whole."""
-    if path in (None, "-"):
-        yield sys.stdout
-    elif Path(str(path)).exists() and not Path(str(path)).is_file():  # A device or a pipe must not be replaced.
-        with open(str(path), "w", encoding="utf-8") as file:
-            yield file
-    else:
-        opener = gzip.open if str(path).lower().endswith(".gz") else open
-        with (
-            replacing(str(path)) as partial,
-            opener(partial, "wt", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
-        ):
-            yield file
+    return Predictor.load(saved_model(args), device or args.device, args.precision, split)

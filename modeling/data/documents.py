@@ -1,41 +1,23 @@
-"""What every reader gives: documents of labelled sentences, and a record of what was repaired on the way."""
+"""What the user gave: documents with their spans, and a record of what was repaired in reading them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
 
 from ..schemes import UNKNOWN, Span, spans_from_labels
+from .marks import Mark, RawText, fit_words, trimmed
+from .problems import Repair
 
-
-class DataError(ValueError):
-    """A fault in a user's file: where it is, what it is, and how to mend it."""
-
-    def __init__(self, source: str, line: int | None, message: str) -> None:
-        super().__init__(f"{source}{f', line {line}' if line else ''}: {message}")
-
-
-def quote(value: object) -> str:
-    """A value for a one-line message."""
-    shown = repr(value[:80] if isinstance(value, str) else value)
-    return shown if len(shown) <= 70 else shown[:67] + "..."
+SPANS = "spans"  # The name of an annotation layer that its file does not name.
+Triples = Iterable[tuple[int, int, str]]
 
 
 def joined_offsets(words: Sequence[str]) -> list[tuple[int, int]]:
     """Where each word lies in `" ".join(words)`."""
     starts = accumulate((len(word) + 1 for word in words), initial=0)
     return [(start, start + len(word)) for start, word in zip(starts, words, strict=False)]
-
-
-class Repair(NamedTuple):
-    source: str
-    line: int
-    kind: str
-    detail: str
-
-    def __str__(self) -> str:
-        return f"{self.source}, line {self.line}: {self.kind}: {self.detail}"
 
 
 class Coverage(NamedTuple):
@@ -49,7 +31,8 @@ class Coverage(NamedTuple):
 class Sentence:
     """Words with one label each: a BIO label, a plain tag if `plain`, or `?` for unknown.
 
-    A text that was annotated by character offsets is one `Sentence`, however long, and keeps its own string.
+    A text that came as a string is one `Sentence`, however long. Its `raw` keeps that string and the spans as they
+    were given, so that it can be cut into words again by any rule.
 
     >>> Sentence(["Mara", "Voss", "left"], ["B-PER", "I-PER", "O"]).spans
     [Span(start=0, end=2, type='PER')]
@@ -60,14 +43,22 @@ class Sentence:
     plain: bool = False
     pos: list[str] | None = field(default=None, compare=False, repr=False)
     lines: list[int] = field(default_factory=list, compare=False, repr=False)  # One a word, or one for them all.
-    _raw: tuple[str, list[tuple[int, int]]] | None = field(default=None, compare=False, repr=False)
-    # The character offsets in the file of spans that had to be widened to whole words.
-    _marked: dict[Span, tuple[int, int]] = field(default_factory=dict, compare=False, repr=False)
-    _coverage: Coverage | None = field(default=None, compare=False, repr=False)
+    raw: RawText | None = field(default=None, compare=False, repr=False)
+    coverage: Coverage | None = field(default=None, compare=False, repr=False)
+    layer: str = field(default=SPANS, compare=False, repr=False)  # The annotation layer that the labels spell.
+    other_layers: Mapping[str, list[Span]] = field(default_factory=dict, compare=False, repr=False)  # In characters.
+
+    @classmethod
+    def from_text(
+        cls, text: str, marks: Iterable[Mark] | None = None, rule: str = "standard", source: str = "", line: int = 0
+    ) -> "Sentence":
+        """`text`, cut into words by `rule`. With no `marks`, nobody has annotated it."""
+        raw, labels = fit_words(text, marks, rule, source, line)
+        return cls([text[start:end] for start, end in raw.offsets], labels, lines=[line], raw=raw)
 
     @property
     def spans(self) -> list[Span]:
-        """The labelled spans; for plain tags, one a word."""
+        """The labelled spans, in words; for plain tags, one a word."""
         if self.plain:
             return [Span(index, index + 1, tag) for index, tag in enumerate(self.labels) if tag != UNKNOWN]
         return spans_from_labels(self.labels)
@@ -75,23 +66,118 @@ class Sentence:
     @property
     def text(self) -> str:
         """The file's own string, or the words joined by spaces."""
-        return self._raw[0] if self._raw else " ".join(self.words)
+        return self.raw.text if self.raw else " ".join(self.words)
 
     @property
     def offsets(self) -> list[tuple[int, int]]:
         """Where each word lies in `text`."""
-        return self._raw[1] if self._raw else joined_offsets(self.words)
+        return self.raw.offsets if self.raw else joined_offsets(self.words)
+
+    @property
+    def marks(self) -> Sequence[Mark]:
+        """The spans in characters, as they were given: they may overlap, or stop inside a word."""
+        spans = self.spans
+        if self.raw and self.raw.spans == spans:  # Or else the labels have been changed since.
+            return self.raw.marks
+        offsets = self.offsets
+        return [Mark(offsets[start][0], offsets[end - 1][1], kind, self.line_of(start)) for start, end, kind in spans]
+
+    @property
+    def exact_spans(self) -> list[Span]:
+        """`marks`, without the space at their ends."""
+        marks = self.marks
+        return sorted(trimmed(marks, self.raw.offsets) if self.raw else (Span(*mark[:3]) for mark in marks))
+
+    @property
+    def annotated(self) -> bool:
+        return any(label != UNKNOWN for label in self.labels)
 
     def line_of(self, word: int) -> int:
         return self.lines[min(word, len(self.lines) - 1)] if self.lines else 0
 
+    def relabelled(self, labels: list[str], plain: bool) -> "Sentence":
+        """The same words with somebody else's labels."""
+        raw = self.raw and RawText(self.raw.text, self.raw.offsets, self.raw.rule)
+        return Sentence(self.words, labels, plain, self.pos, self.lines, raw)
+
+    def part(self, start: int, end: int) -> "Sentence":
+        """Some of its words."""
+        pos, lines = self.pos and self.pos[start:end], self.lines[start:end] or self.lines
+        return Sentence(self.words[start:end], self.labels[start:end], self.plain, pos, lines, coverage=self.coverage)
+
+    def cut_by(self, rule: str, source: str = "") -> "Sentence":
+        """Raw text with the words of another rule. Words that were given as words stay as they are."""
+        if self.raw is None or self.raw.rule == rule or self.plain:
+            return self
+        again = Sentence.from_text(self.text, self.marks, rule, source, self.line_of(0))
+        unknown = bytearray(len(self.text))
+        for (start, end), label in zip(self.offsets, self.labels, strict=True):
+            if label == UNKNOWN:
+                unknown[start:end] = b"\1" * (end - start)
+        labels = [
+            UNKNOWN if label == "O" and unknown.find(1, start, end) >= 0 else label
+            for label, (start, end) in zip(again.labels, again.offsets, strict=True)
+        ]
+        return replace(self, words=again.words, labels=labels, raw=again.raw)
+
 
 @dataclass
 class Document:
-    """Sentences that belong together, and the file that they came from."""
+    """Sentences that belong together, with the file that they came from, their `id`, and the file's other fields.
+
+    >>> document = Document.from_text("Mara Voss left Oslo.", [(0, 9, "PER"), (15, 19, "LOC")], id="a1")
+    >>> document.sentences[0].labels
+    ['B-PER', 'I-PER', 'O', 'B-LOC', 'O']
+    >>> document.layers["spans"][1], Document.from_text("Nobody has read this.").layers
+    (Span(start=15, end=19, type='LOC'), {})
+    """
 
     sentences: list[Sentence]
     source: str = field(default="", compare=False)
+    id: str | int | None = field(default=None, compare=False, repr=False)
+    meta: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+    number: int = field(default=0, compare=False, repr=False)  # Its place among the input's documents.
+
+    @classmethod
+    def from_text(
+        cls,
+        text: str,
+        spans: Triples | Mapping[str, Triples] | None = None,
+        *,
+        id: str | int | None = None,
+        meta: Mapping[str, object] | None = None,
+    ) -> "Document":
+        """A text with its spans as `(start, end, type)` in characters, or with several named layers of them.
+
+        An empty list says that the text has no entity. None says that nobody has looked.
+        """
+        named = spans if isinstance(spans, Mapping) else {} if spans is None else {SPANS: spans}
+        layers = {name: [Span(*span) for span in own] for name, own in named.items()}
+        first = next(iter(layers), SPANS)
+        marks = [Mark(*span) for span in layers.pop(first)] if layers else None
+        sentence = Sentence.from_text(text, marks, source="The document" + f" {id!r}" * (id is not None))
+        return cls([replace(sentence, layer=first, other_layers=layers)], id=id, meta=meta or {})
+
+    @property
+    def text(self) -> str:
+        """Its sentences, one a line."""
+        return "\n".join(sentence.text for sentence in self.sentences)
+
+    @property
+    def layers(self) -> dict[str, list[Span]]:
+        """The spans of each annotation layer, in characters of `text`. It has none if nobody annotated it."""
+        layers: dict[str, list[Span]] = {}
+        shift = 0
+        for sentence in self.sentences:
+            own = {sentence.layer: sentence.exact_spans} if sentence.annotated else {}
+            for name, spans in {**own, **sentence.other_layers}.items():
+                layers.setdefault(name, []).extend(span.shifted(shift) for span in spans)
+            shift += len(sentence.text) + 1
+        return layers
+
+
+def cut_by(document: Document, rule: str) -> Document:
+    return replace(document, sentences=[sentence.cut_by(rule, document.source) for sentence in document.sentences])
 
 
 class Corpus(list[Document]):
@@ -108,30 +194,6 @@ def sentences_of(documents: Iterable[Document]) -> list[Sentence]:
     return [sentence for document in documents for sentence in document.sentences]
 
 
-class Entry(NamedTuple):
-    """What a reader yields: a sentence with its tags as the file spells them."""
-
-    sentence: Sentence
-    format: str
-    starts_document: bool = True
-    repairs: Sequence[Repair] = ()
-    left_out: str = ""
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read a file; `read` explains each."""
-
-    format: str | None = None
-    encoding: str = "utf-8"
-    word_column: str | int | None = None
-    tag_column: str | int | None = None
-    pos_column: str | int | None = None
-    tag_names: Sequence[str] | None = None
-    strict: bool = False
-    tagged: bool = True
-
-
-def listed_tags(flag: str | None) -> list[str] | None:
-    """The names in `--tag_names`."""
-    return [name.strip() for name in flag.split(",")] if flag else None
+def word_repairs(documents: Iterable[Document]) -> Iterator[Repair]:
+    """What was done to spans to make them fit the words."""
+    return (repair for sentence in sentences_of(documents) if sentence.raw for repair in sentence.raw.repairs)

@@ -1,32 +1,60 @@
 """The units that a model reads: single sentences, or passages of a document."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 from ..words import cut_words
 from .documents import Document, Sentence
 
 Passage = list[Sentence]
+Item = TypeVar("Item")
+
+SECTION_WORDS = 20_000  # A file with no marks is one document, which must not be held whole in order to be divided.
+
+
+def runs(
+    items: Iterable[Item], size: Callable[[Item], int], enough: int, most: int | None = None
+) -> Iterator[list[Item]]:
+    """Neighbours together, until their sizes add up to `enough` or there are `most` of them."""
+    run, total = [], 0
+    for item in items:
+        run.append(item)
+        total += size(item)
+        if total >= enough or len(run) == most:
+            yield run
+            run, total = [], 0
+    if run:
+        yield run
+
+
+def sections(document: Document) -> Iterator[Document]:
+    """A long document in parts, which no passage crosses."""
+    parts = runs(document.sentences, lambda sentence: len(sentence.words), SECTION_WORDS)
+    return (replace(document, sentences=part) for part in parts)
 
 
 def group(sentences: Sequence[Sentence], words: int) -> list[Passage]:
     """Runs of whole sentences of nearly equal length, each of at most about `words` words."""
     total = sum(len(sentence.words) for sentence in sentences)
     count = max(1, -(-total // words))
-    runs: dict[int, Passage] = {}
+    groups: dict[int, Passage] = {}
     done = 0
     for sentence in sentences:
-        runs.setdefault(min(count - 1, (2 * done + len(sentence.words)) * count // max(2 * total, 1)), []).append(
+        groups.setdefault(min(count - 1, (2 * done + len(sentence.words)) * count // max(2 * total, 1)), []).append(
             sentence
         )
         done += len(sentence.words)
-    return list(runs.values())
+    return list(groups.values())
 
 
 def passages_of(documents: Iterable[Document], context: str, words: int) -> list[Passage]:
     if context == "sentence":
         return [[sentence] for document in documents for sentence in document.sentences]
-    return [passage for document in documents for passage in group(document.sentences, words)]
+    return [
+        passage for document in documents for part in sections(document) for passage in group(part.sentences, words)
+    ]
 
 
 def words_of(passage: Passage) -> list[str]:
@@ -37,18 +65,6 @@ def pos_of(passage: Passage) -> list[str] | None:
     if any(sentence.pos is None and sentence.words for sentence in passage):
         return None
     return [tag for sentence in passage for tag in sentence.pos or ()]
-
-
-def relabel(passage: Passage, labels: Sequence[str], plain: bool) -> list[Sentence]:
-    """The passage's sentences with other labels. A span that crosses a sentence's end becomes two."""
-    sentences, done = [], 0
-    for sentence in passage:
-        own = list(labels[done : done + len(sentence.words)])
-        if own and not plain and own[0].startswith("I-"):
-            own[0] = "B" + own[0][1:]
-        sentences.append(Sentence(sentence.words, own, plain, sentence.pos, sentence.lines, sentence._raw))
-        done += len(own)
-    return sentences
 
 
 def recut(sentence: Sentence, rule: str) -> Sentence:
@@ -62,7 +78,7 @@ def recut(sentence: Sentence, rule: str) -> Sentence:
     return (
         sentence
         if len(words) == len(sentence.words)
-        else Sentence(words, labels, lines=lines, _coverage=sentence._coverage)
+        else Sentence(words, labels, lines=lines, coverage=sentence.coverage)
     )
 
 

@@ -4,59 +4,48 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
-from .brat import read_brat
-from .columns import read_columns
-from .documents import Corpus, DataError, Document, Entry, ReadOptions, sentences_of
-from .exports import EXPORTS, NO_SPANS
-from .files import read_lines, suffix_of
-from .inline import read_inline
-from .ontonotes import read_ontonotes
-from .records import read_dataset, read_json, read_parquet
-from .tags import case_clashes, normalise
-from .texts import read_texts, text_table
+from ..words import WORD_RULES
+from .documents import Corpus, Document, sentences_of
+from .formats import known_formats
+from .formats.contract import NO_SPANS, Entry, Format, ReadOptions
+from .formats.json_records import read_dataset
+from .formats.raw_text import text_table
+from .passages import SECTION_WORDS
+from .problems import DataError, Repair
+from .tag_spellings import case_clashes, normalise
+from .text_files import read_lines, suffix_of
 
 logger = logging.getLogger(__name__)
 
 
-READERS: dict[str, Callable[[str, ReadOptions], Iterator[Entry]]] = {
-    **dict.fromkeys(("conll", "conllu", "iob2", "csv"), read_columns),
-    **dict.fromkeys(("jsonl", *EXPORTS), read_json),
-    "parquet": read_parquet,
-    "brat": read_brat,
-    "conll2012": read_ontonotes,
-    "inline": read_inline,
-    "text": read_texts,
-}
-_BY_SUFFIX = {
-    **dict.fromkeys((".conll", ".conllu", ".iob", ".iob2", ".bio", ".csv", ".tsv"), "conll"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "jsonl"),
-    ".parquet": "parquet",
-    ".ann": "brat",
-    **dict.fromkeys((".gold_conll", ".v4_gold_conll"), "conll2012"),
-}
-_TAGGED_ROW = re.compile(r"(\S+[ \t]+){1,4}(O|[BIESLU]-\S+)")
-_JSON_START = re.compile(r'\s*(\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[\s*"|"[^"]*"\s*,))')
+class Reading(TypedDict, total=False):
+    """The keywords of `read`."""
+
+    format: str | None
+    encoding: str
+    word_column: str | int | None
+    tag_column: str | int | None
+    pos_column: str | int | None
+    tag_names: Sequence[str] | None
+    strict: bool
+    word_rule: str | None
 
 
-def _format_of(path: str, options: ReadOptions) -> str:
-    if options.format or suffix_of(path) in _BY_SUFFIX:
-        return options.format or _BY_SUFFIX[suffix_of(path)]
-    if not Path(path).is_file():  # A pipe can be read only once.
-        return "conll" if options.tagged else "text"
-    lines = [line[:2000] for _, line in islice(read_lines(path, options.encoding), 200) if line.strip()]
-    if lines and lines[0].lower().startswith("#begin document"):
-        return "conll2012"
-    if _JSON_START.match("".join(lines[:5])):
-        return "jsonl"
-    if any(re.search(r"<([^\W\d][\w.-]{0,80})>.*</\1>", line, re.IGNORECASE) for line in lines) and options.tagged:
-        return "inline"
-    rows = sum(bool(_TAGGED_ROW.fullmatch(line.strip())) for line in lines)
-    return "conll" if options.tagged or rows > 0.8 * len(lines) or "".join(lines).startswith("-DOCSTART-") else "text"
+def _format_of(path: str, options: ReadOptions) -> Format:
+    formats = known_formats()
+    if options.format:
+        return formats[options.format]
+    found = [one for one in formats.values() if suffix_of(path) in one.suffixes]
+    if not found and Path(path).is_file():  # A pipe can be read only once.
+        lines = [line[:2000] for _, line in islice(read_lines(path, options.encoding), 200) if line.strip()]
+        found = [one for one in formats.values() if one.recognises and one.recognises(lines, options)]
+    return found[0] if found else formats["conll" if options.tagged else "text"]
 
 
 def _files(path: str) -> list[str]:
@@ -81,8 +70,12 @@ def _files(path: str) -> list[str]:
 
 def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str, Entry]]:
     """Stream the sentences of a file or folder, each with its file."""
-    if options.format not in (None, *READERS):
-        raise ValueError(f"Unknown format {options.format!r}; choose from {', '.join(READERS)}.")
+    for name, given, known in (
+        ("format", options.format, known_formats()),
+        ("word_rule", options.word_rule, WORD_RULES),
+    ):
+        if given not in (None, *known):
+            raise ValueError(f"Unknown {name} {given!r}; choose from {', '.join(known)}.")
     path = os.fspath(path)
     if Path(path, "state.json").is_file() and Path(path, "dataset_info.json").is_file():
         from datasets import load_from_disk
@@ -91,8 +84,24 @@ def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str
         return
     for file in _files(path):
         maybe_texts = not options.tagged and options.format in (None, "csv") and suffix_of(file) in (".csv", ".tsv")
-        stream = maybe_texts and text_table(file, options) or READERS[_format_of(file, options)](file, options)
+        stream = maybe_texts and text_table(file, options) or _format_of(file, options).read(file, options)
         yield from ((file, entry) for entry in stream)
+
+
+def stream_documents(stream: Iterable[tuple[str, Entry]]) -> Iterator[Document]:
+    """Entries as documents, each as soon as it is known to be whole; a long one in its sections."""
+    number, words, document = -1, 0, Document([])
+    for source, entry in stream:
+        if entry.starts_document or number < 0:
+            yield from [document] * bool(document.sentences)
+            number += 1
+            words, document = 0, Document([], source, entry.id, entry.meta, number)
+        document.sentences.append(entry.sentence)
+        words += len(entry.sentence.words)
+        if words >= SECTION_WORDS or entry.sentence.raw:
+            yield document
+            words, document = 0, replace(document, sentences=[])
+    yield from [document] * bool(document.sentences)
 
 
 def gather(stream: Iterable[tuple[str, Entry]], options: ReadOptions, expected: str | None = None) -> Corpus:
@@ -108,9 +117,9 @@ def gather(stream: Iterable[tuple[str, Entry]], options: ReadOptions, expected: 
             corpus.left_out[entry.left_out] += 1
             continue
         if entry.starts_document or not corpus:
-            corpus.append(Document([], source))
+            corpus.append(Document([], source, entry.id, entry.meta, len(corpus)))
         corpus[-1].sentences.append(entry.sentence)
-        corpus.repairs += entry.repairs
+        corpus.repairs += [*entry.repairs, *(entry.sentence.raw.repairs if entry.sentence.raw else ())]
     if len(without_spans) < formats.total():  # Among annotated texts, a tool may omit an empty list of spans.
         for sentence in without_spans:
             sentence.labels = ["O"] * len(sentence.words)
@@ -124,7 +133,7 @@ def gather(stream: Iterable[tuple[str, Entry]], options: ReadOptions, expected: 
     return corpus
 
 
-def read(path: str | os.PathLike, **options: Any) -> Corpus:
+def read(path: str | os.PathLike, **options: Unpack[Reading]) -> Corpus:
     """Read a file, a `.gz` or a folder into a list of `Document`s, with `format`, `scheme` and `repairs`.
 
     Options:
@@ -133,6 +142,7 @@ def read(path: str | os.PathLike, **options: Any) -> Corpus:
         word_column, tag_column, pos_column: a name, or a number from 1 (from -1 at the right).
         tag_names: the names of integer tags, in order.
         strict: refuse what would otherwise be repaired.
+        word_rule: cuts texts that are annotated by offsets into words; `standard` by default.
 
     >>> read("examples/test.conll")[0].sentences[0].spans[0].type
     'PER'
@@ -141,11 +151,15 @@ def read(path: str | os.PathLike, **options: Any) -> Corpus:
     return gather(entries(path, chosen), chosen)
 
 
+def warn_of_repairs(repairs: Sequence[Repair], command: str = "localcrf inspect") -> None:
+    firsts = {repair.kind: repair for repair in reversed(repairs)}
+    for kind, count in Counter(repair.kind for repair in repairs).items():
+        logger.warning("%d repair(s), the first at %s. `%s` lists them all.", count, firsts[kind], command)
+
+
 def warn_about(corpus: Corpus, name: str) -> None:
     """Say what was repaired or left out, in a line a kind."""
-    firsts = {repair.kind: repair for repair in reversed(corpus.repairs)}
-    for kind, count in Counter(repair.kind for repair in corpus.repairs).items():
-        logger.warning("%d repair(s), the first at %s. `localcrf inspect` lists them all.", count, firsts[kind])
+    warn_of_repairs(corpus.repairs)
     for reason, count in corpus.left_out.items():
         logger.warning("%s: left out %d text(s): %s.", name, count, reason)
     for group in case_clashes(span.type for sentence in sentences_of(corpus) for span in sentence.spans):

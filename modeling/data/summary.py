@@ -2,13 +2,41 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from ..schemes import UNKNOWN
 from .documents import Corpus, Document, sentences_of
-from .tags import case_clashes
+from .tag_spellings import case_clashes
+
+
+class Listed(TypedDict):
+    file: str
+    line: int
+    kind: str
+    detail: str
+
+
+class Summary(TypedDict):
+    format: str
+    scheme: str
+    documents: int
+    sentences: int
+    words: int
+    spans: int
+    types: dict[str, int]
+    unknown_words: int
+    sentence_words: dict[str, int]
+    span_words: dict[str, int]
+    case_clashes: list[list[str]]
+    left_out: dict[str, int]
+    repairs: list[Listed]
+
+
+class Shared(TypedDict):
+    text: str
+    lines: list[int]
 
 
 def _lengths(values: Sequence[int]) -> dict[str, int]:
@@ -17,7 +45,7 @@ def _lengths(values: Sequence[int]) -> dict[str, int]:
     }
 
 
-def summarise(corpus: Corpus) -> dict[str, Any]:
+def summarise(corpus: Corpus) -> Summary:
     sentences = sentences_of(corpus)
     spans = [span for sentence in sentences for span in sentence.spans]
     types = Counter(span.type for span in spans)
@@ -40,7 +68,7 @@ def summarise(corpus: Corpus) -> dict[str, Any]:
     }
 
 
-def shared_sentences(first: Sequence[Document], second: Sequence[Document]) -> list[dict[str, Any]]:
+def shared_sentences(first: Sequence[Document], second: Sequence[Document]) -> list[Shared]:
     """The sentences of `second` that `first` has too, however each was cut into words."""
     seen = {"".join("".join(one.words).split()): one for one in reversed(sentences_of(first)) if one.words}
     pairs = ((seen.get("".join("".join(one.words).split())), one) for one in sentences_of(second))

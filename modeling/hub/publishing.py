@@ -11,9 +11,10 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id
 
 from ..shipping import shipped_files
+from ..storage.finding_models import find_model
+from ..storage.loading_models import load_tagger
 from .card import plain_card, with_repository
-from .errors import explained
-from .loading import load
+from .refusals import explained
 
 _DATA = (
     "config.json",
@@ -42,7 +43,7 @@ def _try_as_a_stranger(files: dict[str, Path | bytes], folder: Path) -> None:
         raise ValueError(f"{folder} would not load for others, so nothing was sent: {cause}")
 
 
-def prepare(folder: str | os.PathLike, repo_id: str, revision: str | None = None) -> dict[str, Path | bytes]:
+def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None = None) -> dict[str, Path | bytes]:
     """The files to send, by their names in the repository, once they are known to load.
 
     The code is this package's own, so that no other Python file in the folder is ever run or sent.
@@ -52,7 +53,7 @@ def prepare(folder: str | os.PathLike, repo_id: str, revision: str | None = None
     folder = Path(folder)
     if not folder.is_dir():
         raise ValueError(f"{folder}: no such folder; name the --output_dir of a training run.")
-    model, tokenizer = load(folder)
+    model, tokenizer = load_tagger(find_model(folder))
     files: dict[str, Path | bytes] = {path.name: path for pattern in _DATA for path in sorted(folder.glob(pattern))}
     with tempfile.TemporaryDirectory() as scratch:  # Saved afresh: it may have been a stock tokenizer.
         tokenizer.save_pretrained(scratch)
@@ -85,7 +86,7 @@ def push(
 ) -> str:
     """Returns the address of the commit, or of the pull request."""
     check_access(repo_id, token)
-    files, api = prepare(folder, repo_id, revision), HfApi(token=token)
+    files, api = files_to_send(folder, repo_id, revision), HfApi(token=token)
     with explained(repo_id):
         try:
             full_name = api.create_repo(repo_id, private=private, exist_ok=True).repo_id

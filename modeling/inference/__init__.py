@@ -1,1 +1,1 @@
-"""Using a trained tagger: batching, probabilities, constraints and export."""
+"""Documents → what a model believes about them."""

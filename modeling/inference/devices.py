@@ -1,9 +1,18 @@
 """Where a model runs, and in what precision."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
+Device = str | int | torch.device | None
 
-def choose_device(device: str | int | torch.device | None) -> torch.device:
+_FIRST_PROCESS = os.getpid()
+_PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def choose_device(device: Device) -> torch.device:
     """The named device, or else the machine's accelerator if it has one. -1 is the CPU, as in a pipeline."""
     if device is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
@@ -18,4 +27,26 @@ def choose_device(device: str | int | torch.device | None) -> torch.device:
 def has_fast_bf16(kind: str) -> bool:
     if kind == "cuda":
         return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-    return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return kind == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    if name == "auto":
+        name = "bf16" if has_fast_bf16(device.type) else "fp32"
+    if name not in _PRECISIONS:
+        raise ValueError(f"precision must be auto or one of {', '.join(_PRECISIONS)}, but is {name!r}.")
+    return _PRECISIONS[name]
+
+
+@contextmanager
+def fork_safe() -> Iterator[None]:
+    """A forked process, as of `datasets.map`, works on one thread: it would wait for its parent's others for ever."""
+    threads = torch.get_num_threads()
+    forked = os.getpid() != _FIRST_PROCESS and threads > 1
+    if forked:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if forked:
+            torch.set_num_threads(threads)

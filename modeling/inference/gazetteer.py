@@ -5,17 +5,24 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..data.documents import DataError, quote
-from ..data.fields import TAG_NAMES, WORD_NAMES, find_name
-from ..data.files import read_lines
+from ..data.column_names import TAG_NAMES, WORD_NAMES, find_name
+from ..data.problems import DataError, quote
+from ..data.text_files import read_lines
 from ..schemes import Span
 from ..words import cut_words
-from .constraints import known_type
 
 logger = logging.getLogger(__name__)
 
 _LONGEST = 100  # Words in a name.
 _LONGEST_LINE = 100_000
+
+
+def known_type(kind: str, types: Sequence[str]) -> str:
+    """The model's spelling of a type."""
+    same = [kind] if kind in types else [one for one in types if one.casefold() == str(kind).casefold()]
+    if len(same) != 1:
+        raise ValueError(f"The model has no type {quote(kind)}; it has {', '.join(types[:50])}.")
+    return same[0]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -76,7 +83,7 @@ class Gazetteer:
         self.names: dict[tuple[str, ...], dict[str, int]] = {}
         self.sizes: dict[str, set[int]] = {}  # By first word.
         for name, kind, line in rows:
-            for words in {tuple(name[start:end] for start, end in cut_words(name, one)) for one in (rule, "spaces")}:
+            for words in (tuple(name[start:end] for start, end in cut_words(name, one)) for one in (rule, "spaces")):
                 if not 0 < len(words) <= _LONGEST:
                     raise DataError(self.source, line, f"{quote(name)} must have 1 to {_LONGEST} words; correct it.")
                 self.names.setdefault(words, {}).setdefault(kind, line)

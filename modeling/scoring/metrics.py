@@ -3,9 +3,10 @@
 import logging
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import TypedDict
 
 from ..data.documents import Sentence
 from ..schemes import UNKNOWN, Span, labels_from_spans
@@ -13,55 +14,107 @@ from ..schemes import UNKNOWN, Span, labels_from_spans
 logger = logging.getLogger(__name__)
 
 
+class Ratios(TypedDict):
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+class Scores(Ratios):
+    accuracy: float
+    per_type: dict[str, Ratios]
+
+
 def letters(text: str) -> str:
     return "".join(text.split())
 
 
-def is_judged(span: Span, gold: Sentence) -> bool:
-    """Whether the annotation says enough to call a predicted span, in its words, right or wrong."""
-    covered = gold._coverage is None or gold._coverage.types is None or span.type in gold._coverage.types
-    return covered and UNKNOWN not in gold.labels[span.start : span.end]
+@dataclass
+class Comparison:
+    """Both sides' spans on one scale, so that their words need not agree."""
+
+    gold: Sentence
+    bounds: list[int]  # Where each gold word starts on that scale.
+    truths: list[Span]
+    all_guesses: list[Span]
+
+    def in_words(self, span: Span) -> Span:
+        last = min(bisect_right(self.bounds, span.end - 1), len(self.gold.words))
+        return Span(max(bisect_right(self.bounds, span.start) - 1, 0), last, span.type)
+
+    def can_judge(self, span: Span) -> bool:
+        """Whether the annotation says enough to call a predicted span right or wrong."""
+        coverage, (start, end, kind) = self.gold.coverage, self.in_words(span)
+        covered = coverage is None or coverage.types is None or kind in coverage.types
+        return covered and UNKNOWN not in self.gold.labels[start:end]
+
+    @property
+    def guesses(self) -> list[Span]:
+        return list(filter(self.can_judge, self.all_guesses))
 
 
-def _on_letters(sentence: Sentence, bounds: Sequence[int]) -> Iterator[Span]:
-    """A sentence's spans as its file has them, also where they stop inside a word."""
-    for span in sentence.spans:
-        start, end = bounds[span.start], bounds[span.end]
-        if span in sentence._marked:
-            (low, high), offsets = sentence._marked[span], sentence.offsets
-            start, end = start + low - offsets[span.start][0], end - (offsets[span.end - 1][1] - high)
-        yield Span(start, end, span.type)
+def _flat(spans: Iterable[Span], length: int) -> list[Span]:
+    """Of two that overlap, the longer; of two equally long, the earlier."""
+    taken, kept = bytearray(length), []
+    for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
+        if taken.find(1, span.start, span.end) < 0:
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+    return sorted(kept)
 
 
-def compared_spans(gold: Sentence, predicted: Sentence) -> tuple[list[Span], list[Span], list[int]]:
-    """Both sides' spans, counted in letters so that their words need not agree; and the bounds of the gold words."""
+def _in_characters(sentence: Sentence) -> list[Span]:
+    return _flat(sentence.exact_spans, len(sentence.text))
 
-    def bounds(sentence: Sentence) -> list[int]:
-        return list(accumulate((len(letters(word)) or 1 for word in sentence.words), initial=0))
 
-    own = bounds(gold)
-    same_words = len(predicted.words) == len(gold.words) and letters("".join(predicted.words)) != letters(
-        "".join(gold.words)
+def _letter_bounds(sentence: Sentence) -> list[int]:
+    return list(accumulate((len(letters(word)) or 1 for word in sentence.words), initial=0))
+
+
+def _in_letters(sentence: Sentence, bounds: Sequence[int]) -> Iterator[Span]:
+    if not sentence.raw:
+        yield from (Span(bounds[start], bounds[end], kind) for start, end, kind in sentence.spans)
+        return
+    offsets = sentence.offsets
+    starts = [start for start, _ in offsets]
+    for start, end, kind in _in_characters(sentence):
+        first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
+        yield Span(bounds[first] + start - starts[first], bounds[last + 1] - (offsets[last][1] - end), kind)
+
+
+def _word_for_word(gold: Sentence, predicted: Sentence) -> bool:
+    """Whether the words are the same, or as many and spelt otherwise, as by a system that lower-cases them."""
+    return predicted.words == gold.words or (
+        len(predicted.words) == len(gold.words) and letters(predicted.text) != letters(gold.text)
     )
-    guesses = list(_on_letters(predicted, own if same_words or predicted.words == gold.words else bounds(predicted)))
-    truths = list(_on_letters(gold, own))
-    if gold._coverage or UNKNOWN in gold.labels:
-        guesses = [span for span in guesses if is_judged(in_words(span, own), gold)]
-    return truths, guesses, own
 
 
-def in_words(span: Span, bounds: Sequence[int]) -> Span:
-    return Span(bisect_right(bounds, span.start) - 1, bisect_right(bounds, span.end - 1), span.type)
+def compare(gold: Sentence, predicted: Sentence) -> Comparison:
+    """The scale is characters where both have the same string, and otherwise letters."""
+    if gold.raw and predicted.raw and gold.text == predicted.text:
+        starts = [start for start, _ in gold.offsets]
+        return Comparison(gold, starts, _in_characters(gold), _in_characters(predicted))
+    bounds = _letter_bounds(gold)
+    guesses = _in_letters(predicted, bounds if _word_for_word(gold, predicted) else _letter_bounds(predicted))
+    return Comparison(gold, bounds, list(_in_letters(gold, bounds)), list(guesses))
 
 
-def _ratios(right: int, predicted: int, true: int) -> dict[str, float]:
+def _ratios(right: int, predicted: int, true: int) -> Ratios:
     f1 = 2 * right / max(predicted + true, 1)
     return {"precision": right / max(predicted, 1), "recall": right / max(true, 1), "f1": f1, "support": true}
 
 
-def _span_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> dict[str, Any]:
+def _tag_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios, dict[str, Ratios]]:
+    true, found = (Counter(span.type for pair in pairs for span in pair[side]) for side in (0, 1))
+    right = Counter(span.type for truths, guesses in pairs for span in {*truths} & {*guesses})
+    per_type = {kind: _ratios(right[kind], found[kind], true[kind]) for kind in sorted(true | found)}
+    return _ratios(right.total(), found.total(), true.total()), per_type
+
+
+def _span_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios, dict[str, Ratios]]:
     """By seqeval, which gets a label for each stretch between spans' ends, and types that it cannot misread."""
-    from .span_metric import SpanMetric
+    from .seqeval_module import SpanMetric
 
     types = sorted({span.type for pair in pairs for spans in pair for span in spans})
     safe = {kind: f"T{number}" for number, kind in enumerate(types)}
@@ -74,35 +127,34 @@ def _span_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> dict[str, An
         for side, spans in zip(sides, pair, strict=True):
             side[0] += labels_from_spans([Span(ends[a], ends[b], safe[kind]) for a, b, kind in spans], len(ends))
     scores = SpanMetric(keep_in_memory=True).compute(references=sides[0], predictions=sides[1])
-    return scores | {"per_type": {kind: scores["per_type"][safe[kind]] for kind in types}}
+    return scores["all"], {kind: scores[safe[kind]] for kind in types}
 
 
-def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, Any]:
+def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Scores:
     """Exact spans, and the accuracy of words' labels. For plain tags each word is a span, so F1 is the accuracy."""
     pairs, words, agreed = [], 0, 0
     for truth, guess in zip(gold, predicted, strict=True):
-        truths, guesses, bounds = compared_spans(truth, guess)
-        pairs.append((truths, guesses))
-        labels = guess.labels
-        if len(labels) != len(truth.labels):
-            labels = labels_from_spans([in_words(span, bounds) for span in guesses], len(truth.labels))
+        comparison, labels = compare(truth, guess), guess.labels
+        pairs.append((comparison.truths, comparison.guesses))
+        if not _word_for_word(truth, guess):
+            spans = _flat(map(comparison.in_words, comparison.all_guesses), len(truth.labels))
+            labels = labels_from_spans(spans, len(truth.labels))
             labels = [label[2:] for label in labels] if truth.plain else labels
         known = [a == b for a, b in zip(truth.labels, labels, strict=True) if a != UNKNOWN]
         words, agreed = words + len(known), agreed + sum(known)
-    if gold and gold[0].plain:
-        true, found = (Counter(span.type for pair in pairs for span in pair[side]) for side in (0, 1))
-        right = Counter(span.type for truths, guesses in pairs for span in {*truths} & {*guesses})
-        scores: dict[str, Any] = _ratios(right.total(), found.total(), true.total())
-        scores["per_type"] = {kind: _ratios(right[kind], found[kind], true[kind]) for kind in sorted(true | found)}
-    else:
-        scores = _span_scores(pairs)
-    return headline(scores | {"accuracy": agreed / max(words, 1)}) | {
-        key: scores[key] for key in ("support", "per_type")
+    overall, per_type = (_tag_scores if gold and gold[0].plain else _span_scores)(pairs)
+    return {
+        "precision": overall["precision"],
+        "recall": overall["recall"],
+        "f1": overall["f1"],
+        "accuracy": agreed / max(words, 1),
+        "support": overall["support"],
+        "per_type": per_type,
     }
 
 
-def headline(scores: dict[str, Any]) -> dict[str, float]:
-    return {name: scores[name] for name in ("precision", "recall", "f1", "accuracy")}
+def headline(scores: Scores) -> dict[str, float]:
+    return {name: value for name, value in scores.items() if isinstance(value, float)}
 
 
 def warn_of_unseen(

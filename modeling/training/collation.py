@@ -7,10 +7,24 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import TokenizersBackend
 
 from ..alignment import IGNORE
 
 _PADDED_HERE = {"labels": (IGNORE, np.int64), "unknown_weights": (0.0, np.float32)}
+
+
+def padded_targets(examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    batch = {}
+    for key, (filler, dtype) in _PADDED_HERE.items():
+        rows = {row: np.asarray(example[key]) for row, example in enumerate(examples) if key in example}
+        if rows:
+            width = max(len(example["labels"]) for example in examples)
+            padded = np.full((len(examples), width, *next(iter(rows.values())).shape[1:]), filler, dtype)
+            for row, values in rows.items():
+                padded[row, : len(values)] = values
+            batch[key] = torch.from_numpy(padded)
+    return batch
 
 
 @dataclass
@@ -25,7 +39,7 @@ class DataCollatorForLocalCRF:
     [[1, 2], [0, -100]]
     """
 
-    tokenizer: Any
+    tokenizer: TokenizersBackend
 
     def __call__(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         batch = {}
@@ -36,12 +50,4 @@ class DataCollatorForLocalCRF:
             keys = [key for key in examples[0] if key not in _PADDED_HERE]
             inputs = {key: [example[key] for example in examples] for key in keys}
             batch.update(self.tokenizer.pad(inputs, padding_side="right", return_tensors="pt"))
-        for key, (filler, dtype) in _PADDED_HERE.items():
-            rows = {row: np.asarray(example[key]) for row, example in enumerate(examples) if key in example}
-            if rows:
-                width = max(len(example["labels"]) for example in examples)
-                padded = np.full((len(examples), width, *next(iter(rows.values())).shape[1:]), filler, dtype)
-                for row, values in rows.items():
-                    padded[row, : len(values)] = values
-                batch[key] = torch.from_numpy(padded)
-        return batch
+        return batch | padded_targets(examples)

@@ -4,43 +4,43 @@ import sys
 from typing import Any
 
 from tqdm.auto import tqdm
-from transformers import PrinterCallback, ProgressCallback, TrainerCallback
+from transformers import Trainer
+from transformers.trainer_callback import (
+    PrinterCallback,
+    ProgressCallback,
+    TrainerCallback,
+    TrainerControl,
+    TrainerState,
+)
+from transformers.training_args import TrainingArguments
 
-from .collation import DataCollatorForLocalCRF
-from .examples import Examples
-from .trainer import LocalCRFTrainer
+_SHOWN = {"loss": "training loss", "eval_loss": "dev loss"}
+_SHOWN |= {f"eval_{name}": f"dev {name}" for name in ("precision", "recall", "f1", "accuracy")}
 
 
-class Progress(TrainerCallback):
-    """A bar on a terminal, and a line for each evaluation."""
-
-    def __init__(self, bar: bool, lines: bool = True) -> None:
+class _Progress(TrainerCallback):
+    def __init__(self, bar: bool, lines: bool) -> None:
         self.wanted, self.lines = bar, lines
-        self.bar: Any = None
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **unused: Any) -> None:
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         hidden = not (self.wanted and state.is_world_process_zero) or None
         self.bar = tqdm(desc="Training", total=state.max_steps, initial=state.global_step, unit="step", disable=hidden)
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **unused: Any) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.bar.update()
 
-    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **unused: Any) -> None:
-        names = {"loss": "training loss", "eval_loss": "dev loss"}
-        names |= {f"eval_{name}": f"dev {name}" for name in ("precision", "recall", "f1", "accuracy")}
-        shown = [f"{name} {logs[key]:.4f}" for key, name in names.items() if key in logs]
+    def on_log(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **given: Any) -> None:
+        shown = [f"{name} {given['logs'][key]:.4f}" for key, name in _SHOWN.items() if key in given["logs"]]
         if shown and self.lines and state.is_world_process_zero:
             tqdm.write(f"Epoch {round(state.epoch or 0, 2):g}: {', '.join(shown)}", sys.stderr)
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **unused: Any) -> None:
+    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.bar.close()
 
 
-def quiet_trainer(model: Any, tokenizer: Any, args: Any, *data: Examples | None, **options: Any) -> LocalCRFTrainer:
-    """A trainer that reports on standard error."""
-    trainer = LocalCRFTrainer(
-        model, args, DataCollatorForLocalCRF(tokenizer), *data, processing_class=tokenizer, **options
-    )
-    trainer.remove_callback(PrinterCallback)
-    trainer.remove_callback(ProgressCallback)
-    return trainer
+def report_on_stderr(trainer: Trainer, bar: bool = True, lines: bool = True) -> None:
+    """A bar on a terminal, and a line for each evaluation, in place of Trainer's own reports."""
+    for callback in list(trainer.callback_handler.callbacks):
+        if isinstance(callback, PrinterCallback | ProgressCallback) or "Notebook" in type(callback).__name__:
+            trainer.remove_callback(callback)
+    trainer.add_callback(_Progress(bar, lines))

@@ -3,130 +3,108 @@
 import json
 import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-import torch
-from transformers import TrainerCallback
-
-from ..data.documents import Sentence
-from ..data.files import replacing
-from ..data.passages import relabel
-from ..data.writers import Row, write
-from ..hub.errors import explained
+from ..data.documents import Sentence, sentences_of
+from ..data.formats.contract import Row
+from ..data.writing import write
+from ..hub.card import write_card
 from ..hub.publishing import check_access, push
-from ..scoring.metrics import headline, score
-from .arguments import RunArguments
-from .calibration import calibrate
-from .checkpoints import REPORTS, remove_checkpoints, starting_point
-from .examples import Examples
-from .flags import Settings
-from .preparing import Prepared, prepare
-from .progress import Progress, quiet_trainer
-from .selection import EarlyStopping
-from .settings import pick
-from .trainer import LocalCRFTrainer
+from ..hub.refusals import explained
+from ..hub.run_record import RunRecord, SplitScores, TrainingData
+from ..inference.beliefs import Beliefs
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..scoring.metrics import headline
+from ..storage.safe_writing import remove_reports, replacing
+from ..tokenization_localcrf import LocalCRFTokenizer
+from .calibration import best_decoding, best_temperature
+from .plan import Plan, plan
+from .resuming import remove_checkpoints, starting_point
+from .run_trainer import RunTrainer
+from .scored_split import ScoredSplit
+from .settings import Settings
+from .splits import FROM_FLAGS, GivenData
 
 logger = logging.getLogger(__name__)
 
 
-class _L2(TrainerCallback):
-    """Adds the gradient of `strength` times the squared weights."""
-
-    def __init__(self, strength: float) -> None:
-        self.strength = strength
-
-    def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, model: Any, **unused: Any) -> None:
-        for weights in model.parameters():
-            if weights.grad is not None:
-                weights.grad.add_(weights.detach(), alpha=2 * self.strength)
+class Finished(NamedTuple):
+    model: LocalCRFPreTrainedModel
+    tokenizer: LocalCRFTokenizer
+    results: dict[str, object] | None  # Those of all_results.json, on the main process only.
 
 
-def _answers(examples: Examples, ids: np.ndarray) -> list[Sentence]:
-    lattice = examples.lattice
-    labels = ([lattice.labels[index] for index in row[row >= 0]] for row in ids)
-    return [
-        one
-        for passage, own in zip(examples.passages, labels, strict=True)
-        for one in relabel(passage, own, lattice.plain)
-    ]
+def _calibrate(ready: Plan, blocks: list[Beliefs]) -> list[Beliefs]:
+    """Set the model's decoding and temperature, and return the dev data's beliefs under them."""
+    config, gold = ready.model.config, sentences_of(ready.dev)
+    if ready.settings.model.decoding is None and str(config.scheme).startswith("latent"):
+        config.decoding = best_decoding(gold, blocks)
+    blocks = [beliefs.calibrated(decoding=config.decoding) for beliefs in blocks]
+    config.span_temperature = best_temperature(gold, blocks)
+    return [beliefs.calibrated(temperature=config.span_temperature) for beliefs in blocks]
 
 
-def _score(examples: Examples, ids: np.ndarray) -> dict[str, Any]:
-    return score([sentence for passage in examples.passages for sentence in passage], _answers(examples, ids))
-
-
-def _save_predictions(folder: Path, sentences: list[Sentence]) -> None:
+def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
     with replacing(folder / "predictions.txt") as path:  # As run_ner.py writes them.
         path.write_text("".join(" ".join(one.labels) + "\n" for one in sentences), "utf-8", "replace")
     with replacing(folder / "predictions.jsonl") as path, path.open("w", encoding="utf-8") as file:
         write((Row(sentence) for sentence in sentences), "jsonl", file)
 
 
-def _trainer(ready: Prepared, extra: RunArguments, bar: bool) -> LocalCRFTrainer:
-    args = ready.args
-    options = {name: getattr(extra, name) for name in ("head_learning_rate", "transition_learning_rate")}
-    if extra.nesterov_momentum:
-        options["optimizer_cls_and_kwargs"] = torch.optim.SGD, {"momentum": extra.nesterov_momentum, "nesterov": True}
-    with explained(args.hub_model_id or Path(args.output_dir).name):
-        trainer = quiet_trainer(ready.model, ready.tokenizer, args, ready.train, ready.dev or None, **options)
-    trainer.compute_metrics = lambda output: headline(_score(ready.dev, output.predictions))
-    trainer._loss_per_sequence = extra.loss_per == "sentence"
-    trainer._ngram_learning_rate = extra.ngram_learning_rate
-    trainer.add_callback(Progress(bar))
-    if extra.early_stopping_patience > 0 and args.load_best_model_at_end:
-        trainer.add_callback(EarlyStopping(extra.early_stopping_patience))
-    if extra.l2:
-        trainer.add_callback(_L2(extra.l2 / (len(ready.train) if trainer._loss_per_sequence else ready.words)))
-    return trainer
+def _report(prefix: str, split: ScoredSplit, files: Sequence[str] | None, results: dict[str, object]) -> SplitScores:
+    scores = split.scores()
+    results |= {f"{prefix}_{k}": v for k, v in {**scores, "loss": split.loss, "samples": len(split.gold)}.items()}
+    return SplitScores(headline(scores), scores["per_type"], files or ())
 
 
-def _final_scores(trainer: LocalCRFTrainer, ready: Prepared) -> dict[str, Any]:
-    trainer.compute_metrics = None
-    results: dict[str, Any] = {}
-    for prefix, examples in (("eval", ready.dev), ("predict", ready.test)):
-        if examples:
-            output = trainer.predict(examples, metric_key_prefix=prefix)
-            scores = _score(examples, output.predictions) | {"loss": output.metrics[f"{prefix}_loss"]}
-            scores["samples"] = sum(map(len, examples.passages))
-            results |= {f"{prefix}_{name}": value for name, value in scores.items()}
-            if examples is ready.test and trainer.is_world_process_zero():
-                _save_predictions(Path(ready.args.output_dir), _answers(examples, output.predictions))
-    return results
-
-
-def run(settings: Settings) -> dict[str, Any] | None:
-    """Train, save and score. The results come back on the main process only."""
-    began, folder, extra = (
-        time.perf_counter(),
-        Path(settings["output_dir"]),
-        RunArguments(**pick(RunArguments, settings)),
-    )
-    checkpoint = starting_point(str(folder), settings.get("resume_from_checkpoint"), extra.overwrite_output_dir)
-    if settings.get("push_to_hub"):
-        check_access(settings.get("hub_model_id") or folder.resolve().name, settings.get("hub_token"))
-    ready = prepare(settings)
-    args, trainer = ready.args, _trainer(ready, extra, bar=not settings.get("disable_tqdm"))
+def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
+    began, flags, data = time.perf_counter(), settings.trainer, settings.data
+    folder = Path(flags.output_dir)
+    checkpoint = starting_point(folder, flags.resume_from_checkpoint, settings.run.overwrite_output_dir)
+    repository = flags.hub_model_id or folder.resolve().name
+    if flags.push_to_hub:
+        check_access(repository, flags.hub_token)
+    ready = plan(settings, given)
+    with explained(repository):
+        args, share, trainer = ready.args, ready.train.share, RunTrainer(ready)
     if checkpoint is None and args.should_save:
-        remove_checkpoints(args.output_dir)
-    results: dict[str, Any] = trainer.train(checkpoint).metrics
+        remove_checkpoints(folder)
+    results: dict[str, object] = trainer.train(checkpoint).metrics
     del results["total_flos"]
-    if ready.dev and ready.dev_is_whole:
-        calibrate(ready.model, ready.dev, "decoding" not in settings)
+    blocks = list(trainer.predictor(cached=True).read(ready.dev))
+    if blocks and ready.dev_is_whole:
+        blocks = _calibrate(ready, blocks)
     trainer.save_model(_internal_call=True)
-    for stale in REPORTS if args.should_save else ():
-        (folder / stale).unlink(missing_ok=True)  # They are about the model that this one has replaced.
-
-    results |= _final_scores(trainer, ready) | {"train_samples": ready.sentences, "train_words": ready.words}
+    if args.should_save:
+        remove_reports(folder)
     if not trainer.is_world_process_zero():
-        return None
-    results["run_seconds"] = round(time.perf_counter() - began, 1)
+        return Finished(ready.model, ready.tokenizer, None)
+
+    validation = test = None
+    if ready.dev:
+        validation = _report("eval", ScoredSplit.of(ready.dev, blocks, share), data.validation_file, results)
+    if ready.test:  # By the encoder itself and in full precision, as it will be used.
+        split = ScoredSplit.of(ready.test, list(trainer.predictor(cached=False).read(ready.test)), share)
+        test = _report("predict", split, data.test_file, results)
+        _save_predictions(folder, split.predicted)
+    seconds = round(time.perf_counter() - began, 1)
+    results |= {"train_samples": ready.sentences, "train_words": ready.words, "run_seconds": seconds}
     with replacing(folder / "all_results.json") as path:
         path.write_text(json.dumps(results, indent=2) + "\n")
-    facts = {name: getattr(extra, name) for name in ("language", "license", "dataset_tags", "widget_examples")}
-    trainer.create_model_card(settings=ready.settings, results=results, **facts)
+    in_memory = any(one is not None for one in given)
+    record = RunRecord(
+        ready.settings.run.card_facts(),
+        ready.settings.model.model_name_or_path or (),
+        trainer.effort(),
+        TrainingData(ready.sentences, ready.words, data.train_file or (), data.dataset_name, in_memory),
+        validation,
+        test,
+        ready.settings.given,
+    )
+    write_card(ready.model, ready.tokenizer, folder, record)
     if args.push_to_hub:
         url = push(folder, trainer.hub_model_id, args.hub_private_repo, args.hub_revision, token=args.hub_token)
         logger.info("Pushed to %s", url)
-    return results
+    return Finished(ready.model, ready.tokenizer, results)

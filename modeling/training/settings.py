@@ -1,11 +1,11 @@
-"""Recipes and flags → the settings that a user gave; and the recipe for a run that names no model."""
+"""Recipes and flags → the typed settings of a run; and the recipe for a run that names no model."""
 
 import argparse
 import difflib
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 import yaml
 from transformers import HfArgumentParser, TrainingArguments
 
-from .arguments import NEEDLESS, DataArguments, ModelArguments, RunArguments
-from .flags import Settings, as_flags
+from ..hub.run_record import Flags, as_flags
+from .run_flags import NEEDLESS, DataFlags, ModelFlags, RunFlags, TrainerFlags
 
 logger = logging.getLogger(__name__)
 
@@ -33,11 +33,35 @@ _OUTDATES = {"model_name_or_path": "layers", "tuned_layers": "freeze_encoder", "
 _TUNED_WORDS = range(20_000, 100_001)
 
 
+_Parsed = dict[str, Any]  # As argparse gives it. It goes no further than this file.
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: ModelFlags
+    data: DataFlags
+    run: RunFlags
+    trainer: TrainerFlags
+    given: Flags = field(repr=False)  # Only what the recipes and flags set.
+
+
+def _typed(given: _Parsed) -> Settings:
+    rest = dict(given)
+
+    def own(kind: type) -> _Parsed:
+        return {one.name: rest.pop(one.name) for one in fields(kind) if one.name in rest}
+
+    model, data, run = ModelFlags(**own(ModelFlags)), DataFlags(**own(DataFlags)), RunFlags(**own(RunFlags))
+    return Settings(model, data, run, TrainerFlags(**own(TrainerFlags), others=rest), given)
+
+
 class _Parser(HfArgumentParser):
     def __init__(self) -> None:
-        kinds = [ModelArguments, DataArguments, RunArguments, TrainingArguments]
+        kinds = [ModelFlags, DataFlags, RunFlags, TrainingArguments]
         style = argparse.RawDescriptionHelpFormatter
-        super().__init__(kinds, usage=_USAGE, description=_ABOUT, allow_abbrev=False, formatter_class=style)
+        super().__init__(
+            kinds, prog="localcrf train", usage=_USAGE, description=_ABOUT, allow_abbrev=False, formatter_class=style
+        )
         for name in NEEDLESS:
             self.add_argument(f"--{name}", nargs="?", help=argparse.SUPPRESS)
         for action in self._actions:
@@ -49,7 +73,7 @@ class _Parser(HfArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ValueError(message)
 
-    def given(self, flags: Sequence[str]) -> Settings:
+    def given(self, flags: Sequence[str]) -> _Parsed:
         known, unknown = self.parse_known_args(flags)
         if unknown:
             close = difflib.get_close_matches(unknown[0].partition("=")[0], self._option_string_actions, 1)
@@ -58,7 +82,7 @@ class _Parser(HfArgumentParser):
         return vars(known)
 
 
-def _recipe(name: str, parser: _Parser) -> Settings:
+def _recipe(name: str, parser: _Parser) -> _Parsed:
     path = next((path for path in (Path(name), RECIPES / name, RECIPES / f"{name}.yaml") if path.is_file()), None)
     if path is None:
         raise ValueError(f"{name}: no such recipe; name a YAML file, or a built-in one such as balanced.")
@@ -73,8 +97,8 @@ def _recipe(name: str, parser: _Parser) -> Settings:
         raise ValueError(f"{name}: {error}") from None
 
 
-def _merged(sources: Sequence[Settings]) -> Settings:
-    settings: Settings = {}
+def _merged(sources: Sequence[Mapping[str, object]]) -> _Parsed:
+    settings: _Parsed = {}
     for source in sources:
         for name, outdated in _OUTDATES.items():
             if source.get(name):
@@ -85,16 +109,15 @@ def _merged(sources: Sequence[Settings]) -> Settings:
 
 def with_default_recipe(settings: Settings, words: int) -> Settings:
     """If no model is named: `tuned` where the training data is enough to fine-tune on, yet quick; else `balanced`."""
-    if "model_name_or_path" in settings:
+    if settings.model.model_name_or_path:
         return settings
-    tune = words in _TUNED_WORDS and not settings.keys() & {"freeze_encoder", "tuned_layers"}
+    tune = words in _TUNED_WORDS and not settings.given.keys() & {"freeze_encoder", "tuned_layers"}
     name = "tuned" if tune else "balanced"
     logger.info("No model was named, so the recipe is %s, for %s training words.", name, f"{words:,}")
-    return _merged([_recipe(str(RECIPES / f"{name}.yaml"), _Parser()), settings])
+    return _typed(_merged([_recipe(str(RECIPES / f"{name}.yaml"), _Parser()), settings.given]))
 
 
 def parse(argv: Sequence[str]) -> Settings:
-    """Only what the recipes and flags set."""
     parser = _Parser()
     count = next((index for index, word in enumerate(argv) if word.startswith("-")), len(argv))
     settings = _merged([*(_recipe(name, parser) for name in argv[:count]), parser.given(argv[count:])])
@@ -117,9 +140,4 @@ def parse(argv: Sequence[str]) -> Settings:
         raise ValueError("--nesterov_momentum needs --optim sgd.")
     if settings.get("label_smoothing_factor"):
         raise ValueError("--label_smoothing_factor applies to single words' labels, and a CRF has no such loss.")
-    return settings
-
-
-def pick(kind: Any, settings: Settings) -> Settings:
-    """The settings that are fields of a dataclass."""
-    return {one.name: settings[one.name] for one in fields(kind) if one.name in settings}
+    return _typed(settings)

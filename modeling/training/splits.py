@@ -2,21 +2,23 @@
 
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..data.documents import Corpus, Coverage, Document, ReadOptions, quote, sentences_of
+from ..data.documents import Corpus, Coverage, Document, sentences_of
+from ..data.inputs import Data, read_data
 from ..data.passages import group
-from ..data.reading import entries, gather, warn_about
-from ..data.records import read_dataset
-from ..schemes import UNKNOWN, complete_labels
-from .arguments import DataArguments
+from ..data.problems import quote
+from ..data.reading import warn_about
+from ..encoder_transformer import HubOptions
+from ..schemes import complete_labels
+from .run_flags import DataFlags
 
 logger = logging.getLogger(__name__)
 
-_SPLIT_NAMES = {"train": ("train",), "dev": ("validation", "dev", "valid", "val"), "test": ("test",)}
+_SPLIT_NAMES = ("train",), ("validation", "dev", "valid", "val"), ("test",)
 _ENOUGH_UNITS = 20
 
 
@@ -24,15 +26,31 @@ class Splits(NamedTuple):
     train: list[Document]
     dev: list[Document]
     test: list[Document]
+    dev_was_held_out: bool
+
+
+class GivenData(NamedTuple):
+    """Data in memory, which takes the place of the files that flags or recipes name."""
+
+    train: "Data | None" = None
+    dev: "Data | None" = None
+    test: "Data | None" = None
+
+
+FROM_FLAGS = GivenData()
+
+
+def dataset_splits(dataset: Mapping[str, Data]) -> GivenData:
+    return GivenData(*(next((dataset[name] for name in names if name in dataset), None) for names in _SPLIT_NAMES))
 
 
 def shuffled_units(documents: Sequence[Document], seed: int = 0) -> list[Document]:
     """The largest parts of a corpus of which there are enough to divide: documents, passages or sentences."""
     units = list(documents)
     if len(units) < _ENOUGH_UNITS:
-        units = [Document(run, document.source) for document in documents for run in group(document.sentences, 500)]
+        units = [replace(document, sentences=run) for document in documents for run in group(document.sentences, 500)]
     if len(units) < 10 * _ENOUGH_UNITS and len(documents) < _ENOUGH_UNITS:
-        units = [Document([sentence], document.source) for document in documents for sentence in document.sentences]
+        units = [replace(document, sentences=[sentence]) for document in documents for sentence in document.sentences]
     random.Random(seed).shuffle(units)
     return units
 
@@ -43,7 +61,7 @@ def divide(documents: Sequence[Document], held: set[int]) -> tuple[list[Document
     for document in documents:
         for part, wanted in zip(parts, (False, True), strict=True):
             if sentences := [sentence for sentence in document.sentences if (id(sentence) in held) == wanted]:
-                part.append(Document(sentences, document.source))
+                part.append(replace(document, sentences=sentences))
     return parts
 
 
@@ -63,7 +81,7 @@ def _hold_out(documents: list[Document], share: float, seed: int) -> tuple[list[
     return divide(documents, set(map(id, sentences[:count])))
 
 
-def _coverage(path: str, data: DataArguments, training: bool) -> Coverage | None:
+def _coverage(path: str, data: DataFlags, training: bool) -> Coverage | None:
     def is_it(name: str) -> bool:
         return name == Path(path).name or data.locate(name).resolve() == Path(path).resolve()
 
@@ -80,7 +98,7 @@ def _declare(corpus: Corpus, name: str, coverage: Coverage | None) -> Corpus:
             f"{name} has plain tags, so --covers and --incomplete do not apply; mark unknown words with ?."
         )
     for sentence in sentences_of(corpus):
-        sentence._coverage = coverage
+        sentence.coverage = coverage
         if coverage and coverage.types and (others := {span.type for span in sentence.spans} - coverage.types):
             raise ValueError(
                 f"{name}, line {sentence.line_of(0)}: the type {quote(min(others))} is not in its --covers."
@@ -88,7 +106,7 @@ def _declare(corpus: Corpus, name: str, coverage: Coverage | None) -> Corpus:
     return corpus
 
 
-def _load_dataset(data: DataArguments, hub: dict[str, Any]) -> Any:
+def _load_dataset(data: DataFlags, hub: HubOptions) -> GivenData:
     import datasets
 
     name = str(data.dataset_name)
@@ -99,7 +117,7 @@ def _load_dataset(data: DataArguments, hub: dict[str, Any]) -> Any:
             loaded = datasets.load_dataset(name, data.dataset_config_name, **hub)
     except (datasets.exceptions.DatasetsError, OSError, RuntimeError) as error:
         raise ValueError(f"Cannot load the data set {name!r}: {error}") from None
-    return loaded if isinstance(loaded, dict) else {"train": loaded}
+    return dataset_splits(loaded) if isinstance(loaded, dict) else GivenData(loaded)
 
 
 def _first_sentences(documents: list[Document], count: int | None) -> list[Document]:
@@ -107,43 +125,45 @@ def _first_sentences(documents: list[Document], count: int | None) -> list[Docum
     return divide(documents, set(map(id, wanted)))[1]
 
 
-def read_splits(data: DataArguments, seed: int, hub: dict[str, Any]) -> Splits:
-    files = {"train": data.train_file or [], "dev": data.validation_file or [], "test": data.test_file or []}
-    paths = {split: [str(data.locate(name)) for name in names] for split, names in files.items()}
-    known = [path for own in paths.values() for path in own] + [data.dataset_name or ""]
+def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = FROM_FLAGS) -> Splits:
+    files = data.train_file, data.validation_file, data.test_file
+    paths = [[str(data.locate(name)) for name in names or ()] for names in files]
+    known = [path for own in paths for path in own] + [data.dataset_name or ""]
     for name in [*(data.incomplete or ()), *(one.rpartition("=")[0] for one in data.covers or ())]:
         if not any(_coverage(path, replace(data, incomplete=[name], covers=None), False) for path in known if path):
             raise ValueError(
                 f"{name!r} is none of this run's files; write --incomplete FILE or --covers FILE=TYPE,TYPE."
             )
-    dataset = _load_dataset(data, hub) if data.dataset_name else {}
-    options: ReadOptions = data.read_options()
-    found: dict[str, list[Document]] = {}
-    for split, names in _SPLIT_NAMES.items():
-        streams = [(path, entries(path, options)) for path in paths[split]]
-        if not streams and (name := next((name for name in names if name in dataset), None)):
-            source = f"{data.dataset_name} ({name})"
-            streams = [
-                (str(data.dataset_name), ((source, one) for one in read_dataset(dataset[name], source, options)))
-            ]
-        found[split] = []
-        for path, stream in streams:
-            corpus = _declare(gather(stream, options), path, _coverage(path, data, split == "train"))
-            if not any(label != UNKNOWN for sentence in sentences_of(corpus) for label in sentence.labels):
-                raise ValueError(f"{path}: there are no labelled examples; see what `localcrf inspect` makes of it.")
-            found[split] += corpus
+    dataset = _load_dataset(data, hub) if data.dataset_name else GivenData()
+    found: list[list[Document]] = []
+    for split, own, in_memory, loaded in zip(GivenData._fields, paths, given, dataset, strict=True):
+        # Each has the name that --covers knows it by, and the one for messages.
+        sources: list[tuple[Data, str, str]] = [(path, path, path) for path in own]
+        if in_memory is not None:
+            sources = [(in_memory, "", f"the {split} data")]
+        elif not sources and loaded is not None:
+            sources = [(loaded, str(data.dataset_name), f"{data.dataset_name} ({split})")]
+        found.append([])
+        for source, path, name in sources:
+            corpus = _declare(
+                read_data(source, name, data.read_options()), name, _coverage(path, data, split == "train")
+            )
+            if not any(sentence.annotated for sentence in sentences_of(corpus)):
+                raise ValueError(f"{name}: there are no labelled examples; see what `localcrf inspect` makes of it.")
+            found[-1] += corpus
     limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples)
-    train, dev, test = (_first_sentences(found[split], limit) for split, limit in zip(found, limits, strict=True))
+    train, dev, test = map(_first_sentences, found, limits)
     if not train:
         raise ValueError("There are no training examples; give --train_file, or --dataset_name with a train split.")
     if len({sentence.plain for sentence in sentences_of(train + dev + test)}) > 1:
         raise ValueError("Some files have plain tags and some have spans; is --label_column_name right for them all?")
     if data.folds:
         train, test = fold(train, data.fold, data.folds, seed)
-    if not dev and data.validation_split:
+    held_out = not dev and bool(data.validation_split)
+    if held_out:
         train, dev = _hold_out(train, data.validation_split, seed)
         logger.info("Holding out %d training sentences as dev data.", len(sentences_of(dev)))
-    return Splits(train, dev, test)
+    return Splits(train, dev, test, held_out)
 
 
 def labels_of(documents: Sequence[Document]) -> list[str]:

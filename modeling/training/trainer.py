@@ -1,26 +1,31 @@
 """`Trainer` with three learning rates, word-level evaluation, and checkpoints that are whole or absent."""
 
 import logging
+import os
 import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset, Sampler
 from transformers import Trainer
 from transformers.trainer_pt_utils import LengthGroupedSampler
-from transformers.trainer_utils import rotate_checkpoints
+from transformers.trainer_utils import EvalPrediction, HubStrategy, rotate_checkpoints
 
 from ..alignment import IGNORE, word_labels
 from ..data.documents import Sentence
 from ..hub.card import write_card
 from ..hub.publishing import push
+from ..hub.run_record import CardFacts, Effort, RunRecord, SplitScores, hardware_of
 from ..schemes import UNKNOWN
 from ..scoring.metrics import headline, score
-from .arguments import RunArguments
-from .checkpoints import move_model, staging
+from ..storage.safe_writing import move_model, staging
+from .best_epoch import LossBreaksTies
 from .collation import DataCollatorForLocalCRF
-from .selection import evaluations
+from .run_flags import RunFlags
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +37,20 @@ class _LikeLengths(LengthGroupedSampler):
 
     def set_epoch(self, epoch: int) -> None:
         self.generator = torch.Generator().manual_seed(self.seed + epoch)
+
+
+@contextmanager
+def _set_for_now(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+def _listed(value: str | Sequence[str] | None) -> Sequence[str]:
+    return [value] if isinstance(value, str) else value or ()
 
 
 class LocalCRFTrainer(Trainer):
@@ -49,45 +68,49 @@ class LocalCRFTrainer(Trainer):
     (1, 3)
     """
 
-    _loss_per_sequence = False
-    _ngram_learning_rate = RunArguments.ngram_learning_rate
-
     def __init__(
-        self, *args: Any, head_learning_rate: float = 1e-3, transition_learning_rate: float = 2e-2, **kwargs: Any
+        self,
+        *args: Any,
+        head_learning_rate: float = RunFlags.head_learning_rate,
+        transition_learning_rate: float = RunFlags.transition_learning_rate,
+        ngram_learning_rate: float = RunFlags.ngram_learning_rate,
+        **kwargs: Any,
     ) -> None:
         if len(args) < 3 and kwargs.get("data_collator") is None:
             kwargs["data_collator"] = DataCollatorForLocalCRF(kwargs.get("processing_class"))
         super().__init__(*args, **kwargs)
         if self.args.n_gpu > 1:  # DataParallel would cut a batch of packed words at the wrong places.
             logger.warning("Using one GPU; to use all %d, start with torchrun or accelerate launch.", self.args.n_gpu)
-            self.args._n_gpu = 1
+            self.args._n_gpu = 1  # noqa: SLF001
             self._train_batch_size = self.args.train_batch_size
         self.head_learning_rate, self.transition_learning_rate = head_learning_rate, transition_learning_rate
         self.compute_metrics: Any = self.compute_metrics or self._score_ids
-        self._checkpoint_staging: Path | None = None
+        self.ngram_learning_rate = ngram_learning_rate
+        self.args.hub_strategy = HubStrategy.END  # Checkpoints stay here: they hold optimizer state.
+        self.add_callback(LossBreaksTies)
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # Or the base class warns that it must.
             setattr(self.model.config, name, getattr(self.processing_class or self.model.config, name, None))
 
-    def _score_ids(self, output: Any) -> dict[str, float]:
-        lattice = self.model.crf.lattice
+    def _score_ids(self, output: EvalPrediction) -> dict[str, float]:
+        label_set = self.model.label_set
         gold: list[Sentence] = []
         predicted: list[Sentence] = []
         for answer, truth in zip(output.predictions, output.label_ids, strict=True):
             count = int((answer != IGNORE).sum())
             for sentences, ids in ((gold, truth), (predicted, answer)):
-                labels = [lattice.labels[index] if index >= 0 else UNKNOWN for index in ids[:count]]
-                sentences.append(Sentence(["_"] * count, labels, lattice.plain))
+                labels = [label_set.labels[index] if index >= 0 else UNKNOWN for index in ids[:count]]
+                sentences.append(Sentence(["_"] * count, labels, label_set.plain))
         return headline(score(gold, predicted))
 
     def _group_of(self, name: str, decayed: bool) -> dict[str, float]:
         if "crf.transitions." in name:
             return {"lr": self.transition_learning_rate, "weight_decay": 0.0}
         if name.endswith(".scores"):  # With its usual epsilon, Adam gives an n-gram seen once a common one's step.
-            return {"lr": self._ngram_learning_rate, "weight_decay": 0.0, "eps": 3e-3}
+            return {"lr": self.ngram_learning_rate, "weight_decay": 0.0, "eps": 3e-3}
         rate = self.head_learning_rate if "crf.head." in name else self.args.learning_rate
         return {"lr": rate, "weight_decay": self.args.weight_decay if decayed else 0.0}
 
-    def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
             model = self.model if model is None else model
             decayed = set(self.get_decay_parameter_names(model))
@@ -99,25 +122,24 @@ class LocalCRFTrainer(Trainer):
             self.optimizer: Any = kind([{"params": own, **dict(group)} for group, own in groups.items()], **options)
         return self.optimizer
 
-    def get_batch_samples(self, epoch_iterator: Any, num_batches: int, device: torch.device) -> tuple[list, Any]:
-        batches, count = super().get_batch_samples(epoch_iterator, num_batches, device)
-        if self._loss_per_sequence and batches:
-            own = torch.tensor([sum(len(batch["labels"]) for batch in batches)], device=device)
-            count = self.accelerator.gather(own).sum() if self.args.average_tokens_across_devices else own[0]
-        return batches, count
-
-    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+    def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler | None:
         sampler = super()._get_train_sampler(train_dataset)
         if isinstance(sampler, LengthGroupedSampler):
             sampler = _LikeLengths(sampler.batch_size, lengths=sampler.lengths)
             sampler.seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         return sampler
 
-    def _get_eval_sampler(self, eval_dataset: Any) -> None:
-        """None, so predictions come in the data's order, which the base class shuffles under `group_by_length`."""
+    def get_eval_dataloader(self, eval_dataset: str | Dataset | None = None) -> DataLoader:
+        """In the data's order, which the base class would shuffle under `group_by_length`."""
+        with _set_for_now(self.args, "train_sampling_strategy", "sequential"):
+            return super().get_eval_dataloader(eval_dataset)
+
+    def get_test_dataloader(self, test_dataset: Dataset) -> DataLoader:
+        with _set_for_now(self.args, "train_sampling_strategy", "sequential"):
+            return super().get_test_dataloader(test_dataset)
 
     def prediction_step(
-        self, model: nn.Module, inputs: dict[str, Any], prediction_loss_only: bool, ignore_keys: Any = None
+        self, model: nn.Module, inputs: dict[str, Tensor], prediction_loss_only: bool, ignore_keys: object = None
     ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         inputs = self._prepare_inputs(inputs)
         with torch.no_grad(), self.compute_loss_context_manager():
@@ -129,55 +151,70 @@ class LocalCRFTrainer(Trainer):
             labels = word_labels(labels, (answer != IGNORE).sum(1), inputs.get("word_index"))
         return output.get("loss"), answer, labels
 
-    def floating_point_ops(self, inputs: Any) -> int:
+    def floating_point_ops(self, inputs: object) -> int:
         """Not counted: the stock estimate walks all the parameters at every step, and is wrong for cached features."""
         return 0
 
-    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
-        better = super()._determine_best_metric(metrics, trial)
-        if self.args.metric_for_best_model and evaluations(self.args, self.state)[1] == self.state.global_step:
-            self.state.best_global_step, better = self.state.global_step, True
-        return better
-
-    def _get_output_dir(self, trial: Any) -> str:
-        return str(self._checkpoint_staging or super()._get_output_dir(trial))
-
-    def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
+    def _save_checkpoint(self, model: nn.Module, trial: object) -> None:
         """Let the base class save in a hidden folder, and rename that once every process has written its part."""
         folder, name = Path(self._get_output_dir(trial)), f"checkpoint-{self.state.global_step}"
         best = self.state.best_model_checkpoint
         with staging(folder, self.args.should_save) as hidden:
             self.accelerator.wait_for_everyone()
-            self._checkpoint_staging = hidden
-            try:
+            with _set_for_now(self.args, "output_dir", str(hidden)):
                 super()._save_checkpoint(model, trial)
-            finally:
-                self._checkpoint_staging = None
+                written = Path(self._get_output_dir(trial), name)
             best = str(folder / name) if self.state.best_global_step == self.state.global_step else best
             self.state.best_model_checkpoint = best
             self.accelerator.wait_for_everyone()
             if self.args.should_save:
-                self.state.save_to_json(str(hidden / name / "trainer_state.json"))
+                self.state.save_to_json(str(written / "trainer_state.json"))
                 shutil.rmtree(folder / name, ignore_errors=True)
-                (hidden / name).rename(folder / name)
+                written.rename(folder / name)
                 rotate_checkpoints(str(folder), self.args.save_total_limit, best, use_mtime=True)
         self.accelerator.wait_for_everyone()
 
-    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
-        if self.args.should_save:
-            folder = Path(output_dir or self.args.output_dir)
-            with staging(folder) as hidden:
-                super()._save(str(hidden), state_dict)
+    def save_model(self, output_dir: str | os.PathLike | None = None, _internal_call: bool = False) -> None:
+        folder = Path(output_dir or self.args.output_dir)
+        with staging(folder, self.args.should_save) as hidden:
+            super().save_model(str(hidden), _internal_call=True)
+            if self.args.should_save:
                 (hidden / "training_args.bin").unlink(missing_ok=True)  # A pickle, which would hold the Hub token.
                 move_model(hidden, folder)
+        if self.args.push_to_hub and not _internal_call:
+            self.push_to_hub("Model save")
 
-    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
-        """Checkpoints stay here: they hold optimizer state."""
+    def effort(self) -> Effort:
+        args, state = self.args, self.state
+        precision = "bf16" if args.bf16 else "fp16" if args.fp16 else "fp32"
+        return Effort(
+            state.epoch or 0, state.global_step, precision, args.world_size, hardware_of(args.device), args.seed
+        )
 
-    def create_model_card(self, **facts: Any) -> None:
-        """Write README.md beside the model. `facts` are `language`, `license`, `dataset_tags` and `widget_examples`."""
-        if self.is_world_process_zero():
-            write_card(self, **facts)
+    def create_model_card(
+        self,
+        language: str | Sequence[str] | None = None,
+        license: str | None = None,
+        tags: str | Sequence[str] | None = None,
+        model_name: str | None = None,
+        finetuned_from: str | Sequence[str] | None = None,
+        dataset_tags: str | Sequence[str] | None = None,
+        widget_examples: str | Sequence[str] | None = None,
+        **unused: object,
+    ) -> None:
+        """Write README.md beside the model, with the scores of the evaluation that was kept."""
+        if not self.is_world_process_zero():
+            return
+        kept = self.state.best_global_step if self.args.load_best_model_at_end else self.state.global_step
+        log = next((log for log in self.state.log_history if log["step"] == kept and "eval_accuracy" in log), None)
+        scores = SplitScores({name.removeprefix("eval_"): value for name, value in log.items()}) if log else None
+        facts = CardFacts(_listed(language), license, _listed(dataset_tags), _listed(widget_examples), _listed(tags))
+        record = RunRecord(facts, _listed(finetuned_from), self.effort(), validation=scores)
+        model, tokenizer = (
+            self.accelerator.unwrap_model(self.model),
+            self.processing_class or self.data_collator.tokenizer,
+        )
+        write_card(model, tokenizer, Path(self.args.output_dir), record, model_name)
 
     def push_to_hub(
         self,

@@ -1,10 +1,10 @@
 """Entities as HTML, for a notebook or a file. The templates escape every value."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import jinja2
 
+from ..data.formats.contract import Entity
 from .terminal import colour_number, marked, segments
 
 templates = jinja2.Environment(
@@ -14,18 +14,18 @@ templates.globals.update(segments=segments, hue=lambda kind, types: (205 + 137 *
 templates.filters["percent"] = lambda share: f"{100 * share:.2f}"
 
 
-def entities_html(text: str, entities: Iterable[dict[str, Any]], types: Sequence[str]) -> str:
+def entities_html(text: str, entities: Iterable[Entity], types: Sequence[str]) -> str:
     return str(templates.get_template("entities.html.jinja").module.passage(text, entities, types))  # type: ignore[attr-defined]
 
 
-def entities_page(texts: Iterable[tuple[str, list[dict[str, Any]]]], types: Sequence[str]) -> Iterator[str]:
+def entities_page(texts: Iterable[tuple[str, list[Entity]]], types: Sequence[str]) -> Iterator[str]:
     return templates.get_template("texts.html.jinja").generate(title="Entities", texts=texts, types=types)
 
 
 class Picture:
     """A tagged text that shows itself: in colour in a notebook, and with brackets when printed."""
 
-    def __init__(self, text: str, entities: list[dict[str, Any]], types: Sequence[str]) -> None:
+    def __init__(self, text: str, entities: list[Entity], types: Sequence[str]) -> None:
         self._parts = text, entities, types
 
     def _repr_html_(self) -> str:

@@ -3,13 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import numpy as np
 
 from ..data.documents import joined_offsets
-from ..scoring.errors import KINDS, Error
-from ..scoring.judging import Judged, reliability
+from ..scoring.error_kinds import KINDS, Error
+from ..scoring.evaluation import Evaluation
+from ..scoring.metrics import Scores
+from ..scoring.reliability import reliability
 from .pages import templates
 
 _CONTEXT = 10  # Words on each side of an error.
@@ -17,7 +16,7 @@ _MOST_ERRORS = 1_000  # Of each kind.
 _MOST_TYPES = 20  # In the table of confusions.
 
 
-def _in_context(error: Error) -> tuple[Any, ...]:
+def _in_context(error: Error) -> tuple[object, ...]:
     _, sentence, difference = error
     first = max(difference.start - _CONTEXT, 0)
     words = sentence.words[first : difference.end + _CONTEXT]
@@ -32,7 +31,7 @@ def _in_context(error: Error) -> tuple[Any, ...]:
     return sentence.line_of(difference.start), " ".join(words), *sides
 
 
-def _confusions(scores: dict[str, Any], errors: Sequence[Error]) -> Counter[tuple[str | None, str | None]]:
+def _confusions(scores: Scores, errors: Sequence[Error]) -> Counter[tuple[str | None, str | None]]:
     counts: Counter[tuple[str | None, str | None]] = Counter()
     for error in errors:
         gold, predicted = ({span[:2]: span.type for span in side} for side in error.difference)
@@ -46,17 +45,9 @@ def _confusions(scores: dict[str, Any], errors: Sequence[Error]) -> Counter[tupl
     return counts
 
 
-def _curve(judged: Sequence[Judged], true: int) -> list[tuple[float, float, float]]:
-    """Thresholds, each with its recall and precision."""
-    scores, right = np.array([span[:2] for span in judged], float).reshape(-1, 2).T
-    kept = (
-        (threshold, right[scores >= threshold]) for threshold in (0.9999, 0.999, *(n / 100 for n in range(99, 1, -1)))
-    )
-    return [(threshold, float(own.sum()) / max(true, 1), float(own.mean())) for threshold, own in kept if len(own)]
-
-
-def report_page(title: str, scores: dict[str, Any], errors: Sequence[Error], judged: Sequence[Judged]) -> Iterator[str]:
-    types, confusions, curve = list(scores["per_type"]), _confusions(scores, errors), _curve(judged, scores["support"])
+def report_page(title: str, evaluation: Evaluation) -> Iterator[str]:
+    scores, errors, curve = evaluation.results, evaluation.errors, evaluation.curve
+    types, confusions = list(scores["per_type"]), _confusions(scores, errors)
     wrong = {pair: count for pair, count in confusions.items() if pair[0] != pair[1]}
     involved = Counter(dict.fromkeys(types, 0))
     for pair, count in wrong.items():
@@ -70,7 +61,7 @@ def report_page(title: str, scores: dict[str, Any], errors: Sequence[Error], jud
         worst=max(wrong.values(), default=1),
         curve=curve,
         low=min(math.floor(2 * min((precision for _, _, precision in curve), default=0)) / 2, 0.5),
-        bins=reliability(judged),
+        bins=reliability(evaluation.judged),
         shown={
             kind: list(map(_in_context, [one for one in errors if one.kind == kind][:_MOST_ERRORS])) for kind in KINDS
         },

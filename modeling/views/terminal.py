@@ -3,7 +3,8 @@
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+
+from ..data.formats.contract import Entity
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = (153, 222, 157, 218, 183, 223, 159, 186, 217, 189, 194, 181)  # Pale ones of the 256, for black text.
@@ -14,7 +15,7 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], re.sub(r"\s*[\n\r\t]\s*", " ", text))
 
 
-def segments(text: str, entities: Iterable[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any] | None]]:
+def segments(text: str, entities: Iterable[Entity]) -> Iterator[tuple[str, Entity | None]]:
     """The text in order, each stretch with its entity or None."""
     done = 0
     for entity in sorted(entities, key=lambda entity: entity["start"]):
@@ -29,7 +30,7 @@ def colour_number(kind: str, types: Sequence[str]) -> int:
     return types.index(kind) if kind in types else zlib.crc32(kind.encode(errors="replace"))
 
 
-def marked(text: str, entities: Iterable[dict[str, Any]], types: Sequence[str], colour: bool) -> str:
+def marked(text: str, entities: Iterable[Entity], types: Sequence[str], colour: bool) -> str:
     """The text with each entity in brackets or in colour, beside its type and score."""
     parts = []
     for stretch, entity in segments(text, entities):

@@ -1,0 +1,1 @@
+"""Tools for the people who annotate: `audit`, `select` and the demo."""

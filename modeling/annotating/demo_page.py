@@ -1,0 +1,57 @@
+"""A page on which a person pastes text and moves the threshold."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import gradio
+
+from ..data.documents import Document
+from ..inference.beliefs import Beliefs
+from ..inference.predictor import Predictor
+from ..views.pages import entities_html
+
+MAX_CHARACTERS = 100_000
+BEST, THRESHOLD = "The best answer", "Spans above a threshold"
+_STEP = 0.01
+_EXAMPLE = "Ines Calloway joined Northgate Freight in Rotterdam last spring, after six years with the Port of Oslo."
+
+
+def shower(predictor: Predictor) -> Callable[[str, str, float], str]:
+    """The page's one function: its three inputs → HTML."""
+
+    @lru_cache(maxsize=8)
+    def read(text: str) -> Beliefs:
+        """Moving the threshold does not run the encoder again."""
+        return next(predictor.read([Document.from_text(text)]))
+
+    def show(text: str, mode: str, threshold: float) -> str:
+        if len(text) > MAX_CHARACTERS:
+            return f"<p>This page takes up to {MAX_CHARACTERS:,} characters; <code>localcrf tag</code> takes more.</p>"
+        (row,) = read(text).rows(None if mode == BEST else threshold)
+        return entities_html(text, row.entities, predictor.label_set.types)
+
+    return show
+
+
+def demo_page(predictor: Predictor) -> gradio.Blocks:
+    with gradio.Blocks(title="localcrf", analytics_enabled=False) as page:
+        gradio.Markdown(
+            "# localcrf\nPaste a text. Each number is the probability that exactly that span is an entity of that type."
+        )
+        text = gradio.Textbox(_EXAMPLE, label="Text", lines=4, max_lines=12)
+        mode = gradio.Radio([BEST, THRESHOLD], value=BEST, label="Show")
+        threshold = gradio.Slider(
+            _STEP, 1.0, 0.5, step=_STEP, label="Threshold", info="Lower finds more; higher is surer.", visible=False
+        )
+        result = gradio.HTML(elem_id="entities")
+        mode.change(lambda chosen: gradio.update(visible=chosen == THRESHOLD), mode, threshold, show_progress="hidden")
+        events, inputs = [page.load, text.change, mode.change, threshold.change], [text, mode, threshold]
+        gradio.on(events, shower(predictor), inputs, result, trigger_mode="always_last", show_progress="hidden")
+    return page
+
+
+def serve_demo(predictor: Predictor, host: str, port: int | None) -> None:
+    theme = gradio.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])  # No fonts to fetch.
+    demo_page(predictor).launch(
+        server_name=host, server_port=port, share=False, theme=theme, ssr_mode=False, footer_links=[]
+    )

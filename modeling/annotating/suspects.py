@@ -1,0 +1,69 @@
+"""The places where a model disagrees with annotations, and how strongly."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypedDict
+
+from ..data.documents import Sentence
+from ..data.formats.contract import Entity, as_entities
+from ..inference.beliefs import Beliefs
+from ..schemes import UNKNOWN
+from ..scoring.error_kinds import Difference, differences
+
+_CONTEXT = 12  # Words on each side.
+
+
+class Finding(TypedDict):
+    file: str
+    line: int
+    kind: str
+    annotated: list[Entity]
+    suggested: list[Entity]
+    probability: float
+    annotated_probability: float
+    context: str
+
+
+class Suspect(NamedTuple):
+    source: str
+    sentence: Sentence
+    difference: Difference
+    suggested: float  # The log probability of the model's labels on the words of the difference.
+    annotated: float
+
+    def finding(self) -> Finding:
+        sentence, difference = self.sentence, self.difference
+        offsets = sentence.offsets
+        low = offsets[max(difference.start - _CONTEXT, 0)][0]
+        high = offsets[min(difference.end + _CONTEXT, len(offsets)) - 1][1]
+        return {
+            "file": self.source,
+            "line": sentence.line_of(difference.start),
+            "kind": difference.kind,
+            "annotated": as_entities(difference.gold, sentence),
+            "suggested": as_entities(difference.predicted, sentence),
+            "probability": math.exp(self.suggested),
+            "annotated_probability": math.exp(self.annotated),
+            "context": sentence.text[low:high],
+        }
+
+
+def _suspects(beliefs: Beliefs) -> Iterator[Suspect]:
+    sources = (document.source for document in beliefs.documents for _ in document.sentences)
+    places = []
+    regions: list[tuple[int, Sequence[str]]] = []
+    for source, sentence, row, start in zip(sources, beliefs.sentences, beliefs.rows(), beliefs.starts, strict=False):
+        for one in differences(sentence.spans, row.sentence.spans):
+            ours, given = (own.labels[one.start : one.end] for own in (row.sentence, sentence))
+            known = all(label in beliefs.label_set.ids for label in given)
+            if known and UNKNOWN not in sentence.labels[one.end : one.end + 1]:
+                places.append((source, sentence, one))
+                regions += [(start + one.start, ours), (start + one.start, given)]
+    values = beliefs.log_probabilities_of(regions)
+    return (Suspect(*place, *pair) for place, *pair in zip(places, values[::2], values[1::2], strict=True))
+
+
+def ranked_suspects(stream: Iterable[Beliefs]) -> list[Suspect]:
+    """By the odds of the model's labels against the file's. Unknown words and types are passed over."""
+    found = (suspect for beliefs in stream for suspect in _suspects(beliefs))
+    return sorted(found, key=lambda suspect: suspect.annotated - suspect.suggested)

@@ -1,0 +1,1 @@
+"""The public face: `Tagger` and `train`."""

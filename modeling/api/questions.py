@@ -1,0 +1,73 @@
+"""The arguments of a `Tagger` call → Documents, with what is known about them."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict
+
+from ..data.documents import Document, Sentence
+from ..data.problems import quote
+from ..data.text_files import MAX_WORDS
+from ..inference.gazetteer import Gazetteer
+from ..inference.known_facts import Question, Range, Rules
+from ..inference.predictor import Predictor
+from ..schemes import UNKNOWN
+
+One = str | Mapping[str, Any]  # A text, or a dict with `text` or `words`, and maybe `pos`, `force` and `forbid`.
+Several = Iterable[One | Sequence[str]]
+
+
+class Facts(TypedDict, total=False):
+    force: Sequence[Range]
+    forbid: Sequence[Range]
+    types: Iterable[str] | None
+    gazetteer: str | os.PathLike | Mapping[str, str] | Gazetteer | None
+    gazetteer_bonus: float | None
+
+
+def is_one(texts: One | Several) -> bool:
+    return isinstance(texts, str | Mapping)
+
+
+def rules_of(facts: Facts, predictor: Predictor) -> Rules:
+    if unknown := facts.keys() - Facts.__annotations__.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}; the known facts are {', '.join(Facts.__annotations__)}.")
+    known, names, types = predictor.label_set.types, facts.get("gazetteer"), facts.get("types")
+    if names is not None and not isinstance(names, Gazetteer):
+        names = Gazetteer(names, known, predictor.tokenizer.word_rule)
+    wanted = None if types is None else [types] if isinstance(types, str) else list(types)
+    return Rules.checked(known, wanted, names, facts.get("gazetteer_bonus"))
+
+
+def _sentence(given: object, pos: Sequence[str] | None, rule: str) -> Sentence:
+    if isinstance(given, str):
+        sentence = Sentence.from_text(given, None, rule, "Tagger")
+    else:
+        words: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, bytes) else [given]
+        if not all(isinstance(word, str) for word in words):
+            raise TypeError(f"A text is a string or a list of strings, but one is {quote(given)}.")
+        sentence = Sentence(words, [UNKNOWN] * len(words))
+    count = len(sentence.words)
+    if count > MAX_WORDS:
+        raise ValueError(f"A text of {count:,} words is over the limit of {MAX_WORDS:,}; split it.")
+    if pos is not None and len(pos) != count:
+        raise ValueError(f"{count} words have {len(pos)} POS tags; give each word one.")
+    sentence.pos = None if pos is None else list(pos)
+    return sentence
+
+
+def _question(item: object, rule: str) -> Question:
+    fields: Mapping[str, Any] = item if isinstance(item, Mapping) else {"text": item}
+    if set(fields) - {"text", "words", "pos", "force", "forbid"} or ("text" in fields) == ("words" in fields):
+        raise ValueError(
+            f"A dict has text or words, and may have pos, force and forbid, but one has {quote(list(fields))}."
+        )
+    sentence = _sentence(fields.get("text", fields.get("words")), fields.get("pos"), rule)
+    return Question(Document([sentence]), list(fields.get("force") or ()), list(fields.get("forbid") or ()))
+
+
+def questions(texts: One | Several, facts: Facts, rule: str) -> Iterator[Question]:
+    if facts.get("force") or facts.get("forbid"):
+        if not isinstance(texts, str):
+            raise ValueError("force and forbid are for one string; else give dicts of text, force and forbid.")
+        texts = {"text": texts, "force": facts.get("force"), "forbid": facts.get("forbid")}
+    return (_question(item, rule) for item in ([texts] if is_one(texts) else texts))

@@ -1,0 +1,214 @@
+"""Text → entities with exact probabilities."""
+
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import SupportsIndex, TypedDict, Unpack, overload
+
+from ..data.formats.contract import Entity, ReadOptions
+from ..data.inputs import Data, read_data
+from ..data.reading import Reading, warn_about
+from ..encoder_transformer import HubOptions
+from ..hub.publishing import push
+from ..hub.saving import save_tagger
+from ..inference.beliefs import MAX_ANSWERS, Beliefs, check_threshold
+from ..inference.devices import Device
+from ..inference.predictor import Predictor
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..scoring.evaluation import Results, evaluate_model
+from ..storage.finding_models import SavedModel, find_model
+from ..tokenization_localcrf import LocalCRFTokenizer
+from ..views.pages import Picture
+from .questions import Facts, One, Several, is_one, questions, rules_of
+
+
+class RankedAnswer(TypedDict):
+    entities: list[Entity]
+    probability: float
+
+
+class Tagger:
+    """Tags a text, or an iterable of texts or word lists. docs/tagging.md has the options of a call.
+
+    Args:
+        model_name_or_path: a trained or exported tagger, in a folder or on the Hub.
+        device: by default a GPU if there is one.
+        split_sentences: by default, a model that was trained on sentences gets a long text sentence by sentence.
+            With False the answer is the stock pipeline's.
+        precision: of the encoder and the head: fp32, bf16, fp16, or auto for bf16 where the hardware has it.
+        hub: `revision`, `token`, `cache_dir`, `local_files_only`.
+
+    >>> tagger = Tagger("tests/checkpoints/format-1")
+    >>> [(entity["word"], entity["entity_group"]) for entity in tagger("We met Mara Voss", force=[(7, 16, "PER")])]
+    [('Mara Voss', 'PER')]
+    >>> tagger.evaluate("examples/test.conll")["support"]
+    27
+    """
+
+    _saved: SavedModel | None = None
+    _card: str | None = None  # Of a model whose folder is gone.
+
+    def __init__(
+        self,
+        model_name_or_path: str | os.PathLike,
+        device: Device = None,
+        *,
+        split_sentences: bool | None = None,
+        precision: str = "fp32",
+        **hub: Unpack[HubOptions],
+    ) -> None:
+        self._saved, self._precision = find_model(model_name_or_path, **hub), precision
+        self._predictor = Predictor.load(self._saved, device, precision, split_sentences)
+
+    @classmethod
+    def from_model(
+        cls,
+        model: LocalCRFPreTrainedModel,
+        tokenizer: LocalCRFTokenizer,
+        *,
+        split_sentences: bool | None = None,
+        card: str | None = None,
+    ) -> "Tagger":
+        """A tagger over a model in memory, on the model's device. `card` is the README.md to save with it."""
+        tagger = cls.__new__(cls)
+        tagger._predictor, tagger._card = Predictor(model, tokenizer, split_sentences=split_sentences), card  # noqa: SLF001
+        return tagger
+
+    @property
+    def model(self) -> LocalCRFPreTrainedModel:
+        return self._predictor.model
+
+    @model.setter
+    def model(self, model: LocalCRFPreTrainedModel) -> None:
+        self._predictor.model = model
+
+    @property
+    def tokenizer(self) -> LocalCRFTokenizer:
+        return self._predictor.tokenizer
+
+    @tokenizer.setter
+    def tokenizer(self, tokenizer: LocalCRFTokenizer) -> None:
+        self._predictor.tokenizer = tokenizer
+
+    @property
+    def split_sentences(self) -> bool | None:
+        return self._predictor.split_sentences
+
+    @split_sentences.setter
+    def split_sentences(self, split: bool | None) -> None:
+        self._predictor.split_sentences = split
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        """While its files are as they were, another process loads them again: no weights are sent or hashed."""
+        if self._saved is None or not self._saved.is_unchanged():
+            return super().__reduce_ex__(protocol)
+        return _reload, (self._saved, str(self.model.device), self._precision, self.split_sentences)
+
+    def _read(self, texts: One | Several, facts: Facts) -> Iterator[Beliefs]:
+        return self._predictor.read(questions(texts, facts, self.tokenizer.word_rule), rules_of(facts, self._predictor))
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, texts: One, *, threshold: float | None = None, alternatives: bool = False, **facts: Unpack[Facts]
+    ) -> list[Entity]: ...
+
+    @overload
+    def __call__(
+        self, texts: Several, *, threshold: float | None = None, alternatives: bool = False, **facts: Unpack[Facts]
+    ) -> list[list[Entity]]: ...
+
+    def __call__(
+        self,
+        texts: One | Several,
+        *,
+        threshold: float | None = None,
+        alternatives: bool = False,
+        **facts: Unpack[Facts],
+    ) -> list[Entity] | list[list[Entity]]:
+        """A list of entities for a text; for several texts, a list of those."""
+        found = list(self.stream(texts, threshold=threshold, alternatives=alternatives, **facts))
+        return found[0] if is_one(texts) else found
+
+    def stream(
+        self,
+        texts: One | Several,
+        *,
+        threshold: float | None = None,
+        alternatives: bool = False,
+        **facts: Unpack[Facts],
+    ) -> Iterator[list[Entity]]:
+        """Each text's entities in turn, in memory that does not grow with the number of texts."""
+        check_threshold(threshold)
+        return (row.entities for beliefs in self._read(texts, facts) for row in beliefs.rows(threshold, alternatives))
+
+    @overload
+    def nbest(self, texts: One, k: int, **facts: Unpack[Facts]) -> list[RankedAnswer]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def nbest(self, texts: Several, k: int, **facts: Unpack[Facts]) -> list[list[RankedAnswer]]: ...
+
+    def nbest(
+        self, texts: One | Several, k: int, **facts: Unpack[Facts]
+    ) -> list[RankedAnswer] | list[list[RankedAnswer]]:
+        """The k most probable answers, as dicts of `entities` and `probability`; for several texts, a list of those."""
+        if not 1 <= k <= MAX_ANSWERS:
+            raise ValueError(f"k must be 1 to {MAX_ANSWERS:,}, but is {k}.")
+        found = [
+            [RankedAnswer(entities=entities, probability=math.exp(weight)) for weight, entities in answers]
+            for beliefs in self._read(texts, facts)
+            for answers in beliefs.nbest(k)
+        ]
+        return found[0] if is_one(texts) else found
+
+    @overload
+    def uncertainty(self, texts: One, **facts: Unpack[Facts]) -> float: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def uncertainty(self, texts: Several, **facts: Unpack[Facts]) -> list[float]: ...
+
+    def uncertainty(self, texts: One | Several, **facts: Unpack[Facts]) -> float | list[float]:
+        """One minus the probability of a text's whole answer; for several texts, a list of those."""
+        found = [
+            abs(math.expm1(value)) for beliefs in self._read(texts, facts) for value in beliefs.log_probabilities()
+        ]
+        return found[0] if is_one(texts) else found
+
+    def show(
+        self, text: str, *, threshold: float | None = None, alternatives: bool = False, **facts: Unpack[Facts]
+    ) -> Picture:
+        """The text with its entities, for a notebook or `print`. The options are those of a call."""
+        return Picture(text, self(text, threshold=threshold, **facts), self._predictor.label_set.types)
+
+    def evaluate(self, data: Data, *, threshold: float | None = None, **options: Unpack[Reading]) -> Results:
+        """The scores of `localcrf evaluate --json`, on any data that `train` takes. `options` are those of `read`."""
+        name = os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
+        corpus = read_data(data, name, ReadOptions(**options))
+        warn_about(corpus, name)
+        return evaluate_model(self._predictor, corpus, name, threshold).results
+
+    def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
+        """Write the model, its tokenizer, code and card. A model that is there is replaced only with `overwrite`."""
+        save_tagger(self._predictor, self._saved, self._card, Path(folder), overwrite)
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        private: bool | None = None,
+        revision: str | None = None,
+        create_pr: bool = False,
+        commit_message: str = "Upload the tagger",
+        token: str | None = None,
+    ) -> str:
+        """The commit of `localcrf push`. Returns its address."""
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, repo_id.rpartition("/")[2].strip(".") or "tagger")
+            self.save(folder)
+            return push(folder, repo_id, private, revision, create_pr, commit_message, token)
+
+
+def _reload(saved: SavedModel, device: str, precision: str, split_sentences: bool | None) -> Tagger:
+    """The stamp in `saved` also tells a retrained model from the one before it, to whoever hashes the pickle."""
+    return Tagger(saved.place, device, split_sentences=split_sentences, precision=precision, **saved.hub)

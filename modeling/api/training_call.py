@@ -1,0 +1,64 @@
+"""`localcrf train`, as a function."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from ..data.inputs import Data, paths_of
+from ..hub.run_record import as_flags
+from ..storage.finding_models import find_model
+from ..storage.loading_models import load_tagger
+from ..training.run import run
+from ..training.settings import parse
+from ..training.splits import GivenData, dataset_splits
+from .tagger import Tagger
+
+
+def train(
+    data: "Data | Mapping[str, Data] | None",
+    *,
+    dev: "Data | None" = None,
+    test: "Data | None" = None,
+    recipe: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
+    output_dir: str | os.PathLike | None = None,
+    **flags: object,
+) -> Tagger:
+    """Make the run of `localcrf train`, and return its model.
+
+    Args:
+        data, dev, test: each a path or a list of paths, `Document`s, a `datasets` data set or a DataFrame. A
+            `DatasetDict` gives all three. `data` may be None if a recipe or a flag names the training data.
+        recipe: the name or the file of a recipe, or several.
+        output_dir: where the model, its card and its scores are saved. Without it, nothing stays on disk but cached
+            features; call `save` to keep the model.
+        flags: any flag of the command, as a keyword.
+
+    >>> tagger = train("examples/train.conll", recipe="latent-crf/crf-bio", num_train_epochs=3)
+    >>> tagger.evaluate("examples/train.conll")["f1"] > 0.5
+    True
+    """
+    splits = dataset_splits(data) if isinstance(data, Mapping) and "train" in data else GivenData(data)
+    given = GivenData(splits.train, splits.dev if dev is None else dev, splits.test if test is None else test)
+    in_memory = []
+    for name, own in zip(("train_file", "validation_file", "test_file"), given, strict=True):
+        if own is not None and name in flags:
+            raise ValueError(f"The same data is given twice; leave {name} out.")
+        if paths := own is not None and paths_of(own):
+            flags[name] = paths
+        in_memory.append(None if paths else own)
+    if isinstance(names := flags.get("tag_names"), list | tuple):
+        flags["tag_names"] = ",".join(names)
+    recipes = [recipe] if isinstance(recipe, str | os.PathLike) else recipe or ()
+    with ExitStack() as stack:
+        scratch = None if output_dir else stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        folder = Path(output_dir or Path(str(scratch), "tagger"))
+        finished = run(parse([*map(str, recipes), *as_flags(flags | {"output_dir": folder})]), GivenData(*in_memory))
+        if finished.results is None:  # Only the main process of several has saved.
+            return Tagger.from_model(finished.model, finished.tokenizer)
+        if output_dir:
+            return Tagger(folder, finished.model.device)
+        model, tokenizer = load_tagger(find_model(folder))  # Free of what training has wrapped around it.
+        card = (folder / "README.md").read_text(encoding="utf-8")
+        return Tagger.from_model(model.to(finished.model.device), tokenizer, card=card)

@@ -1,0 +1,62 @@
+"""`localcrf evaluate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..data.formats.contract import json_text
+from ..scoring.error_kinds import describe
+from ..scoring.evaluation import Evaluation, evaluate_file, evaluate_model
+from ..storage.safe_writing import refuse_overwriting, writing
+from ..views.report import report_page
+from ..views.terminal import printable, table
+from .options import Parser, load_predictor, read_annotated, read_options
+
+
+def _show(evaluation: Evaluation, examples: int) -> None:
+    scores, found = evaluation.results, evaluation.errors
+    rows = [*scores["per_type"].items(), ("all", scores)]
+    cells = (
+        (kind, *(f"{100 * share:.2f}" for share in (row["precision"], row["recall"], row["f1"])), row["support"])
+        for kind, row in rows
+    )
+    print(table([("Type", "Precision", "Recall", "F1", "Count"), *cells]))
+    print(f"\nAccuracy of words' labels: {100 * scores['accuracy']:.2f}")
+    if "calibration_error" in scores:
+        print(f"Expected calibration error: {scores['calibration_error']:.3f}")
+    for kind, count in scores["errors"].items():
+        print(f"\n{kind.capitalize()} errors: {count:,}")
+        for _, sentence, (gold, predicted) in [error for error in found if error.kind == kind][:examples]:
+            line = sentence.line_of((gold or predicted)[0].start)
+            print(printable(f"  line {line}: {describe(gold, sentence)} was tagged as {describe(predicted, sentence)}"))
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = Parser("evaluate", "Score a model, or a file of predictions, against annotations.")
+    parser.add_argument("model", nargs="?", help="a trained tagger; leave it out with --predictions")
+    parser.add_argument("file", help="the annotations")
+    parser.add_argument("--predictions", metavar="FILE", help="the same texts, with a system's labels")
+    parser.add_argument("--threshold", type=float, help="score the spans of at least this probability")
+    parser.add_argument("--json", action="store_true", help="one JSON object, with scores from 0 to 1")
+    parser.add_argument("--report", metavar="FILE.html", help="also write a page of tables, plots and errors")
+    parser.add_argument("--examples", type=int, default=3, metavar="N", help="of each kind of error; default: 3")
+    parser.add_reading()
+    parser.add_running()
+    args = parser.parse_intermixed_args(argv)
+    if (args.model is None) == (args.predictions is None):
+        parser.error("give MODEL FILE, or FILE --predictions FILE")
+    if args.predictions and args.threshold is not None:
+        parser.error("--threshold is for a model; for a file, give it to `localcrf tag`")
+    refuse_overwriting(args.report, args.file, args.predictions)
+    corpus = read_annotated(args.file, args)
+    if args.predictions:
+        evaluation = evaluate_file(args.predictions, corpus, args.file, read_options(args))
+    else:
+        evaluation = evaluate_model(load_predictor(args), corpus, args.file, args.threshold, bool(args.report))
+    if args.report:
+        with writing(args.report) as file:
+            title = f"{Path(args.model or args.predictions).resolve().name} on {Path(args.file).name}"
+            file.writelines(report_page(title, evaluation))
+    if args.json:
+        print(json_text(evaluation.results))
+    else:
+        _show(evaluation, max(args.examples, 0))

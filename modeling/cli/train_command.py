@@ -1,0 +1,20 @@
+"""`localcrf train`."""
+
+import json
+from collections.abc import Sequence
+
+from .options import quiet_transformers
+
+
+def main(argv: Sequence[str]) -> None:
+    from torch import distributed
+
+    from ..training.run import run
+    from ..training.settings import parse
+
+    quiet_transformers()
+    results = run(parse(argv)).results
+    if results is not None:
+        print(json.dumps({name: value for name, value in results.items() if not name.endswith("per_type")}, indent=2))
+    if distributed.is_initialized():
+        distributed.destroy_process_group()

@@ -1,0 +1,41 @@
+"""Raw text → sentences."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from sentencex import get_sentence_boundaries
+
+from .documents import Sentence
+
+_LONG = 128  # Words.
+_BLOCK = 2_000  # Words handed to the splitter at a time, which keeps its cost linear whatever the text.
+
+
+def sentence_starts(text: str, offsets: Sequence[tuple[int, int]], language: str = "en") -> list[int]:
+    """The indices of the words, at `offsets` in `text`, that start a sentence."""
+    word_starts = [start for start, _ in offsets]
+    starts, first = [0], 0
+    while first < len(offsets):
+        last = min(first + _BLOCK, len(offsets))
+        low = offsets[first][0]
+        block = text[low : offsets[last - 1][1]].encode(errors="replace").decode()
+        for boundary in get_sentence_boundaries(language, block):
+            word = bisect_left(word_starts, low + boundary["start_index"])
+            if starts[-1] < word < last:
+                starts.append(word)
+        # The block's end cut its last sentence short, so the next block starts with that sentence.
+        first = starts[-1] if last < len(offsets) and starts[-1] > first + _BLOCK // 2 else last
+    return starts
+
+
+def _parts(sentence: Sentence) -> Iterator[Sentence]:
+    natural, start, count = set(sentence_starts(sentence.text, sentence.offsets)), 0, len(sentence.words)
+    for end in range(1, count + 1):
+        if end == count or ((end in natural or end - start >= _LONG) and not sentence.labels[end].startswith("I-")):
+            yield sentence.part(start, end)
+            start = end
+
+
+def shortened(passage: Sequence[Sentence]) -> list[Sentence]:
+    """The passage with each very long sentence, such as a whole annotated text, cut into its own. No span is cut."""
+    return [part for one in passage for part in (_parts(one) if len(one.words) > _LONG else [one])]

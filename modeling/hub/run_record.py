@@ -1,0 +1,83 @@
+"""What a finished run knows about itself. Its card is written from this."""
+
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import torch
+
+from ..scoring.metrics import Ratios
+
+Flags = Mapping[str, object]  # Names of flags, with their values. They are passed on whole, and never looked up.
+
+
+def as_flags(flags: Flags) -> list[str]:
+    """As words of a command line."""
+    line = []
+    for name, value in flags.items():
+        if isinstance(value, dict):
+            value = json.dumps(value)
+        values = [] if value is True else value if isinstance(value, list | tuple) else [value]
+        words = [str(one).lower() if isinstance(one, bool) else str(one) for one in values]
+        if value is not None:
+            line += [f"--{name}={words[0]}"] if len(words) == 1 and words[0][:1] == "-" else [f"--{name}", *words]
+    return line
+
+
+def hardware_of(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    threads = "1 thread" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
+    return f"{processor}, {threads}" + ("" if device.type == "cpu" else f", {device.type}")
+
+
+@dataclass(frozen=True)
+class CardFacts:
+    """What only the user knows."""
+
+    language: Sequence[str] = ()
+    license: str | None = None
+    dataset_tags: Sequence[str] = ()
+    widget_examples: Sequence[str] = ()
+    tags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Effort:
+    epochs: float
+    steps: int
+    precision: str
+    processes: int
+    hardware: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class SplitScores:
+    headline: Mapping[str, float]
+    per_type: Mapping[str, Ratios] = field(default_factory=dict)
+    files: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    sentences: int
+    words: int
+    files: Sequence[str]
+    dataset: str | None
+    in_memory: bool  # Some of the run's data came from Python, so no command repeats it.
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """A model that was saved outside a run has an empty one."""
+
+    facts: CardFacts = CardFacts()
+    encoders: Sequence[str] = ()
+    effort: Effort | None = None
+    data: TrainingData | None = None
+    validation: SplitScores | None = None
+    test: SplitScores | None = None
+    flags: Flags = field(default_factory=dict)

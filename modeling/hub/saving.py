@@ -1,0 +1,33 @@
+"""Writes a loaded tagger to a folder, as a run would have left it."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from ..inference.onnx.runtime import exported_files
+from ..inference.predictor import Predictor
+from ..storage.finding_models import EXPORTED, SavedModel
+from ..storage.safe_writing import move_model, refuse_replacing_a_model, remove_reports, staging
+from .card import plain_card
+
+
+def save_tagger(
+    predictor: Predictor, origin: SavedModel | None, card: str | None, folder: Path, overwrite: bool
+) -> None:
+    if not overwrite:
+        refuse_replacing_a_model(folder, "overwrite=True")
+    if origin is not None and origin.is_unchanged():
+        with suppress(OSError):
+            card = origin.file("README.md").read_text(encoding="utf-8-sig")
+    with staging(folder) as hidden:
+        if origin is not None and origin.kind == EXPORTED:
+            for name in ("config.json", *exported_files(origin)):
+                shutil.copyfile(origin.file(name), hidden / name)
+        else:
+            predictor.model.save_pretrained(hidden)
+        predictor.tokenizer.save_pretrained(hidden)
+        card = card or plain_card(predictor.model, predictor.tokenizer, folder.resolve().name)
+        (hidden / "README.md").write_text(card, encoding="utf-8", errors="replace")
+        if origin is None or Path(origin.place).resolve() != folder.resolve():
+            remove_reports(folder)
+        move_model(hidden, folder)

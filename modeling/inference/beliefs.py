@@ -1,0 +1,177 @@
+"""The Posteriors of a block of Documents, with their answers put back in the Documents' own terms."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ..data.documents import Document, sentences_of
+from ..data.formats.contract import Entity, Row, as_entities
+from ..data.passages import Passage
+from ..posterior import Answer, Posterior, Region, Scored
+from ..schemes import UNKNOWN, LabelSet, Span, labels_from_spans
+from .devices import fork_safe
+
+Result = TypeVar("Result")
+
+MAX_ANSWERS = 1_000
+_LOWEST_THRESHOLD = 0.001
+_ALTERNATIVES_FROM = 0.01
+
+
+class Batch(NamedTuple):
+    passages: list[Passage]
+    starts: list[int]  # Each passage's first word, among all the words of the block.
+    posterior: Posterior
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise ValueError(f"threshold is a probability, from 0 to 1, but is {threshold}.")
+
+
+def best_joined(parts: Sequence[Sequence[float]], k: int) -> list[tuple[float, list[int]]]:
+    """The k largest sums of one value from each of independent parts, with the place of each value in its part."""
+    totals, trail = np.zeros(1), []
+    for values in parts:
+        sums = (totals[:, None] + np.array(values)).ravel()
+        kept = np.argsort(-sums, kind="stable")[:k]
+        totals = sums[kept]
+        trail.append(np.divmod(kept, len(values)))
+    joined = []
+    for place, total in enumerate(totals.tolist()):
+        choices = []
+        for parent, choice in reversed(trail):
+            choices.append(int(choice[place]))
+            place = parent[place]
+        joined.append((total, choices[::-1]))
+    return joined
+
+
+class Beliefs:
+    """Any number of questions may be asked, and none runs the model again. Words are counted through the block."""
+
+    def __init__(self, documents: list[Document], batches: list[Batch], label_set: LabelSet) -> None:
+        self.documents, self.batches, self.label_set = documents, batches, label_set
+        self.sentences = sentences_of(documents)
+        self.starts = list(accumulate((len(sentence.words) for sentence in self.sentences), initial=0))
+        self._owners = [number for number, document in enumerate(documents) for _ in document.sentences]
+
+    def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "Beliefs":
+        batches = [
+            batch._replace(posterior=batch.posterior.calibrated(temperature=temperature, decoding=decoding))
+            for batch in self.batches
+        ]
+        return Beliefs(self.documents, batches, self.label_set)
+
+    @fork_safe()
+    def _ask(self, question: Callable[[Posterior], Sequence[Result]]) -> list[tuple[int, Result]]:
+        """Each passage's start and result, in the text's order."""
+        found = (pair for batch in self.batches for pair in zip(batch.starts, question(batch.posterior), strict=True))
+        return sorted(found, key=lambda pair: pair[0])
+
+    def _sentence_at(self, word: int) -> int:
+        return bisect_right(self.starts, word) - 1
+
+    def _by_sentence(self, found: Sequence[tuple[int, Scored]]) -> dict[int, Scored]:
+        """A span that crosses a sentence's end becomes two."""
+        own: dict[int, Scored] = defaultdict(dict)
+        for start, scored in found:
+            for span, probability in scored.items():
+                for index, low, high in _parts(span.shifted(start), self.starts):
+                    own[index][Span(low, high, span.type)] = probability
+        return own
+
+    def _entities(self, index: int, scored: Scored, spans: Sequence[Span]) -> list[Entity]:
+        entities = as_entities(spans, self.sentences[index]) if spans else []
+        for entity, span in zip(entities, spans, strict=True):
+            entity["score"] = scored[span]
+        return entities
+
+    def _add_alternatives(self, index: int, spans: Sequence[Span], entities: list[Entity], candidates: Scored) -> None:
+        owners = {word: at for at, span in enumerate(spans) for word in range(span.start, span.end)}
+        for entity in entities:
+            entity["alternatives"] = []
+        losers = sorted(candidates.keys() - spans, key=lambda span: (-candidates[span], span))
+        for span, loser in zip(losers, self._entities(index, candidates, losers), strict=True):
+            for at in {owners[word] for word in range(span.start, span.end) if word in owners}:
+                entities[at]["alternatives"].append(loser.copy())
+
+    def rows(self, threshold: float | None = None, alternatives: bool = False) -> list[Row]:
+        """Each sentence with the best answer, or with the spans that reach `threshold`."""
+        check_threshold(threshold)
+        floor = max(threshold or 0.0, _LOWEST_THRESHOLD)
+        chosen = self._by_sentence(self._ask(lambda one: one.best() if threshold is None else one.above(floor)))
+        rivals = self._by_sentence(self._ask(lambda one: one.candidates(_ALTERNATIVES_FROM)) if alternatives else [])
+        rows, plain = [], self.label_set.plain
+        for index, sentence in enumerate(self.sentences):
+            spans = sorted(chosen[index])
+            entities = self._entities(index, chosen[index], spans)
+            if alternatives:
+                self._add_alternatives(index, spans, entities, rivals[index])
+            labels = labels_from_spans(spans, len(sentence.words))
+            answer = sentence.relabelled([label[2:] or UNKNOWN for label in labels] if plain else labels, plain)
+            rows.append(Row(answer, entities, None if sentence.raw else self.documents[self._owners[index]].number))
+        return rows
+
+    def log_probabilities(self) -> list[float]:
+        """For each document, that of its whole best answer."""
+        totals = [0.0] * len(self.documents)
+        for start, value in self._ask(lambda one: one.log_probability(one.best_labels)):
+            totals[self._owners[self._sentence_at(start)]] += value
+        return totals
+
+    def nbest(self, k: int) -> list[list[tuple[float, list[Entity]]]]:
+        """For each document, its `k` most probable answers, as a log probability and entities."""
+        parts: list[list[tuple[int, list[Answer]]]] = [[] for _ in self.documents]
+        for start, answers in self._ask(lambda one: one.nbest(k)):
+            parts[self._owners[self._sentence_at(start)]].append((start, answers))
+
+        def entities(own: list[tuple[int, list[Answer]]], choices: list[int]) -> list[Entity]:
+            found = self._by_sentence([(start, one[at].spans) for (start, one), at in zip(own, choices, strict=True)])
+            return [
+                entity
+                for index in sorted(found)
+                for entity in self._entities(index, found[index], sorted(found[index]))
+            ]
+
+        return [
+            [
+                (total, entities(own, choices))
+                for total, choices in best_joined([[one.log_probability for one in answers] for _, answers in own], k)
+            ]
+            for own in parts
+        ]
+
+    @fork_safe()
+    def log_probabilities_of(self, regions: Sequence[tuple[int, Sequence[str]]]) -> list[float]:
+        """That the words from each start on have these labels. Across two passages, as two spans."""
+        places = sorted((start, at, row) for at, one in enumerate(self.batches) for row, start in enumerate(one.starts))
+        bounds = [*(start for start, _, _ in places), self.starts[-1]]
+        asked: list[list[tuple[int, Region]]] = [[] for _ in self.batches]
+        for number, (start, labels) in enumerate(regions):
+            for index, low, high in _parts(Span(start, start + len(labels), ""), bounds):
+                first, batch, row = places[index]
+                own = list(labels[first + low - start : first + high - start])
+                if low == 0 and not self.label_set.plain and own[0].startswith("I-"):
+                    own[0] = f"B-{own[0][2:]}"
+                asked[batch].append((number, Region(row, low, own)))
+        totals = [0.0] * len(regions)
+        for one, questions in zip(self.batches, asked, strict=True):
+            values = one.posterior.log_probability_of_regions(region for _, region in questions)
+            for (number, _), value in zip(questions, values, strict=True):
+                totals[number] += value
+        return totals
+
+
+def _parts(span: Span, bounds: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """For each stretch between `bounds` that holds some of the span: its number, and the span's ends within it."""
+    index = bisect_right(bounds, span.start) - 1
+    while bounds[index] < span.end:
+        low, high = max(span.start, bounds[index]), min(span.end, bounds[index + 1])
+        if low < high:
+            yield index, low - bounds[index], high - bounds[index]
+        index += 1

@@ -1,0 +1,83 @@
+"""Exports a tagger, and keeps the export only if it gives the model's answers."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ..data.documents import Document, Sentence
+from ..storage.finding_models import EXPORTED, SavedModel, find_model
+from ..storage.loading_models import load_tagger
+from ..storage.safe_writing import move_model, staging
+from .beliefs import Beliefs
+from .onnx.graph_writer import write_export
+from .predictor import Predictor
+
+logger = logging.getLogger(__name__)
+
+_ROUNDING = 1e-3  # In a probability. An fp32 export that differs by more is wrong.
+_NOTICEABLE = 0.01  # The share of words whose label int8 may change without a warning.
+_SENTENCES = (
+    "Oslo",
+    "Mara Voss left .",
+    "On 3 May , Northgate Freight named Ines Calloway as the head of its office in Rotterdam .",
+    "The p53 protein binds DNA , a team at the University of Tartu wrote in the spring of 2019 .",
+)
+
+
+def _built_in_sample() -> list[Document]:
+    """Texts of many lengths, the last of several windows."""
+    texts = map(str.split, [*_SENTENCES, " ".join(_SENTENCES * 3), " ".join(_SENTENCES * 15)])
+    return [Document([Sentence(words, ["O"] * len(words), pos=["NN"] * len(words))]) for words in texts]
+
+
+def _answers(beliefs: Beliefs) -> tuple[Tensor, Tensor]:
+    """Each word's label, and its probabilities of all labels."""
+    posteriors = [batch.posterior.calibrated(temperature=1.0) for batch in beliefs.batches]
+    return (
+        torch.cat([one.best_labels[one.best_labels >= 0] for one in posteriors]),
+        torch.cat([one.marginals()[one.best_labels >= 0] for one in posteriors]),
+    )
+
+
+def _compare(original: tuple[Tensor, Tensor], exported: tuple[Tensor, Tensor], int8: bool) -> str:
+    changed, gaps = int((original[0] != exported[0]).sum()), (original[1] - exported[1]).abs().amax(1)
+    report = (
+        f"Of {len(gaps):,} sample words, {changed:,} changed their label. "
+        f"A word's probabilities moved by {gaps.mean():.1g} on average, and by {gaps.max():.1g} at most."
+    )
+    if not gaps.max() <= (1.0 if int8 else _ROUNDING):  # int8 is refused only for NaN; its losses are reported.
+        raise ValueError(f"The export does not match the model, so it was not kept. {report}")
+    if int8 and changed > _NOTICEABLE * len(gaps):
+        logger.warning("int8 changes many labels of this model; compare the two with `localcrf evaluate`.")
+    return report
+
+
+def _check_free(folder: Path, overwrite: bool) -> None:
+    if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
+        if not (folder / "config.json").is_file() or find_model(folder).kind != EXPORTED:
+            raise ValueError(f"{folder} holds something other than an export; name another --output_dir.")
+        if not overwrite:
+            raise ValueError(f"{folder} already holds an export; name another, or add --overwrite_output_dir.")
+
+
+def export(saved: SavedModel, folder: Path, int8: bool, overwrite: bool, sample: Iterable[Document] | None) -> str:
+    """Returns a report of how far the export is from the model, on the first block of `sample`."""
+    _check_free(folder, overwrite)
+    model, tokenizer = load_tagger(saved)
+    beliefs = next(Predictor(model.float(), tokenizer).read(_built_in_sample() if sample is None else sample), None)
+    if beliefs is None or not beliefs.batches:
+        raise ValueError("There is no text in the --sample.")
+    try:
+        with staging(folder) as hidden:
+            write_export(model, tokenizer, hidden, int8)
+            (exported,) = Predictor.load(find_model(hidden)).read(beliefs.documents)
+            report = _compare(_answers(beliefs), _answers(exported), int8)
+            move_model(hidden, folder)
+    finally:
+        with suppress(OSError):
+            folder.rmdir()  # Only if it is empty.
+    return report

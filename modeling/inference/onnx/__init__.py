@@ -1,0 +1,1 @@
+"""Writing a tagger for ONNX Runtime, and running it there."""

@@ -1,0 +1,145 @@
+"""The one way from Documents to Posteriors: cutting, batching, and the choice of back end."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.documents import Document, cut_by
+from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
+from ..data.sentence_ends import sentence_starts
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..storage.feature_cache import WordFeatures
+from ..storage.finding_models import EXPORTED, SavedModel
+from ..storage.loading_models import load_tagger
+from ..tokenization_localcrf import LocalCRFTokenizer
+from ..word_encoder import length_batches
+from .beliefs import Batch, Beliefs
+from .devices import Device, choose_device, choose_precision, fork_safe
+from .known_facts import Known, Question, Rules, known_about
+from .onnx.runtime import load_exported
+
+BLOCK_WORDS = 20_000  # Read ahead and sorted by length. Memory is bounded by this, not by the input.
+BLOCK_TEXTS = 2_000
+NO_RULES = Rules()
+
+
+class _Cut(NamedTuple):
+    document: Document  # In the model's words.
+    passages: list[Passage]  # They hold its words in order.
+    weights: np.ndarray | None  # [words, labels]: what is known about them.
+
+
+def words_in(document: Document) -> int:
+    return sum(len(sentence.words) for sentence in document.sentences)
+
+
+class Predictor:
+    """A model, ready to read.
+
+    Args:
+        split_sentences: whether raw text is read a sentence at a time; by default, where it is longer than the
+            sentences that the model was trained on.
+        features: those of a frozen encoder for all the passages that will be read, in place of running it.
+        batch_size: at most so many passages at a time.
+    """
+
+    def __init__(
+        self,
+        model: LocalCRFPreTrainedModel,
+        tokenizer: LocalCRFTokenizer,
+        *,
+        split_sentences: bool | None = None,
+        precision: torch.dtype = torch.float32,
+        features: WordFeatures | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        model.eval()
+        self.model, self.tokenizer, self.label_set = model, tokenizer, model.label_set
+        self.split_sentences, self.precision = split_sentences, precision
+        self.features, self.batch_size = features, batch_size
+
+    @classmethod
+    @fork_safe()
+    def load(
+        cls, saved: SavedModel, device: Device = None, precision: str = "fp32", split_sentences: bool | None = None
+    ) -> "Predictor":
+        exported = saved.kind == EXPORTED
+        place = choose_device("cpu" if exported and device is None else device)
+        dtype = choose_precision("fp32" if exported and precision == "auto" else precision, place)
+        if exported and (place.type != "cpu" or dtype != torch.float32):
+            raise ValueError(f"{saved.name} is an export, which runs on a CPU in its own precision.")
+        model, tokenizer = load_exported(saved) if exported else load_tagger(saved)
+        return cls(model.to(place), tokenizer, split_sentences=split_sentences, precision=dtype)
+
+    def read(self, documents: Iterable[Document | Question], rules: Rules = NO_RULES) -> Iterator[Beliefs]:
+        """What the model believes about the documents, a block at a time and in their order."""
+        cuts = (cut for document in documents for cut in self._cut(document, rules))
+        return map(self._believe, runs(cuts, lambda cut: words_in(cut.document), BLOCK_WORDS, BLOCK_TEXTS))
+
+    def passages(self, documents: Iterable[Document]) -> list[Passage]:
+        """What the model would read at once."""
+        cuts = (cut for document in documents for cut in self._cut(document, NO_RULES))
+        return [passage for cut in cuts for passage in cut.passages]
+
+    def _cut(self, given: Document | Question, rules: Rules) -> Iterator[_Cut]:
+        question, config = given if isinstance(given, Question) else Question(given), self.model.config
+        for section in sections(question.document):
+            document = cut_by(section, self.tokenizer.word_rule)
+            known = known_about(question._replace(document=document), rules, self.label_set)
+            passages, start = [], 0
+            for passage in passages_of([document], config.context, config.passage_words):
+                passages += self._split(passage, start, known)
+                start += sum(len(sentence.words) for sentence in passage)
+            yield _Cut(document, passages, known.weights)
+
+    def _split(self, passage: Passage, start: int, known: Known) -> list[Passage]:
+        """Long raw text in sentences, though never inside a known span. Words that were given as words stay whole."""
+        limit = {None: self.model.config.split_above or math.inf, True: 0, False: math.inf}[self.split_sentences]
+        text = passage[0]
+        if len(passage) > 1 or not text.raw or len(text.words) <= limit:
+            return [passage] if any(sentence.words for sentence in passage) else []
+        starts = [at for at in sentence_starts(text.text, text.offsets) if start + at not in known.inside]
+        return [[text.part(*ends)] for ends in zip(starts, [*starts[1:], len(text.words)], strict=True)]
+
+    @fork_safe()
+    def _believe(self, cuts: Sequence[_Cut]) -> Beliefs:
+        passages = [passage for cut in cuts for passage in cut.passages]
+        words = list(map(words_of, passages))
+        starts, weights = list(accumulate(map(len, words), initial=0)), self._weights(cuts)
+        device, batches = self.model.device, []
+        for alike in length_batches(list(map(len, words)), 2048 if device.type == "cpu" else 16384):
+            for indices in runs(alike, lambda _: 1, self.batch_size or len(alike)):
+                own = [passages[index] for index in indices]
+                inputs = {name: tensor.to(device) for name, tensor in self._inputs(own).items()}
+                with torch.no_grad(), torch.autocast(device.type, self.precision, self.precision != torch.float32):
+                    posterior = self.model.posterior(**inputs).cpu()
+                if weights is not None:
+                    rows = [weights[starts[index] : starts[index + 1]] for index in indices]
+                    posterior = posterior.given(torch.nn.utils.rnn.pad_sequence(rows, batch_first=True))
+                batches.append(Batch(own, [starts[index] for index in indices], posterior))
+        return Beliefs([cut.document for cut in cuts], batches, self.label_set)
+
+    def _weights(self, cuts: Sequence[_Cut]) -> Tensor | None:
+        if all(cut.weights is None for cut in cuts):
+            return None
+        width = len(self.label_set.labels)
+        return torch.cat(
+            [
+                torch.zeros(words_in(cut.document), width) if cut.weights is None else torch.from_numpy(cut.weights)
+                for cut in cuts
+            ]
+        )
+
+    def _inputs(self, passages: Sequence[Passage]) -> dict[str, Tensor]:
+        words = list(map(words_of, passages))
+        if self.features:
+            rows = [self.features.of(own) for own in words]
+            return {"word_features": torch.cat(rows), "word_counts": torch.tensor(list(map(len, rows)))}
+        pos = list(map(pos_of, passages))
+        options = {"padding": True, "padding_side": "right", "return_tensors": "pt"}
+        return self.tokenizer(words, is_split_into_words=True, pos_tags=None if None in pos else pos, **options)

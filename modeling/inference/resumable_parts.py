@@ -1,0 +1,76 @@
+"""Tags a large input in parts, which the processes of a launcher share and an interrupted run keeps."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+from torch import distributed
+
+from ..data.documents import Document
+from ..data.passages import runs
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..storage.safe_writing import replacing
+from . import predictor
+
+logger = logging.getLogger(__name__)
+
+
+def launched() -> tuple[int, int]:
+    """This process's rank, and the number of processes, under `torchrun` or `accelerate launch`."""
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def own_gpu() -> str | None:
+    """The GPU of this process among a launcher's."""
+    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if launched()[1] > 1 and torch.cuda.is_available() else None
+
+
+def fingerprint(model: LocalCRFPreTrainedModel, options: object) -> str:
+    """`options` is anything that JSON can hold: unlike a `repr`, that is the same in every process."""
+    digest = hashlib.sha256(json.dumps([model.config.to_json_string(), options]).encode())  # type: ignore[attr-defined]
+    for weights in model.state_dict().values():
+        sample = weights.flatten()[:: 1 + weights.numel() // 10_000]
+        digest.update(sample.cpu().contiguous().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def in_parts(
+    documents: Iterable[Document],
+    render: Callable[[list[Document], int | None], Iterable[str]],
+    output: str,
+    stamp: str,
+) -> Iterator[Iterator[str]]:
+    """Yields, once and on the first process only, the rendered text of all the parts; then removes them.
+
+    A part's name is a hash of `stamp` and of its input, so a part from another model or input is never used.
+    """
+    rank, processes = launched()
+    if processes > 1:
+        distributed.init_process_group("gloo", timeout=timedelta(days=7))
+    folder, paths, document, kept = Path(f"{output}.parts"), [], None, 0
+    for number, block in enumerate(runs(documents, predictor.words_in, predictor.BLOCK_WORDS, predictor.BLOCK_TEXTS)):
+        content = [[own.number, [[one.text, one.words, one.labels, one.pos] for one in own.sentences]] for own in block]
+        name = hashlib.sha256(json.dumps([stamp, document, content]).encode()).hexdigest()[:24]
+        paths.append(folder / f"{number:06}-{name}.part")
+        if paths[-1].exists():
+            kept += 1
+        elif number % processes == rank:
+            with replacing(paths[-1]) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(render(block, document))
+        document = None if block[-1].sentences[-1].raw else block[-1].number
+    if kept and processes == 1:
+        logger.info("Resumed: %d of %d parts were done already.", kept, len(paths))
+    if processes > 1:
+        distributed.barrier()
+        distributed.destroy_process_group()
+    if rank == 0:
+        yield (path.read_bytes().decode() for path in paths)
+        for path in (*folder.glob("*.part"), *folder.glob(".*.partial")):
+            path.unlink()
+        if folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()

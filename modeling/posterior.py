@@ -1,0 +1,167 @@
+"""What a model believes about a batch. Every question about answers and their probabilities is asked here."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .chain import LinearChain
+from .ranking import best_answers
+from .schemes import LabelSet, Lattice, Span
+from .span_probabilities import Regions, choose_spans, label_marginals, span_probabilities
+
+Scored = dict[Span, float]  # Spans, each with the probability that exactly it is an entity.
+DECODINGS = ("viterbi", "spans")
+
+
+class Answer(NamedTuple):
+    log_probability: float
+    spans: Scored
+
+
+class Region(NamedTuple):
+    """Labels for some neighbouring words of one sequence."""
+
+    row: int
+    start: int
+    labels: Sequence[str]
+
+
+class Posterior:
+    """A distribution over the answers for each sequence of a batch. A probability sums all the paths of its answer.
+
+    Args:
+        temperature: divides the scores in every probability. It changes neither the best answer nor the loss.
+        decoding: the best answer is that of the best path (`viterbi`), or the `spans` that are more likely than not.
+        word_by_word: for the softmax head, which was trained to label each word alone.
+    """
+
+    def __init__(
+        self,
+        chain: LinearChain,
+        lattice: Lattice,
+        *,
+        temperature: float = 1.0,
+        decoding: str = "viterbi",
+        word_by_word: bool = False,
+    ) -> None:
+        self._chain, self._lattice = chain, lattice
+        self._temperature, self._decoding, self._word_by_word = temperature, decoding, word_by_word
+        self.label_set: LabelSet = lattice
+        self.lengths: list[int] = chain.lengths.tolist()
+
+    def _like(self, chain: LinearChain, temperature: float | None = None, decoding: str | None = None) -> "Posterior":
+        return Posterior(
+            chain,
+            self._lattice,
+            temperature=temperature or self._temperature,
+            decoding=decoding or self._decoding,
+            word_by_word=self._word_by_word,
+        )
+
+    def _constant(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._chain.emissions.device)
+
+    def _on_host(self, chain: LinearChain, dtype: torch.dtype) -> LinearChain:
+        emissions, moves, start, end = (
+            part.detach().cpu().to(dtype) for part in (chain.emissions, chain.transitions, chain.start, chain.end)
+        )
+        return LinearChain(emissions, moves, chain.lengths, start, end, backend=chain.backend)
+
+    def _tempered(self) -> LinearChain:
+        return self._chain.temper(self._temperature)
+
+    def cpu(self) -> "Posterior":
+        """A copy on the host, with no gradient."""
+        return self._like(self._on_host(self._chain, self._chain.emissions.dtype))
+
+    def given(self, weights: Tensor) -> "Posterior":
+        """The belief under known facts, as `[batch, words, labels]` log-weights. -inf rules a label out."""
+        return self._like(self._chain.restrict(weights[..., self._lattice.state_label]))
+
+    def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "Posterior":
+        """The belief that the model would have with these settings."""
+        return self._like(self._chain, temperature, decoding)
+
+    @cached_property
+    def best_labels(self) -> Tensor:
+        """`[batch, words]`: the label ids of the best answer, padded with -1."""
+        chain, lattice = self._chain, self._lattice
+        paths, shown = chain.viterbi(), self._constant(lattice.state_label)
+        if self._word_by_word:
+            return self._well_formed(shown[chain.emissions.argmax(-1)].masked_fill(paths < 0, -1))
+        if self._decoding == "viterbi":
+            answer = shown[paths]
+        elif lattice.plain:
+            answer = label_marginals(chain, lattice).argmax(-1)
+        else:
+            answer = torch.zeros_like(paths)
+            for row, (found, length) in enumerate(
+                zip(span_probabilities(chain, lattice, 0.5), self.lengths, strict=True)
+            ):
+                answer[row, :length] = answer.new_tensor(lattice.spell(choose_spans(found), length))
+        return answer.masked_fill(paths < 0, -1)
+
+    def best(self) -> list[Scored]:
+        """The spans of each sequence's best answer."""
+        answers = [self._lattice.spans(label for label in row if label >= 0) for row in self.best_labels.tolist()]
+        return span_probabilities(self._tempered(), self._lattice, wanted=answers)
+
+    def candidates(self, floor: float) -> list[Scored]:
+        """All the spans whose probability reaches `floor`. They may overlap."""
+        return span_probabilities(self._tempered(), self._lattice, floor)
+
+    def above(self, threshold: float) -> list[Scored]:
+        """The spans whose probability reaches `threshold`; of two that overlap, the more probable."""
+        return list(map(choose_spans, self.candidates(threshold)))
+
+    def nbest(self, k: int) -> list[list[Answer]]:
+        """Up to `k` distinct answers for each sequence, the most probable first."""
+        chain, lattice = self._on_host(self._tempered(), torch.float64), self._lattice
+        ranked = [[(weight, lattice.spans(ids)) for weight, ids in own] for own in best_answers(chain, lattice, k)]
+        scores = span_probabilities(chain, lattice, wanted=[{x for _, spans in own for x in spans} for own in ranked])
+        return [
+            [Answer(weight, {span: known[span] for span in spans}) for weight, spans in own]
+            for own, known in zip(ranked, scores, strict=True)
+        ]
+
+    def marginals(self) -> Tensor:
+        """`[batch, words, labels]`: each label's probability at each word."""
+        return label_marginals(self._tempered(), self._lattice)
+
+    def log_probability(self, labels: Tensor) -> list[float]:
+        """Of whole answers, as `[batch, words]` label ids."""
+        allowed = labels.cpu()[..., None] == torch.from_numpy(self._lattice.state_label)
+        return self._on_host(self._tempered(), torch.float64).log_mass(allowed).tolist()
+
+    def log_probability_of_regions(self, regions: Iterable[Region]) -> list[float]:
+        """That each region has its labels, with the last of its spans ending where it does."""
+        known, ids = Regions(self._tempered(), self._lattice), self._lattice.ids
+        return [known.log_probability(row, start, [ids[label] for label in labels]) for row, start, labels in regions]
+
+    def loss(self, labels: Tensor, unknown_weights: Tensor | None = None) -> Tensor:
+        """`[batch]`: minus the log probability of the paths that agree with label ids `[batch, words]`.
+
+        A negative label leaves its word open, subject to `unknown_weights` `[batch, words, labels]` if given.
+        """
+        chain, shown = self._chain, self._constant(self._lattice.state_label)
+        labels = self._well_formed(labels)[..., None]
+        allowed = (labels < 0) | (labels == shown)
+        if unknown_weights is not None:
+            allowed = torch.where(allowed, unknown_weights[:, : labels.shape[1], shown], float("-inf"))
+        if self._word_by_word:  # The loss is then cross-entropy.
+            chain = LinearChain(chain.emissions, torch.zeros_like(chain.transitions), chain.lengths)
+        return -chain.log_mass(allowed)
+
+    def _well_formed(self, labels: Tensor) -> Tensor:
+        """Turn an `I-X` that continues nothing into `B-X`, as conlleval reads it."""
+        known, lattice = labels.clamp(min=0), self._lattice
+        if lattice.plain:
+            return torch.where(labels < 0, labels, self._constant(lattice.continuing)[known])
+        opening = torch.where(labels < 0, labels, self._constant(lattice.opening)[known])
+        previous = functional.pad(opening, (1, 0), value=lattice.ids["O"])[:, :-1]
+        return torch.where((previous >= 0) & (previous != opening), opening, labels)

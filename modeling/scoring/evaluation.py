@@ -1,0 +1,77 @@
+"""All that is said about a model, or about a file of predictions, against annotations."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NotRequired
+
+from ..data.documents import Corpus, Sentence, sentences_of
+from ..data.formats.contract import ReadOptions
+from ..data.reading import warn_about
+from ..schemes import LabelSet
+from .error_kinds import KINDS, Error, errors
+from .metrics import Scores, score, warn_of_unseen
+from .prediction_files import read_predictions
+from .reliability import THRESHOLDS, Judged, Point, calibration_error, curve, judge
+
+if TYPE_CHECKING:  # Scoring a file needs no torch.
+    from ..inference.predictor import Predictor
+
+
+class Results(Scores):
+    errors: dict[str, int]
+    calibration_error: NotRequired[float]  # For a model.
+    repairs: NotRequired[int]  # For a file.
+
+
+@dataclass
+class Evaluation:
+    results: Results
+    errors: list[Error]
+    judged: Sequence[Judged] = ()
+    curve: Sequence[Point] = ()
+
+
+def _gold(corpus: Corpus, name: str) -> list[Sentence]:
+    gold = sentences_of(corpus)
+    if not any(sentence.annotated for sentence in gold):
+        raise ValueError(f"{name}: there are no labels to score against.")
+    return gold
+
+
+def _evaluation(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Evaluation:
+    found = list(errors(gold, predicted))
+    counts = Counter(error.kind for error in found)
+    return Evaluation({**score(gold, predicted), "errors": {kind: counts[kind] for kind in KINDS}}, found)
+
+
+def check_labels(label_set: LabelSet, corpus: Corpus, name: str, fate: str = "count as misses") -> None:
+    if label_set.plain != (corpus.scheme == "plain"):
+        raise ValueError(f"Of the model and {name}, one has plain tags and one spans; see --label_column_name.")
+    warn_of_unseen(sentences_of(corpus), label_set.labels, name, fate)
+
+
+def evaluate_model(
+    predictor: "Predictor", corpus: Corpus, name: str, threshold: float | None = None, with_curve: bool = False
+) -> Evaluation:
+    gold = _gold(corpus, name)
+    check_labels(predictor.label_set, corpus, name)
+    rows, widest = [], []
+    for beliefs in predictor.read(corpus):
+        rows += beliefs.rows(threshold)
+        widest += beliefs.rows(min(THRESHOLDS)) if with_curve else []
+    evaluation = _evaluation(gold, [row.sentence for row in rows])
+    evaluation.judged = list(judge(gold, rows))
+    evaluation.results["calibration_error"] = calibration_error(evaluation.judged)
+    if with_curve:
+        evaluation.curve = curve(list(judge(gold, widest)), evaluation.results["support"])
+    return evaluation
+
+
+def evaluate_file(path: str, corpus: Corpus, name: str, options: ReadOptions) -> Evaluation:
+    gold = [sentence for sentence in _gold(corpus, name) if sentence.words]
+    predicted, read = read_predictions(path, gold, options)
+    warn_about(read, path)
+    evaluation = _evaluation(gold, predicted)
+    evaluation.results["repairs"] = len(read.repairs)
+    return evaluation

@@ -1,0 +1,1 @@
+"""Finding and loading saved models, writing files safely, and the cache of word features."""

@@ -1,0 +1,172 @@
+"""A frozen encoder's word features, computed once and kept on disk.
+
+An encoder's folder is named by a hash of its settings, weights and precision. Within it, a passage is found by a hash
+of its pieces, so any later run reuses the passages that it shares with an earlier one, whatever their labels or order.
+"""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import torch
+from huggingface_hub.constants import HF_HOME
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, distributed
+from tqdm.auto import tqdm
+
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..tokenization_localcrf import LocalCRFTokenizer
+from ..word_encoder import Encoder, Pieces
+from .safe_writing import replacing
+
+logger = logging.getLogger(__name__)
+
+_VERSION = 1  # Raise it when an encoder's output changes.
+_SHARD_PIECES = 16_384
+
+
+def _fingerprint(encoder: Encoder, precision: torch.dtype) -> str:
+    digest = hashlib.sha256(json.dumps([_VERSION, encoder.spec, str(precision)], sort_keys=True, default=str).encode())
+    for name, weights in sorted(encoder.state_dict().items()):
+        digest.update(name.encode())
+        digest.update(weights.cpu().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:32]
+
+
+def _pieces(tokenizer: LocalCRFTokenizer, passages: Sequence[list[str]], number: int) -> Iterator[np.ndarray]:
+    """For each passage, [pieces, 2]: the ids and word indices that encoder `number` reads."""
+    for first in range(0, len(passages), 512):
+        batch = tokenizer(list(passages[first : first + 512]), is_split_into_words=True)
+        if number == 0:
+            yield from (
+                np.array(pair, np.int32).T for pair in zip(batch["input_ids"], batch["word_index"], strict=True)
+            )
+        else:
+            yield from (
+                rows[rows[:, 0] == number, 1:] for rows in (np.array(x, np.int32) for x in batch["extra_pieces"])
+            )
+
+
+def _key(pieces: np.ndarray) -> bytes:
+    return hashlib.sha256(pieces.tobytes()).digest()[:16]
+
+
+def _together() -> None:
+    if distributed.is_initialized():
+        distributed.barrier()
+
+
+class _Store:
+    """One encoder's shards, memory-mapped."""
+
+    def __init__(self, encoder: Encoder, root: Path, device: torch.device, precision: torch.dtype) -> None:
+        self.encoder, self.device, self.precision = encoder, device, precision
+        self.folder = root / _fingerprint(encoder, precision)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def find(self, wanted: set[bytes]) -> dict[bytes, tuple[Tensor, int]]:
+        """The shard and the first row of each wanted passage that the store has."""
+        found = {}
+        for path in sorted(self.folder.glob("*.safetensors")):
+            try:
+                shard = load_file(path)
+            except SafetensorError:
+                logger.warning("The cached features in %s are damaged, and will be computed again.", path)
+                path.unlink(missing_ok=True)
+                continue
+            for key, start in zip(map(bytes, shard["keys"].numpy()), shard["starts"].tolist(), strict=True):
+                if key in wanted:
+                    found[key] = shard["features"], start
+        return found
+
+    def add(self, passages: dict[bytes, np.ndarray], rank: int = 0, processes: int = 1) -> None:
+        """Compute and write this process's share of `passages`."""
+        keys = sorted(passages, key=lambda key: (-len(passages[key]), key))
+        shards: list[list[bytes]] = []
+        size = _SHARD_PIECES
+        for key in keys:
+            if size >= _SHARD_PIECES:
+                shards.append([])
+                size = 0
+            shards[-1].append(key)
+            size += len(passages[key])
+        for shard in tqdm(shards[rank::processes], "Word features", unit="shard", disable=rank > 0 or None):
+            self._write(shard, [passages[key] for key in shard])
+
+    def _write(self, keys: list[bytes], passages: list[np.ndarray]) -> None:
+        lengths = [int(pieces[:, 1].max()) for pieces in passages]
+        starts = torch.tensor(list(accumulate(lengths, initial=0))[:-1])
+        counts = torch.tensor([len(pieces) for pieces in passages])
+        ids, index = torch.from_numpy(np.concatenate(passages)).long().T
+        word = torch.where(index > 0, index - 1 + starts.repeat_interleave(counts), -1)
+        pieces = Pieces(ids.to(self.device), word.to(self.device), counts, torch.tensor(lengths))
+        with torch.no_grad(), torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
+            features = self.encoder.to(self.device)(pieces).cpu()
+        if features.half().isfinite().all():  # Some encoders' middle layers pass the range of fp16.
+            features = features.half()
+        joined = b"".join(keys)
+        table = torch.frombuffer(bytearray(joined), dtype=torch.uint8).view(len(keys), -1)
+        with replacing(self.folder / f"{hashlib.sha256(joined).hexdigest()[:32]}.safetensors") as partial:
+            partial.write_bytes(save({"features": features, "starts": starts, "keys": table}))
+
+
+class WordFeatures:
+    """The features of `passages` (lists of words, none empty) under all of a model's encoders."""
+
+    def __init__(
+        self,
+        model: LocalCRFPreTrainedModel,
+        tokenizer: LocalCRFTokenizer,
+        passages: Sequence[list[str]],
+        folder: str | None = None,
+        device: torch.device | None = None,
+        precision: torch.dtype = torch.float32,
+        overwrite: bool = False,
+    ) -> None:
+        root = Path(folder or os.environ.get("LOCALCRF_FEATURE_CACHE") or Path(HF_HOME, "localcrf", "features"))
+        rank, processes = (
+            (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+        )
+        self.numbers = {tuple(words): number for number, words in enumerate(passages)}
+        self.places: list[list[tuple[Tensor, int]]] = []
+        for number, encoder in enumerate(model.encoders):
+            store = _Store(encoder, root, device or model.device, precision)
+            keys = [_key(pieces) for pieces in _pieces(tokenizer, passages, number)]
+            found = {} if overwrite else store.find(set(keys))
+            _together()  # Nobody writes until everybody has looked, so that all divide the same work.
+            # Machines that share no disk find the others' shards missing on the second round.
+            for share in ((rank, processes), (0, 1)):
+                if absent := [index for index, key in enumerate(keys) if key not in found]:
+                    missing = {_key(one): one for one in _pieces(tokenizer, [passages[i] for i in absent], number)}
+                    _announce(sum(int(one[:, 1].max()) for one in missing.values()), store, rank)
+                    store.add(missing, *share)
+                _together()
+                found = store.find(set(keys)) if absent else found
+            self.places.append([found[key] for key in keys])
+
+    def of(self, words: Sequence[str]) -> Tensor:
+        """[words, width] for one of the passages."""
+        return self.rows(self.numbers[tuple(words)], 0, len(words))
+
+    def rows(self, passage: int, start: int, end: int) -> Tensor:
+        """The same for some words of the passage with this number."""
+        parts = [shard[first + start : first + end] for shard, first in (own[passage] for own in self.places)]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+
+
+def _announce(words: int, store: _Store, rank: int) -> None:
+    size, free = 2 * words * store.encoder.width, shutil.disk_usage(store.folder).free
+    if size > free:
+        raise OSError(
+            f"The word features need {size / 1e6:,.0f} MB, and {store.folder.parent} has {free / 1e6:,.0f} MB free; "
+            "name another --feature_cache_dir."
+        )
+    if rank == 0:
+        logger.info("Computing features for %s words: %.1f MB, kept in %s.", f"{words:,}", size / 1e6, store.folder)

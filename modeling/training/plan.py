@@ -1,0 +1,125 @@
+"""Settings and data → a model, its examples and its `TrainingArguments`. All that can be refused is, early."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from transformers import set_seed
+from transformers.training_args import TrainingArguments
+
+from ..data.documents import Document, Sentence, cut_by, sentences_of, word_repairs
+from ..data.passages import group, words_of
+from ..data.reading import warn_of_repairs
+from ..data.sentence_ends import sentence_starts, shortened
+from ..inference.predictor import Predictor
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..scoring.metrics import warn_of_unseen
+from ..storage.feature_cache import WordFeatures
+from ..tokenization_localcrf import LocalCRFTokenizer
+from .examples import RUN_WORDS, Examples, fit_scaler
+from .named_encoders import tune_top_layers
+from .partial_annotation import marked_share
+from .run_flags import ModelFlags
+from .schedule import precision_of, training_arguments
+from .settings import Settings, with_default_recipe
+from .splits import FROM_FLAGS, GivenData, labels_of, read_splits
+from .starting_model import build, head_config, training_passages
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings  # With the default recipe's, if it applies.
+    model: LocalCRFPreTrainedModel
+    tokenizer: LocalCRFTokenizer
+    args: TrainingArguments
+    train: Examples
+    dev: list[Document]
+    test: list[Document]
+    sentences: int  # In the training data, as are the words.
+    words: int
+    dev_is_whole: bool
+
+
+def _has_documents(documents: Sequence[Document]) -> bool:
+    """Whether the files mark documents of several sentences; a file with no marks is one long document."""
+    return len(sentences_of(documents)) >= 2 * len(documents) > 2 * len({document.source for document in documents})
+
+
+def _split_above(sentences: Sequence[Sentence]) -> int | None:
+    """The length past which raw text is read in sentences; None if the training texts held several."""
+    sample = [one for one in sentences[:: 1 + len(sentences) // 300] if one.raw]
+    if sample and np.mean([len(sentence_starts(one.text, one.offsets)) for one in sample]) > 1.5:
+        return None
+    return max(64, int(np.percentile([len(sentence.words) for sentence in sentences], 99.5)))
+
+
+def _without_auto(flags: ModelFlags, train: Sequence[Document], labels: Sequence[str]) -> ModelFlags:
+    if flags.context == "auto":
+        flags = replace(flags, context="document" if _has_documents(train) else "sentence")
+    if flags.scheme == "auto":  # A latent lattice has six states a type, and the chain's cost is their square.
+        suits = not train[0].sentences[0].plain and flags.head != "softmax" and len(labels) <= 41
+        flags = replace(flags, scheme="latent-word" if suits else None)
+    return flags
+
+
+def _in_the_models_words(documents: Sequence[Document], rule: str) -> list[Document]:
+    """The reader has told of the repairs that its own words needed; this tells of any more."""
+    known, again = set(word_repairs(documents)), [cut_by(document, rule) for document in documents]
+    more = [repair for repair in word_repairs(again) if repair not in known]
+    warn_of_repairs(more, f"localcrf inspect --word_rule {rule}")
+    return again
+
+
+def _choose_what_trains(model: LocalCRFPreTrainedModel, settings: Settings) -> None:
+    if settings.model.freeze_encoder:
+        model.freeze_encoder()
+        if settings.trainer.learning_rate is not None:
+            logger.warning("--learning_rate is the encoder's, which is frozen; the head has --head_learning_rate.")
+    elif settings.model.tuned_layers:
+        tune_top_layers(model.encoders, settings.model.tuned_layers)
+    for encoder in model.encoders:
+        if not encoder.frozen:
+            encoder.spec["tuned"] = True  # `audit --folds` must know.
+
+
+def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
+    splits = read_splits(settings.data, settings.trainer.data_seed or 0, settings.model.download_options(), given)
+    sentences, dev = sentences_of(splits.train), sentences_of(splits.dev)
+    words = sum(len(one.words) for one in sentences)
+    settings = with_default_recipe(settings, words)
+    labels = labels_of(splits.train + splits.dev if splits.dev_was_held_out else splits.train)
+    warn_of_unseen(dev, labels, "the dev data")
+    warn_of_unseen(sentences_of(splits.test), labels, "the test data")
+    flags, trainer = _without_auto(settings.model, splits.train, labels), settings.trainer
+    head_config(flags, labels)
+    share = marked_share(sentences + dev, settings.data.entity_rate)
+    dev_is_whole = not any(one.coverage and one.coverage.incomplete for one in dev)
+    if not dev_is_whole:
+        logger.warning("The dev data is incomplete, so its precision is understated; the best epoch is chosen by loss.")
+        trainer = replace(trainer, metric_for_best_model=trainer.metric_for_best_model or "loss")
+    training_arguments(trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags before the model loads.
+
+    set_seed(trainer.seed)
+    model, tokenizer, is_new = build(flags, settings.data, splits.train, labels)
+    documents, config = _in_the_models_words(splits.train, tokenizer.word_rule), model.config
+    config.split_above = _split_above(sentences_of(documents)) if config.context == "sentence" else None
+    _choose_what_trains(model, settings)
+
+    cached = all(encoder.frozen for encoder in model.encoders)
+    passages = training_passages(documents, config, tokenizer.word_rule, model.needs_pos)
+    short = list(map(shortened, passages))
+    count, items = sum(map(len, short)), sum(len(group(passage, RUN_WORDS)) if cached else 1 for passage in short)
+    args, features = training_arguments(trainer, count, count / items, words, bool(dev)), None
+    if cached:
+        if args.train_sampling_strategy == "group_by_length":  # Cached features are packed, with no padding.
+            args.train_sampling_strategy = "random"
+        read_often = list(map(words_of, [*passages, *Predictor(model, tokenizer).passages(splits.dev)]))
+        where = flags.feature_cache_dir, args.device, precision_of(args), flags.overwrite_cache
+        features = WordFeatures(model, tokenizer, read_often, *where)
+    train = Examples(model, tokenizer, passages, features, share)
+    if cached and is_new:
+        fit_scaler(model, train)
+    return Plan(settings, model, tokenizer, args, train, splits.dev, splits.test, len(sentences), words, dev_is_whole)

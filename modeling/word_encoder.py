@@ -1,0 +1,88 @@
+"""What every encoder is: a module from one tokenizer's pieces to one row of features a word."""
+
+import importlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple, NotRequired, TypedDict
+
+import torch
+from torch import Tensor, nn
+
+
+class Pieces(NamedTuple):
+    """A batch of one encoder's pieces, packed."""
+
+    ids: Tensor  # [pieces]
+    word: Tensor  # [pieces]: the piece's row among all the batch's words; -1 on special pieces
+    counts: Tensor  # [batch], on the host: pieces in each sequence
+    lengths: Tensor  # [batch], on the host: words in each sequence
+    pos: Tensor | None = None  # [words]: ids of POS tags, where the data has them
+
+    @classmethod
+    def pack(
+        cls, ids: Tensor, mask: Tensor, word_index: Tensor, lengths: Tensor, pos: Tensor | None = None
+    ) -> "Pieces":
+        """From padded [batch, pieces] inputs. Words beyond `lengths`, which truncation leaves, count as special."""
+        limit = lengths.to(ids.device)[:, None]
+        word = torch.where((word_index > 0) & (word_index <= limit), word_index - 1 + limit.cumsum(0) - limit, -1)
+        return cls(ids[mask], word[mask], mask.sum(1).cpu(), lengths, pos)
+
+    def first_ids(self) -> Tensor:
+        """[words]: each word's first piece."""
+        return self.ids[(self.word >= 0) & (self.word != nn.functional.pad(self.word, (1, 0), value=-1)[:-1])]
+
+
+class EncoderSpec(TypedDict):
+    """An entry of `config.encoders`. Each kind adds what it needs to be built again."""
+
+    kind: str
+    tuned: NotRequired[bool]  # It has seen the labels of its training data.
+
+
+class Encoder(nn.Module):
+    """A subclass lies in `encoder_KIND.py`, is built from its spec, and maps `Pieces` to [words, width]."""
+
+    kinds: ClassVar[dict[str, type["Encoder"]]] = {}
+    gives_scores: ClassVar[bool] = False  # Its output is added to the head's, instead of being read by it.
+    width: int
+    needs_pos = False
+
+    def __init_subclass__(cls, kind: str) -> None:
+        Encoder.kinds[kind] = cls
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.frozen = False
+
+    def freeze(self) -> None:
+        self.requires_grad_(False).eval()
+        self.frozen = True
+
+    def train(self, mode: bool = True) -> "Encoder":
+        """A frozen encoder stays as it is in use, with no dropout."""
+        return self if self.frozen else super().train(mode)
+
+
+def encoder_from(spec: EncoderSpec) -> Encoder:
+    """An encoder with the spec's shape, whose weights are still to be loaded."""
+    if spec["kind"] not in Encoder.kinds:
+        importlib.import_module(f".encoder_{spec['kind']}", __package__)
+    return Encoder.kinds[spec["kind"]](spec)
+
+
+def length_batches(lengths: Sequence[int], budget: int, max_padding: float = math.inf) -> Iterator[list[int]]:
+    """Indices in batches of like length, longest first, each of at most `budget` items once padded."""
+    batch: list[int] = []
+    padding = 0
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        if batch:
+            longest = lengths[batch[0]]
+            wasteful = lengths[index] < 0.75 * longest and len(batch) * longest >= budget // 8
+            padding += longest - lengths[index]
+            if wasteful or padding > max_padding or (len(batch) + 1) * longest > budget:
+                yield batch
+                batch, padding = [], 0
+        batch.append(index)
+    if batch:
+        yield batch

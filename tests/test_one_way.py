@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 from helpers import EXAMPLES, QUICK, json_lines, results_of, sentences, spans_of
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from localcrf import Tagger, read
@@ -39,7 +39,7 @@ def as_record(parts):
     for sentence, joint in parts:
         spans += [[len(text) + start, len(text) + end, kind] for start, end, kind in sentence.exact_spans]
         text += sentence.text + joint
-    return {"text": text, "label": spans}
+    return {"text": text, "entities": spans}
 
 
 def write_corpus(folder, drawn, raw):
@@ -48,7 +48,7 @@ def write_corpus(folder, drawn, raw):
         long = [(sentence, " ") for sentence in POOL[:12]]
         records = [as_record(parts) for parts in (*drawn, drawn[0] + long)]
         (folder / "a.jsonl").write_text("".join(json.dumps(one) + "\n" for one in records))
-        return folder / "a.jsonl", [one["text"] for one in records], [one["label"] for one in records]
+        return folder / "a.jsonl", [one["text"] for one in records], [one["entities"] for one in records]
     own = [sentence for parts in drawn for sentence, _ in parts] + POOL[:8]
     rows = ("".join(f"{word}\t{tag}\n" for word, tag in zip(one.words, one.labels, strict=True)) for one in own)
     (folder / "a.conll").write_text("\n".join(rows))
@@ -74,7 +74,7 @@ def models(trained, exported, tmp_path_factory):
 
 @pytest.mark.parametrize("raw", [False, True], ids=["words", "long raw text"])
 @pytest.mark.parametrize("backend", ["torch", "onnx"])
-@settings(max_examples=3)
+@settings(max_examples=3, phases=[Phase.generate])  # Shrinking would take many minutes.
 @given(drawn=corpora, threshold=st.sampled_from([0.1, 0.5, 0.9]))
 def test_every_way_of_asking_gives_the_same_spans(models, tmp_path_factory, backend, raw, drawn, threshold):
     model, folder = models[backend], tmp_path_factory.mktemp("asked")
@@ -111,7 +111,7 @@ def test_every_way_of_asking_gives_the_same_spans(models, tmp_path_factory, back
 
 @pytest.mark.parametrize("raw", [False, True], ids=["words", "long raw text"])
 @pytest.mark.parametrize("frozen", ["true", "false"])
-@settings(max_examples=2)
+@settings(max_examples=2, phases=[Phase.generate])  # Shrinking would take many minutes.
 @given(drawn=corpora)
 def test_a_runs_test_score_is_of_the_same_spans(models, tmp_path_factory, raw, frozen, drawn):
     folder = tmp_path_factory.mktemp("run")

@@ -31,23 +31,11 @@ def from_file(quick):
 
 @pytest.mark.parametrize("recipe", ["balanced", "tuned"])
 def test_python_and_the_command_give_the_same_model(cli, encoder, quick, tmp_path, recipe):
-    tagger = localcrf.train(
-        TRAIN, test=TEST, recipe=recipe, output_dir=tmp_path / "a" / "m", layers=[1, 2], seed=7, **quick
-    )
-    flags = [
-        "--model_name_or_path",
-        encoder,
-        "--head_width",
-        32,
-        "--num_train_epochs",
-        2,
-        "--use_cpu",
-        "--layers",
-        "1-2",
-    ]
-    cli(
-        "train", recipe, *flags, "--seed", 7, "--train_file", TRAIN, "--test_file", TEST, "--output_dir", tmp_path / "b"
-    )
+    more = {"layers": [1, 2], "seed": 7, "head_learning_rate": 0.02, "learning_rate": 5e-3}
+    tagger = localcrf.train(TRAIN, test=TEST, recipe=recipe, output_dir=tmp_path / "a" / "m", **quick, **more)
+    flags = ["--model_name_or_path", encoder, "--head_width", 32, "--num_train_epochs", 2, "--use_cpu"]
+    flags += ["--layers", "1-2", "--seed", 7, "--head_learning_rate", 0.02, "--learning_rate", 5e-3]
+    cli("train", recipe, *flags, "--train_file", TRAIN, "--test_file", TEST, "--output_dir", tmp_path / "b")
     assert_close(tagger.model.state_dict(), weights_of(tmp_path / "b"), rtol=0, atol=0)
     assert (tmp_path / "a/m/config.json").read_text() == (tmp_path / "b/config.json").read_text()
     assert tagger.model.config.split_above == 64 and tagger.model.config.span_temperature != 1

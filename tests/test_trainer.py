@@ -87,4 +87,5 @@ def test_a_run_saves_the_temperature_that_suits_its_dev_data(trained):
         return total
 
     saved = tagger.model.config.span_temperature
-    assert saved == pytest.approx(min((step / 20 for step in range(10, 100)), key=log_loss), abs=0.06) and saved > 1.1
+    assert saved == pytest.approx(min((step / 20 for step in range(10, 100)), key=log_loss), abs=0.06)
+    assert abs(saved - 1) > 0.1

@@ -18,6 +18,7 @@ from localcrf.training.plan import plan
 from localcrf.training.settings import RECIPES, parse, with_default_recipe
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
+QUICK_HEAD = ["--head_learning_rate", 2e-2]
 LEARN = ["--learning_rate", 5e-3, "--num_train_epochs", 8]
 
 
@@ -131,7 +132,7 @@ def test_a_run_with_no_model_says_its_recipe_and_its_card_has_it(cli, encoder, t
 
 @pytest.mark.parametrize("frozen", [[], ["--freeze_encoder"]])
 def test_batches_of_like_length_leave_the_predictions_in_order(train, frozen):
-    folder = train("--test_file", TEST, "--train_sampling_strategy", "group_by_length", *frozen, *LEARN)
+    folder = train("--test_file", TEST, "--train_sampling_strategy", "group_by_length", *frozen, *LEARN, *QUICK_HEAD)
     predicted = sentences(folder / "predictions.jsonl")
     assert [one.labels for one in predicted] == list(
         map(str.split, (folder / "predictions.txt").read_text().splitlines())

@@ -1,17 +1,20 @@
-"""`localcrf tag` on 20,000 and on 200,000 words of CoNLL-2003, as many lines and as one: time and peak memory."""
+"""Time and peak memory at two sizes, ten times apart: `localcrf tag` on CoNLL-2003's words, and the unusual cases."""
 
 import json
 import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
 from common import conll2003, localcrf, parser, seconds
 
 from localcrf import Tagger
-from localcrf.data.documents import sentences_of
+from localcrf.data.documents import Sentence, sentences_of
+from localcrf.words import cut_words
 
 
 def measure(model: str, path: str, split: str) -> None:
@@ -21,6 +24,25 @@ def measure(model: str, path: str, split: str) -> None:
     loading = seconds(lambda: localcrf("tag", model, path + ".empty"))
     whole = seconds(lambda: localcrf("tag", model, path, "--split_sentences", split, "--output", path + ".out"))
     print(json.dumps([whole - loading, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
+
+
+def slow_cases(model: str, sentences: list[Sentence], folder: Path) -> Iterator[tuple[str, Callable[[int], object]]]:
+    """Each takes the number of times its smaller size."""
+    tagger, texts = Tagger(model), [one.text for one in sentences]
+    words = [word for one in sentences for word in one.words][:5_000]
+    for times in (1, 10):  # With no span marked, every entity is a suspect.
+        (folder / f"{times}.conll").write_text("Oslo B-LOC\n" + "".join(f"{word} O\n" for word in words) * times)
+        (folder / f"{times}.tsv").write_text("".join(f"Name {number}\tORG\n" for number in range(10_000 * times)))
+
+    def with_gazetteer(times: int) -> None:
+        (folder / f"{times}.tsv").touch()  # So it is built once in each trial.
+        for text in texts[:20] * times:
+            tagger(text, gazetteer=folder / f"{times}.tsv")
+
+    yield "audit, one sentence", lambda times: localcrf("audit", model, folder / f"{times}.conll", "--top", 0, "--json")
+    yield "flag emoji", lambda times: cut_words("🇳🇴" * 50_000 * times)
+    yield "more calls and a larger gazetteer", with_gazetteer
+    yield "nbest, 100 and 1,000", lambda times: tagger.nbest(" ".join(words[:60]), 100 * times)
 
 
 def main() -> None:
@@ -37,6 +59,9 @@ def main() -> None:
         ("one text, one chain", " ", "never"),
     )
     with tempfile.TemporaryDirectory() as folder:
+        for name, job in slow_cases(args.model, every, Path(folder)):
+            small, large = seconds(partial(job, 1), 3), seconds(partial(job, 10), 2)
+            print(f"{name}: {small:.2f} s and {large:.2f} s, {large / small:.1f}x", flush=True)
         for name, joint, split in cases:
             figures = []
             for times in (1, 10, 1):  # The short run comes on both sides of the long one, as machines drift.

@@ -3,4 +3,3 @@ compute_environment: LOCAL_MACHINE
 distributed_type: MULTI_GPU
 num_machines: 1
 num_processes: 2
-mixed_precision: bf16

@@ -9,7 +9,9 @@ made, since numba takes seconds over array expressions.
 
 import importlib
 import math
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,11 +20,19 @@ Moves = tuple[Array, Array, Array, Array, Array, Array]  # As `split_moves` give
 
 # Through importlib, so that transformers does not demand numba of everyone who loads a checkpoint.
 _njit = partial(importlib.import_module("numba").njit, nogil=True, error_model="numpy", fastmath={"contract"})
-_kernel, _inlined = _njit(cache=True), _njit(inline="always")
+_inlined = _njit(inline="always")
+_Function = TypeVar("_Function", bound=Callable)
 
 # A product of three factors of at least _TINY cannot underflow fp64.
 _TINY = 1e-100
 LOG_TINY = -230.0
+
+
+def _kernel(function: _Function) -> _Function:
+    try:
+        return _njit(cache=True)(function)
+    except RuntimeError:  # Neither this folder nor the user's home can be written, so each process compiles afresh.
+        return _njit()(function)
 
 
 @_kernel

@@ -17,7 +17,7 @@ def _logsumexp(scores: Tensor, dim: int) -> Tensor:
 
 class _Batch:
     def __init__(self, emissions: Tensor, transitions: Tensor, lengths: Tensor, start: Tensor, end: Tensor) -> None:
-        dtype = torch.float32 if emissions.device.type == "mps" else torch.float64
+        dtype = torch.float64 if emissions.device.type in ("cpu", "cuda") else torch.float32  # Others may lack fp64.
         self.lengths = lengths.to(emissions.device)
         self.real = torch.arange(emissions.shape[1], device=emissions.device) < self.lengths[:, None]
         self.emissions = emissions.to(dtype).masked_fill(~self.real[..., None], 0.0)

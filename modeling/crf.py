@@ -23,6 +23,10 @@ class Transitions(nn.Module):
         self.start = nn.Parameter(torch.zeros(states))
         self.end = nn.Parameter(torch.zeros(states))
 
+    def forward(self, scores: Tensor) -> tuple[Tensor, ...]:
+        """On the device of `scores`. It is called, not read, since that is what brings offloaded weights back."""
+        return tuple(part.to(scores.device) for part in (self.moves, self.start, self.end))
+
 
 class Scaler(nn.Module):
     """Standardises features; the identity until training measures those of a frozen encoder."""
@@ -76,7 +80,7 @@ class CRF(nn.Module):
         real = (torch.arange(max(lengths.tolist(), default=0)) < lengths[:, None]).to(scores.device)
         emissions = scores.new_zeros(*real.shape, scores.shape[1]).index_put((real,), scores)
         lattice, own = self.lattice, self.transitions
-        learned = (own.moves, own.start, own.end) if own else (scores.new_zeros(()),) * 3
+        learned = own(scores) if own else (scores.new_zeros(()),) * 3
         moves, start, end = (
             torch.where(torch.from_numpy(allowed).to(scores.device), values, _NEVER)
             for allowed, values in zip((lattice.moves, lattice.starts, lattice.ends), learned, strict=True)

@@ -137,7 +137,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
         if not layers or layers == [self.model.config.num_hidden_layers]:
             return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
         states = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
-        return torch.stack([states[layer].float() for layer in layers]).mean(0)
+        return torch.stack([states[layer].to(ids.device, torch.float32) for layer in layers]).mean(0)
 
     def run(self, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
         """What `read` gives for each batch, in order."""
@@ -165,5 +165,5 @@ class TransformerEncoder(Encoder, kind="transformer"):
             batches.append((pieces.ids[at].masked_fill(at < 0, self.pad_id), (at >= 0).long()))
             owners.append((pieces.word[at[kept]], kept))
         for states, (words, kept) in zip(self.run(batches), owners, strict=True):
-            sums.index_add_(0, words, states[kept].float())
+            sums.index_add_(0, words, states.to(device)[kept].float())
         return sums.div_(torch.bincount(pieces.word[pieces.word >= 0], minlength=len(sums)).clamp(min=1)[:, None])

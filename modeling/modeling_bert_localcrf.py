@@ -1,5 +1,6 @@
 """The tagger in BERT's idiom, with `self.bert`, so that `from_pretrained` takes plain BERT weights."""
 
+import copy
 import os
 from typing import Any
 
@@ -46,11 +47,19 @@ class BertForLocalCRFTagging(LocalCRFPreTrainedModel):
             config = BertLocalCRFConfig(**config.to_dict())
         super().__init__(config)
         self.bert = BertModel(config, add_pooling_layer=False)
-        # A plain list, so that the weights are registered once, under BERT's name for them.
-        self.encoders = [
+        # In a list, so that the weights are registered once, under BERT's name for them.
+        self._encoders = [
             TransformerEncoder({"kind": "transformer", "layers": config.layers, "window": config.window}, self.bert)
         ]
         self._add_crf(config.vocab_size)
+
+    @property
+    def encoders(self) -> list[TransformerEncoder]:  # type: ignore[override]
+        if self._encoders[0].model is self.bert:
+            return self._encoders
+        own = copy.copy(self._encoders[0])  # This is a copy that DataParallel has made, with a BERT of its own.
+        vars(own)["_modules"] = {"model": self.bert}
+        return [own]
 
     def train(self, mode: bool = True) -> "BertForLocalCRFTagging":
         super().train(mode)

@@ -1,9 +1,11 @@
 """The tagger as a transformers model: pieces → word features → scores → chain."""
 
 import os
+import shutil
 from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -12,6 +14,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from transformers import AutoTokenizer, PreTrainedModel, initialization
 from transformers.utils import ModelOutput
 
+from .adapters import train_head_whole
 from .alignment import IGNORE, STARTS_WORD, guess_word_index, piece_logits, piece_roles, word_labels
 from .chain import LinearChain
 from .configuration_localcrf import LocalCRFConfig, TaggerConfig, hub_options, load_encoders, settle
@@ -70,12 +73,23 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
     piece_roles: Tensor
     encoder_names: Sequence[str] = ()  # Those given to `from_encoder`.
     _pushing = False
+    _is_replica = False  # DataParallel sets it on its copies.
 
     def _add_crf(self, vocab_size: int) -> None:
         settle(self.config)
         self.crf = CRF(self.config, sum(encoder.width for encoder in self.encoders if not encoder.gives_scores))
         self.register_buffer("piece_roles", torch.empty(vocab_size, dtype=torch.uint8))
         self.post_init()
+        # A device map keeps these whole. `post_init` finds those of a transformer only if it is a direct child.
+        whole = [type(one).__name__ for one in (self.crf, *self.encoders) if not isinstance(one, TransformerEncoder)]
+        inner = (name for module in self.modules() for name in getattr(module, "_no_split_modules", None) or ())
+        self._no_split_modules = {*whole, *inner}
+
+    def __setattr__(self, name: str, value: Any) -> None:  # noqa: ANN401
+        super().__setattr__(name, value)
+        if name == "peft_config":  # PEFT sets this once it has put its adapters in.
+            for adapter, config in value.items():
+                train_head_whole(self, adapter, config)
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):
@@ -132,7 +146,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         if word_index is None and not len(self.piece_roles):
             raise ValueError("Give this model the output of its own LocalCRFTokenizer.")
         if word_index is None:
-            word_index = guess_word_index(self.piece_roles[input_ids], mask, labels)
+            word_index = guess_word_index(self.piece_roles.to(input_ids.device)[input_ids], mask, labels)
         word_index = word_index.long() * mask
         lengths = nn.functional.pad(word_index, (0, 1)).amax(1).cpu()
         pos = None if pos_ids is None else pos_ids[pos_ids > 0].long()
@@ -149,10 +163,10 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         features: list[Tensor] = []
         scores: list[Tensor] = []
         for encoder, own in zip(self.encoders, pieces, strict=True):
-            (scores if encoder.gives_scores else features).append(encoder(own))
+            (scores if encoder.gives_scores else features).append(encoder(own).to(own.ids.device))
         if features:
             scores.append(self.crf.score(torch.cat(features, 1) if features[1:] else features[0], pieces[0].lengths))
-        return torch.stack(scores).sum(0)
+        return torch.stack([one.to(scores[-1].device) for one in scores]).sum(0)
 
     def _read(
         self,
@@ -168,6 +182,8 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
     ) -> tuple[LinearChain, Tensor | None]:
         """The chain, and the word of each piece if there are pieces."""
         if word_features is not None and word_counts is not None:
+            if self._is_replica:
+                raise ValueError("DataParallel cannot divide packed word_features; use LocalCRFTrainer, or torchrun.")
             lengths = word_counts.cpu()
             return self.crf.chain(self.crf.score(word_features, lengths), lengths), None
         if input_ids is None:
@@ -207,13 +223,18 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         chain, word_index = self._read(
             input_ids, attention_mask, word_index, extra_pieces, pos_ids, word_features, word_counts, labels
         )
-        posterior, loss = self.crf.posterior(chain), None
+        posterior, loss, device = self.crf.posterior(chain), None, chain.emissions.device
+        word_index, labels, unknown_weights = (
+            None if part is None else part.to(device) for part in (word_index, labels, unknown_weights)
+        )
 
         def answer() -> tuple[Tensor | None, Tensor]:
             best = posterior.best_labels
             logits = (
                 None if word_index is None else piece_logits(posterior.marginals(), best, word_index, self.label_set)
             )
+            if self._is_replica and word_index is not None:  # The copies' answers are joined, so need one width.
+                best = nn.functional.pad(best, (0, word_index.shape[1] - best.shape[1]), value=-1)
             return logits, best.masked_fill(best < 0, IGNORE)
 
         if labels is not None:
@@ -236,6 +257,9 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         # The "original format" has BERT's old weight names, which Trainer would not find when it reloads a checkpoint.
         super().save_pretrained(save_directory, *args, **{"save_original_format": False} | kwargs)
         if kwargs.get("is_main_process", True):
+            for weights in Path(save_directory).glob("*.safetensors"):  # safetensors lets only their owner read them.
+                with suppress(FileNotFoundError):
+                    shutil.copymode(Path(save_directory, "config.json"), weights)
             ship_code(model.__module__, save_directory, [encoder.spec["kind"] for encoder in self.encoders])
             with suppress(OSError, ValueError):  # Weights that came without a tokenizer leave without one.
                 if self._pushing and self.encoder_names:

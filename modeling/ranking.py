@@ -1,6 +1,7 @@
 """The k most probable answers of a chain."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -8,6 +9,12 @@ from .chain import LinearChain
 from .schemes import Lattice
 
 _LATENT_BEAM = 8  # How much wider the search is where many paths spell one answer.
+
+
+def _largest(values: np.ndarray, count: int, margin: float = 0.0) -> np.ndarray:
+    """The places of the finite values that are among the `count` largest, or within `margin` of them."""
+    bar = np.partition(values, -count)[-count] - margin if len(values) > count else -np.inf
+    return np.flatnonzero((values >= bar) & (values > -np.inf))
 
 
 def _search(scores: np.ndarray, moves: np.ndarray, lattice: Lattice, k: int) -> Iterator[tuple[float, list[int]]]:
@@ -24,22 +31,31 @@ def _search(scores: np.ndarray, moves: np.ndarray, lattice: Lattice, k: int) -> 
     most = max(map(len, members))
     states = np.array([np.resize(own, most) for own in members])  # [labels, most], filled up with repeats
     repeats = np.where(np.arange(most) < np.array([len(own) for own in members])[:, None], 0.0, -np.inf)
+    highest = moves.max(1, initial=-1e300)
+    onward = np.exp(moves - highest[:, None])
 
     entering, trail = np.zeros((1, len(moves))), []
     for word in range(len(scores)):
-        candidates = (entering + scores[word])[:, states] + repeats  # [beam, labels, most]
-        rank = combine.reduce(candidates + ahead[word][states], axis=2).ravel()
-        kept = np.argsort(-rank, kind="stable")[:width]
-        kept = kept[rank[kept] > -np.inf]
-        parent, label = np.divmod(kept, len(labels))
-        trail.append((parent, label))
-        entering = np.logaddexp.reduce(candidates[parent, label][:, :, None] + moves[states[label]], axis=1)
-    for place, weight in enumerate(rank[kept[:k]].tolist()):
-        answer = []
-        for parent, label in reversed(trail):
-            answer.append(int(labels[label[place]]))
-            place = parent[place]
-        yield weight, answer[::-1]
+        # A label's sum is within log(most) of its best state, so only the prefixes near the top need summing.
+        through = entering + scores[word] + ahead[word]
+        bounds = reduce(np.maximum, (through[:, column] for column in states.T)).ravel()
+        parent, label = np.divmod(_largest(bounds, width, np.log(most) * lattice.latent), len(labels))
+        own = states[label].T  # [most, candidates]
+        weights = entering[parent, own] + scores[word, own] + repeats[label].T
+        rank = reduce(combine, weights + ahead[word, own])
+        kept = _largest(rank, width)
+        kept = kept[np.argsort(-rank[kept], kind="stable")[:width]]
+        trail.append((parent[kept], label[kept]))
+        own = own[:, kept]
+        weights = np.where(ahead[word, own] > -np.inf, weights[:, kept] + highest[own], -np.inf)
+        top = weights.max(0)
+        with np.errstate(divide="ignore"):
+            entering = np.log(np.einsum("mb,mbs->bs", np.exp(weights - top), onward[own])) + top[:, None]
+    places = np.arange(len(kept[:k]))
+    answers = np.empty((len(places), len(scores)), np.int64)
+    for word, (parent, label) in reversed(list(enumerate(trail))):
+        answers[:, word], places = labels[label[places]], parent[places]
+    return zip(rank[kept[:k]].tolist(), answers.tolist(), strict=True)
 
 
 def best_answers(chain: LinearChain, lattice: Lattice, k: int) -> list[list[tuple[float, list[int]]]]:

@@ -136,6 +136,10 @@ class LocalCRFTokenizer(TokenizersBackend):
         }
         if "word_rule" in get_tokenizer_config(name_or_path, **hub):
             return super().from_pretrained(name_or_path, *args, **kwargs)
+        if kwargs.get("_from_auto"):  # AutoTokenizer has chosen this class by the model, and would do so for ever.
+            raise OSError(
+                f"{name_or_path} has no tokenizer_config.json with a word_rule; save the tokenizer beside the model."
+            )
         tokenizer = cls.from_encoder(name_or_path, kwargs.get("word_rule", "standard"), **hub)
         tokenizer.padding_side = kwargs.get("padding_side", "right")
         return tokenizer

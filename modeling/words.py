@@ -25,6 +25,8 @@ def _rule(joiners: str, *whole: str) -> regex.Pattern:
         rf"(?:[cdjlmnstL]|qu|un|(?:a|da|de|ne|su)ll)(?!{_CLITIC})['’](?={_FIRST})",  # l' in l'Europe
         rf"{run}(?:(?:{joint}){run})*+",
         r"\.{2,}|-{2,}|``|''",
+        # A flag, as \X would match it, but without counting back through all the flags before it.
+        r"\p{GCB=RI}{1,2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*+",
         r"(?![\s\p{Cc}\p{Cf}])\X",  # Any other visible character, with its accents.
     ]
     return regex.compile("|".join(words), regex.VERSION1)

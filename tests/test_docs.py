@@ -34,7 +34,7 @@ OUTCOMES = {
     ),
     "training.md": (
         [r'"predict_f1": [01]\.', r"(?m)^[01]\.\d+$"],
-        [f"runs/{name}/README.md" for name in ("frozen", "more", "python", "notebook")],
+        [f"runs/{name}/README.md" for name in ("frozen", "more", "python", "notebook", "lora")],
     ),
 }
 NOT_OURS = {"--constraint", "--editable", "--nproc_per_node", "--config_file", "--num_processes", "--cpu", "--flag"}

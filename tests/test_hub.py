@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import onnx
 import pytest
 from helpers import EXAMPLES, LABELS, QUICK, ROOT, results_of, sentences, spans_of, untrained, weights_of
 from huggingface_hub import ModelCard, constants
@@ -15,6 +16,7 @@ from torch.testing import assert_close
 
 from localcrf import Tagger
 from localcrf.hub import publishing
+from localcrf.storage.fingerprints import sha256
 
 TEXT = "Mara Voss opened a bakery in Oslo last winter."
 _STRANGER = """
@@ -168,6 +170,36 @@ def test_every_command_takes_a_name_on_the_hub_online_and_offline(
             assert all(found[name] == cli(name, folder, file) for name in ("tag", "evaluate", "audit", "select"))
             assert found["demo"].count("<mark") == len(local(TEXT))
         assert " 0 changed their label" in json.loads(last)["v2" if offline else "main"]["export"]
+
+
+def test_an_export_with_external_data_is_pushed_and_loads_from_the_cache(hub, cli, exported, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "export")
+    graph, config = folder / "encoder-0.onnx", json.loads((folder / "config.json").read_text())
+    onnx.save(onnx.load(graph), graph, save_as_external_data=True, location=f"{graph.name}.data")
+    assert "has changed since it was exported" in cli.fails("push", folder, "me/onnx")
+    config["sha256"] |= {path.name: sha256(path) for path in folder.glob("encoder-0.*")}
+    (folder / "config.json").write_text(json.dumps(config))
+    cli("push", folder, "me/onnx")
+    files = hub.branches["me/onnx"]["main"]
+    assert set(files) == {*config["sha256"], "config.json", "README.md", "tokenizer.json", "tokenizer_config.json"}
+    card = files["README.md"].decode()
+    script = f"{block(card, 'python')}import json; print(json.dumps(Tagger(MODEL)({TEXT!r})))"
+    *printed, last = python("-c", script).splitlines()
+    assert json.loads(last) == Tagger(exported)(TEXT) != []
+    assert len(printed) == len(ModelCard(card).data.widget[0]["output"])
+
+
+def test_a_push_makes_no_symbolic_link(cli, trained, monkeypatch):
+    monkeypatch.setattr(os, "symlink", lambda *args, **options: pytest.fail("Windows would refuse this"))
+    monkeypatch.setattr(subprocess, "run", lambda argv, **options: subprocess.CompletedProcess(argv, 0))
+    assert "`transformers>=5.20`" in cli("push", trained, "me/a", "--dry_run")
+
+
+def test_a_cards_data_sets_are_ids_that_the_hub_takes(train, tmp_path):
+    paths = [shutil.copy(EXAMPLES / "test.conll", tmp_path / name) for name in ("my données (1).conll", "数据")]
+    card = ModelCard((train("--train_file", *paths, "--max_steps", 1) / "README.md").read_text())
+    assert card.data.datasets == ["my-donnees-1-.conll", "unnamed"] and "my données" in card.text
+    assert {one.dataset_type for one in card.data.eval_results} == {"my-donnees-1-.conll"}
 
 
 def test_private_revision_pull_request_and_dry_run(hub, cli, trained, unchecked):

@@ -46,7 +46,7 @@ def launch(launcher, *command):
             "--num_processes",
             2,
         ]
-        + ["--mixed_precision", "no", "--main_process_ip", "127.0.0.1", "--main_process_port", port],
+        + ["--main_process_ip", "127.0.0.1", "--main_process_port", port],
     }[launcher]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(
@@ -107,6 +107,33 @@ def test_two_processes_and_accumulation_give_the_gradients_of_one(train, steady_
     assert json.loads(done.stdout[done.stdout.index("{") :])["eval_support"] == sum(
         len(s.spans) for s in sentences(EXAMPLES / "test.conll")[:13]
     )
+
+
+_APART = """
+import os, sys, torch, localcrf
+from localcrf.cli import main
+encoder, data, root = sys.argv[1:]
+rank = os.environ["RANK"]
+flags = {"model_name_or_path": encoder, "head_width": 8, "num_train_epochs": 2, "use_cpu": True, "freeze_encoder": True}
+flags |= {"output_dir": f"{root}/{rank}", "feature_cache_dir": f"{root}/cache{rank}"}
+flags |= {"metric_for_best_model": "loss", "greater_is_better": True}  # So the first epoch is the best.
+torch.save(localcrf.train(data, **flags).model.state_dict(), f"{root}/{rank}.pt")
+try:
+    localcrf.train(data, **flags, resume_from_checkpoint=True)
+except ValueError as error:
+    print(error)
+torch.distributed.destroy_process_group()
+"""
+
+
+def test_processes_that_share_no_disk_end_with_the_same_weights(encoder, tmp_path):
+    (tmp_path / "apart.py").write_text(_APART)
+    done = launch("torchrun", tmp_path / "apart.py", encoder, TRAIN, tmp_path)
+    (best,) = (tmp_path / "0").glob("checkpoint-*")
+    assert json.loads((best / "trainer_state.json").read_text())["epoch"] == 1
+    for rank in "01":
+        assert_close(torch.load(tmp_path / f"{rank}.pt"), weights_of(best), rtol=0, atol=0)
+    assert done.stdout.count("--save_on_each_node") == 2
 
 
 def test_two_processes_share_bulk_tagging(cli, trained, tmp_path):
@@ -189,8 +216,8 @@ def test_a_failed_save_leaves_the_old_model_and_the_last_checkpoint(
     ]
     assert main(list(map(str, command))) == code
     assert_close(weights_of(folder), old, rtol=0, atol=0)
-    (checkpoint,) = folder.glob("checkpoint-*")
-    assert Tagger(checkpoint)("") == [] and not list(folder.rglob(".*"))
+    assert [Tagger(one)("") for one in folder.glob("checkpoint-*")] == [[]] * (failing_save - 1)
+    assert not list(folder.rglob(".*"))
 
 
 def test_a_full_disk_leaves_no_half_written_features(cli, encoder, tmp_path, monkeypatch):

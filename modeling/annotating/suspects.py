@@ -53,7 +53,9 @@ def _suspects(beliefs: Beliefs) -> Iterator[Suspect]:
     places = []
     regions: list[tuple[int, Sequence[str]]] = []
     for source, sentence, row, start in zip(sources, beliefs.sentences, beliefs.rows(), beliefs.starts, strict=False):
-        for one in differences(sentence.spans, row.sentence.spans):
+        found = differences(sentence.spans, row.sentence.spans)
+        sentence = sentence.placed() if found else sentence
+        for one in found:
             ours, given = (own.labels[one.start : one.end] for own in (row.sentence, sentence))
             known = all(label in beliefs.label_set.ids for label in given)
             if known and UNKNOWN not in sentence.labels[one.end : one.end + 1]:

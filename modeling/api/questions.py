@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from ..data.documents import Document, Sentence
 from ..data.problems import quote
 from ..data.text_files import MAX_WORDS
-from ..inference.gazetteer import Gazetteer
+from ..inference.gazetteer import Gazetteer, recent_gazetteer
 from ..inference.known_facts import Question, Range, Rules
 from ..inference.predictor import Predictor
 from ..schemes import UNKNOWN
@@ -33,7 +33,7 @@ def rules_of(facts: Facts, predictor: Predictor) -> Rules:
         raise TypeError(f"Unknown option {min(unknown)!r}; the known facts are {', '.join(Facts.__annotations__)}.")
     known, names, types = predictor.label_set.types, facts.get("gazetteer"), facts.get("types")
     if names is not None and not isinstance(names, Gazetteer):
-        names = Gazetteer(names, known, predictor.tokenizer.word_rule)
+        names = recent_gazetteer(names, known, predictor.tokenizer.word_rule)
     wanted = None if types is None else [types] if isinstance(types, str) else list(types)
     return Rules.checked(known, wanted, names, facts.get("gazetteer_bonus"))
 

@@ -1,11 +1,14 @@
 """Text → entities with exact probabilities."""
 
+import io
 import math
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import SupportsIndex, TypedDict, Unpack, overload
+
+import torch
 
 from ..data.formats.contract import Entity, ReadOptions
 from ..data.inputs import Data, read_data
@@ -14,7 +17,7 @@ from ..encoder_transformer import HubOptions
 from ..hub.publishing import push
 from ..hub.saving import save_tagger
 from ..inference.beliefs import MAX_ANSWERS, Beliefs, check_threshold
-from ..inference.devices import Device
+from ..inference.devices import Device, choose_device, lost_in_fork
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.evaluation import Results, evaluate_model
@@ -49,6 +52,7 @@ class Tagger:
 
     _saved: SavedModel | None = None
     _card: str | None = None  # Of a model whose folder is gone.
+    _in_fork: Predictor | None = None
 
     def __init__(
         self,
@@ -102,12 +106,25 @@ class Tagger:
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         """While its files are as they were, another process loads them again: no weights are sent or hashed."""
-        if self._saved is None or not self._saved.is_unchanged():
+        if self._saved is not None and self._saved.is_unchanged():
+            return _reload, (self._saved, str(self.model.device), self._precision, self.split_sentences)
+        if self.model.device.type == "cpu":
             return super().__reduce_ex__(protocol)
-        return _reload, (self._saved, str(self.model.device), self._precision, self.split_sentences)
+        torch.save(vars(self), state := io.BytesIO())  # The other process may be unable to use this device.
+        return _restore, (state.getvalue(), str(self.model.device))
+
+    def _usable(self) -> Predictor:
+        """A forked process inherits a model on a GPU that it cannot use, and loads one of its own."""
+        if not lost_in_fork(self.model.device):
+            return self._predictor
+        if self._saved is None or not self._saved.is_unchanged():
+            raise ValueError("A forked process cannot use a model on a GPU; save it and load it, or drop num_proc.")
+        if self._in_fork is None:
+            self._in_fork = Predictor.load(self._saved, self.model.device, self._precision, self.split_sentences)
+        return self._in_fork
 
     def _read(self, texts: One | Several, facts: Facts) -> Iterator[Beliefs]:
-        return self._predictor.read(questions(texts, facts, self.tokenizer.word_rule), rules_of(facts, self._predictor))
+        return self._usable().read(questions(texts, facts, self.tokenizer.word_rule), rules_of(facts, self._predictor))
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
@@ -186,7 +203,7 @@ class Tagger:
         name = os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
         corpus = read_data(data, name, ReadOptions(**options))
         warn_about(corpus, name)
-        return evaluate_model(self._predictor, corpus, name, threshold).results
+        return evaluate_model(self._usable(), corpus, name, threshold).results
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write the model, its tokenizer, code and card. A model that is there is replaced only with `overwrite`."""
@@ -212,3 +229,10 @@ class Tagger:
 def _reload(saved: SavedModel, device: str, precision: str, split_sentences: bool | None) -> Tagger:
     """The stamp in `saved` also tells a retrained model from the one before it, to whoever hashes the pickle."""
     return Tagger(saved.place, device, split_sentences=split_sentences, precision=precision, **saved.hub)
+
+
+def _restore(state: bytes, device: str) -> Tagger:
+    tagger = Tagger.__new__(Tagger)
+    vars(tagger).update(torch.load(io.BytesIO(state), "cpu", weights_only=False))  # It is part of a pickle.
+    tagger.model.to(choose_device(device))
+    return tagger

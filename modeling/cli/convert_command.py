@@ -6,8 +6,8 @@ from ..data.formats import writable_formats
 from ..data.text_files import suffix_of
 from ..data.writing import rows_of, write
 from ..schemes import SPELLINGS
-from ..storage.safe_writing import refuse_overwriting, writing
-from .options import Parser, read_annotated
+from ..storage.safe_writing import writing
+from .options import Parser, check_output, read_annotated
 
 
 def main(argv: Sequence[str]) -> None:
@@ -26,7 +26,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_word_rule()
     parser.add_reading()
     args = parser.parse_intermixed_args(argv)
-    refuse_overwriting(args.output, args.file)
+    check_output(args.output, args.file)
     corpus = read_annotated(args.file, args)
     format = args.to or ("jsonl" if suffix_of(args.output or "") in (".jsonl", ".json") else "conll")
     with writing(args.output) as file:

@@ -6,10 +6,10 @@ from pathlib import Path
 from ..data.formats.contract import json_text
 from ..scoring.error_kinds import describe
 from ..scoring.evaluation import Evaluation, evaluate_file, evaluate_model
-from ..storage.safe_writing import refuse_overwriting, writing
+from ..storage.safe_writing import writing
 from ..views.report import report_page
 from ..views.terminal import printable, table
-from .options import Parser, load_predictor, read_annotated, read_options
+from .options import Parser, check_output, load_predictor, read_annotated, read_options
 
 
 def _show(evaluation: Evaluation, examples: int) -> None:
@@ -46,7 +46,7 @@ def main(argv: Sequence[str]) -> None:
         parser.error("give MODEL FILE, or FILE --predictions FILE")
     if args.predictions and args.threshold is not None:
         parser.error("--threshold is for a model; for a file, give it to `localcrf tag`")
-    refuse_overwriting(args.report, args.file, args.predictions)
+    check_output(args.report, args.file, args.predictions, model=args.model)
     corpus = read_annotated(args.file, args)
     if args.predictions:
         evaluation = evaluate_file(args.predictions, corpus, args.file, read_options(args))

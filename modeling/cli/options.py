@@ -1,19 +1,24 @@
 """Flags that several commands share."""
 
 import argparse
+import logging
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from ..data.column_names import listed_tags
 from ..data.documents import Corpus
 from ..data.formats import known_formats
 from ..data.formats.contract import ReadOptions
-from ..data.reading import entries, gather, warn_about
+from ..data.reading import entries, files_read, gather, warn_about
+from ..storage.output_guards import model_files, refuse_overwriting
 from ..words import WORD_RULES
 
 if TYPE_CHECKING:  # These import torch, which waits until a model is needed.
     from ..inference.predictor import Predictor
     from ..storage.finding_models import SavedModel
+
+logger = logging.getLogger(__name__)
 
 
 class Parser(argparse.ArgumentParser):
@@ -52,6 +57,14 @@ def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     columns = args.text_column_name, args.label_column_name, args.pos_column_name
     rule = getattr(args, "word_rule", None)
     return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged, rule)
+
+
+def check_output(output: str | None, *inputs: str | None, model: str | None = None) -> None:
+    read = [file for one in inputs if one for file in files_read(one)]
+    refuse_overwriting(output, [*read, *(model_files(model) if model else ())])
+    for folder in filter(None, inputs) if output and not Path(output).exists() else ():
+        if Path(str(output)).resolve().is_relative_to(Path(folder).resolve()):
+            logger.warning("%s lies in the input folder, so a later command on that folder will read it.", output)
 
 
 def read_annotated(path: str, args: argparse.Namespace, warn: bool = True) -> Corpus:

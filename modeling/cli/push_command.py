@@ -8,7 +8,7 @@ from .options import Parser, quiet_transformers
 
 def main(argv: Sequence[str]) -> None:
     parser = Parser("push", "Send a tagger's weights, config, tokenizer, code and card to the Hub, in one commit.")
-    parser.add_argument("model", help="the folder of a trained tagger")
+    parser.add_argument("model", help="the folder of a trained tagger, or of an export")
     parser.add_argument("repo_id", help="NAME or OWNER/NAME; it is created if need be")
     parser.add_argument(
         "--private", action="store_true", default=None, help="create it private; refuse if it is public"

@@ -8,8 +8,8 @@ from tqdm import tqdm
 from ..data.formats import writable_formats
 from ..data.reading import entries
 from ..data.writing import write
-from ..storage.safe_writing import refuse_overwriting, writing
-from .options import Parser, load_predictor, read_options
+from ..storage.safe_writing import writing
+from .options import Parser, check_output, load_predictor, read_options
 
 
 def main(argv: Sequence[str]) -> None:
@@ -26,7 +26,7 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if args.top < 1:
         parser.error("--top must be 1 or more")
-    refuse_overwriting(args.output, args.file)
+    check_output(args.output, args.file, model=args.model)
     sentences = (entry.sentence for _, entry in entries(args.file, read_options(args, tagged=False)))
     first = list(islice(sentences, 1))  # A bad file is refused before the model loads.
     from ..annotating.active_learning import choose

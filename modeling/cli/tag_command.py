@@ -16,10 +16,10 @@ from ..data.writing import framed, render
 from ..inference.gazetteer import Gazetteer
 from ..inference.known_facts import Rules
 from ..schemes import SPELLINGS
-from ..storage.safe_writing import is_plain_file, refuse_overwriting, writing
+from ..storage.safe_writing import is_plain_file, writing
 from ..views.pages import entities_page
 from ..views.terminal import marked
-from .options import Parser, load_predictor, read_options
+from .options import Parser, check_output, load_predictor, read_options
 
 
 def _parser() -> Parser:
@@ -68,7 +68,7 @@ def _annotated(path: str, stream: Iterable[tuple[str, Entry]], options: ReadOpti
 
 def main(argv: Sequence[str]) -> None:
     args = _parser().parse_intermixed_args(argv)
-    refuse_overwriting(args.output, args.file, args.gazetteer)
+    check_output(args.output, args.file, args.gazetteer, model=args.model)
     options = read_options(args, tagged=args.keep_spans)
     stream: Iterable[tuple[str, Entry]] = entries(args.file, options)
     if args.file != "-":
@@ -76,7 +76,8 @@ def main(argv: Sequence[str]) -> None:
     if args.keep_spans:
         stream = _annotated(args.file, stream, options)
     from ..inference.beliefs import check_threshold
-    from ..inference.resumable_parts import fingerprint, in_parts, launched, own_gpu
+    from ..inference.resumable_parts import in_parts, launched, own_gpu
+    from ..storage.fingerprints import of_values, of_weights
 
     check_threshold(args.threshold)
     (rank, processes), in_file = launched(), is_plain_file(args.output) and args.to != "html"
@@ -105,7 +106,8 @@ def main(argv: Sequence[str]) -> None:
     hidden = rank > 0 or typed or (not args.output and sys.stdout.isatty()) or None
     documents = stream_documents(tqdm(stream, "Tagging", unit=" texts", disable=hidden))
     if in_file:
-        stamp = fingerprint(predictor.model, [vars(args), names and list(names.names.items())])
+        model = of_weights(predictor.model), predictor.model.config.to_json_string()  # type: ignore[attr-defined]
+        stamp = of_values(model, predictor.tokenizer.word_rule, vars(args), names and list(names.names.items()))
         outputs = in_parts(documents, rendered, args.output, stamp)
     elif typed and args.to in ("spans", "terminal"):  # Answer each line as it is typed.
         outputs = (rendered([Document([entry.sentence])]) for _, entry in stream)

@@ -95,6 +95,10 @@ class Sentence:
     def line_of(self, word: int) -> int:
         return self.lines[min(word, len(self.lines) - 1)] if self.lines else 0
 
+    def placed(self) -> "Sentence":
+        """A copy that has worked out its `text` and `offsets` once, for whoever asks for them many times."""
+        return self if self.raw else replace(self, raw=RawText(self.text, self.offsets, "spaces"))
+
     def relabelled(self, labels: list[str], plain: bool) -> "Sentence":
         """The same words with somebody else's labels."""
         raw = self.raw and RawText(self.raw.text, self.raw.offsets, self.raw.rule)

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+from ..schemes import UNKNOWN
 from ..words import WORD_RULES
 from .documents import Corpus, Document, sentences_of
 from .formats import known_formats
@@ -22,6 +23,8 @@ from .tag_spellings import case_clashes, normalise
 from .text_files import read_lines, suffix_of
 
 logger = logging.getLogger(__name__)
+
+_NOT_INPUT = re.compile(r"\.|__MACOSX|\d{6}-[0-9a-f]{24}\.part$")  # The last is the work of an interrupted `tag`.
 
 
 class Reading(TypedDict, total=False):
@@ -48,24 +51,26 @@ def _format_of(path: str, options: ReadOptions) -> Format:
     return found[0] if found else formats["conll" if options.tagged else "text"]
 
 
-def _files(path: str) -> list[str]:
+def _files(path: str) -> tuple[list[str], list[Path], list[Path]]:
+    """The files to read, those that are read along with them, and those that are skipped."""
     if not Path(path).is_dir():
         if path != "-" and not Path(path).exists():
             raise DataError(path, None, "no such file or folder; check the path.")
-        return [path]
+        return [path], [Path(path).with_suffix(".txt")] if suffix_of(path) == ".ann" else [], []
     found = [file for file in sorted(Path(path).rglob("*")) if file.is_file()]
-    found = [
-        file for file in found if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
-    ]
+    found = [file for file in found if not any(map(_NOT_INPUT.match, file.relative_to(path).parts))]
     if annotations := [file for file in found if file.suffix == ".ann"]:
         wanted, read_too = annotations, [file.with_suffix(".txt") for file in annotations]
     elif annotations := [file for file in found if file.suffix.endswith("gold_conll")]:
         wanted, read_too = annotations, []
     else:
         wanted, read_too = [file for file in found if not re.match(r"(?i)readme|licen[cs]e|.*\.md$", file.name)], []
-    if skipped := sorted({*found} - {*wanted, *read_too}):
-        logger.warning("%s: skipped %d file(s) without annotations, such as %s.", path, len(skipped), skipped[0].name)
-    return list(map(str, wanted))
+    return list(map(str, wanted)), read_too, sorted({*found} - {*wanted, *read_too})
+
+
+def files_read(path: str) -> list[str | Path]:
+    wanted, read_too, _ = _files(path)
+    return [*wanted, *read_too]
 
 
 def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str, Entry]]:
@@ -82,7 +87,10 @@ def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str
 
         yield from ((path, entry) for entry in read_dataset(load_from_disk(path), path, options))
         return
-    for file in _files(path):
+    wanted, _, skipped = _files(path)
+    if skipped:
+        logger.warning("%s: skipped %d file(s) without annotations, such as %s.", path, len(skipped), skipped[0].name)
+    for file in wanted:
         maybe_texts = not options.tagged and options.format in (None, "csv") and suffix_of(file) in (".csv", ".tsv")
         stream = maybe_texts and text_table(file, options) or _format_of(file, options).read(file, options)
         yield from ((file, entry) for entry in stream)
@@ -162,5 +170,12 @@ def warn_about(corpus: Corpus, name: str) -> None:
     warn_of_repairs(corpus.repairs)
     for reason, count in corpus.left_out.items():
         logger.warning("%s: left out %d text(s): %s.", name, count, reason)
+    pos = {tag for sentence in sentences_of(corpus) for tag in sentence.pos or ()} - {UNKNOWN}
+    if pos and all(tag.isdecimal() for tag in pos):
+        logger.warning(
+            "%s: the POS tags are numbers with no names, so a model will know only these numbers, and not tags such "
+            "as NN; write their names in the column, or make it a ClassLabel.",
+            name,
+        )
     for group in case_clashes(span.type for sentence in sentences_of(corpus) for span in sentence.spans):
         logger.warning("%s: the types %s differ only by case, and count as different.", name, " and ".join(group))

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import shlex
-from importlib.metadata import version
+import unicodedata
+from importlib.metadata import requires, version
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import yaml
 from huggingface_hub import EvalResult, ModelCardData
 
 from ..data.documents import Document
+from ..inference.onnx.runtime import is_export
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..storage.finding_models import HUB_NAME
@@ -52,6 +54,20 @@ def _public_name(name: str) -> str:
     if source := re.fullmatch(r"([a-z]{2,}:)(.*)", name):
         return source[1] + ",".join(map(_file_name, source[2].split(",")))
     return name if _is_hub_name(name) else _file_name(name)
+
+
+def _dataset_id(name: str) -> str:
+    """The Hub refuses a card whose data set has other characters than an id may have."""
+    if name.isascii() and HUB_NAME.fullmatch(name):
+        return name
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^\w.]+", "-", plain).strip("-.")[:96] or "unnamed"
+
+
+def _lowest(package: str) -> str:
+    """The oldest version that localcrf runs on."""
+    needed = "\n".join(requires("localcrf") or ())
+    return re.findall(rf"^{package}\b.*>=([\d.]+)", needed, re.MULTILINE)[0]
 
 
 def _without_paths(flags: Flags) -> dict[str, object]:
@@ -97,7 +113,7 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
     index = [
         EvalResult(
             "token-classification",
-            sources[split][0],
+            _dataset_id(sources[split][0]),
             ", ".join(sources[split]),
             metric,
             round(value, 4),
@@ -108,11 +124,11 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
     ]
     metadata = ModelCardData(
         pipeline_tag="token-classification",
-        library_name="transformers",
+        library_name="onnx" if is_export(model) else "transformers",
         base_model=bases[0] if len(bases) == 1 else bases or None,
         language=list(facts.language) or ["und"],
         license=facts.license or "unknown",
-        datasets=datasets or data_names,
+        datasets=list(dict.fromkeys(map(_dataset_id, data_names))),
         metrics=list(names),
         tags=["localcrf", "crf", *facts.tags],
         model_name=name,
@@ -135,6 +151,8 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
         frozen=all(encoder.frozen for encoder in model.encoders),
         data_names=data_names,
         needs_pos=model.needs_pos,
+        exported=is_export(model),
+        lowest={package: _lowest(package) for package in ("transformers", "torch")},
         example=repr((texts or _EXAMPLES)[0]).replace("`", r"\x60"),
         sources=sources,
         widget=widget,

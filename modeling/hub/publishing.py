@@ -1,17 +1,21 @@
 """Sends a saved tagger to the Hub in one commit."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import cast
 
 from huggingface_hub import CommitOperationAdd, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id
 
+from ..inference.onnx.runtime import exported_files, load_exported
 from ..shipping import shipped_files
-from ..storage.finding_models import find_model
+from ..storage.finding_models import EXPORTED, SavedModel, find_model
+from ..storage.fingerprints import sha256
 from ..storage.loading_models import load_tagger
 from .card import plain_card, with_repository
 from .refusals import explained
@@ -34,13 +38,19 @@ def _try_as_a_stranger(files: dict[str, Path | bytes], folder: Path) -> None:
             if isinstance(content, bytes):
                 (copy / name).write_bytes(content)
             else:
-                (copy / name).symlink_to(content.resolve())
+                shutil.copyfile(content, copy / name)
         environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_MODULES_CACHE": str(Path(scratch, "modules"))}
         script = Path(__file__).with_name("stranger.py")
         done = subprocess.run([sys.executable, "-P", script, copy], env=environment, capture_output=True, text=True)
     if done.returncode:
         cause = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
         raise ValueError(f"{folder} would not load for others, so nothing was sent: {cause}")
+
+
+def _check_export(saved: SavedModel) -> None:
+    for name, expected in cast(dict[str, str], saved.config["sha256"]).items():
+        if sha256(saved.file(name)) != expected:
+            raise ValueError(f"{saved.name}: {name} has changed since it was exported, so nothing was sent.")
 
 
 def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None = None) -> dict[str, Path | bytes]:
@@ -53,16 +63,21 @@ def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None 
     folder = Path(folder)
     if not folder.is_dir():
         raise ValueError(f"{folder}: no such folder; name the --output_dir of a training run.")
-    model, tokenizer = load_tagger(find_model(folder))
+    saved = find_model(folder)
+    exported = saved.kind == EXPORTED
+    model, tokenizer = load_exported(saved) if exported else load_tagger(saved)
     files: dict[str, Path | bytes] = {path.name: path for pattern in _DATA for path in sorted(folder.glob(pattern))}
     with tempfile.TemporaryDirectory() as scratch:  # Saved afresh: it may have been a stock tokenizer.
         tokenizer.save_pretrained(scratch)
         files |= {path.name: path.read_bytes() for path in sorted(Path(scratch).glob("*.json"))}
-    code = shipped_files(type(model).__module__, [encoder.spec["kind"] for encoder in model.encoders])
-    files |= {name: source.encode() for name, source in sorted(code.items())}
     readme = folder / "README.md"
     card = readme.read_text("utf-8-sig") if readme.is_file() else plain_card(model, tokenizer, repo_id)
     files["README.md"] = with_repository(card, repo_id, revision).encode()
+    if exported:
+        _check_export(saved)
+        return files | {name: folder / name for name in exported_files(saved)}
+    code = shipped_files(type(model).__module__, [encoder.spec["kind"] for encoder in model.encoders])
+    files |= {name: source.encode() for name, source in sorted(code.items())}
     _try_as_a_stranger(files, folder)
     return files
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from ..inference.onnx.runtime import exported_files
 from ..inference.predictor import Predictor
 from ..storage.finding_models import EXPORTED, SavedModel
-from ..storage.safe_writing import move_model, refuse_replacing_a_model, remove_reports, staging
+from ..storage.output_guards import refuse_replacing_a_model
+from ..storage.safe_writing import move_model, remove_reports, staging
 from .card import plain_card
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..data.documents import Document, sentences_of
+from ..data.documents import Document, Sentence, sentences_of
 from ..data.formats.contract import Entity, Row, as_entities
 from ..data.passages import Passage
 from ..posterior import Answer, Posterior, Region, Scored
@@ -59,6 +59,7 @@ class Beliefs:
         self.sentences = sentences_of(documents)
         self.starts = list(accumulate((len(sentence.words) for sentence in self.sentences), initial=0))
         self._owners = [number for number, document in enumerate(documents) for _ in document.sentences]
+        self._placed: dict[int, Sentence] = {}
 
     def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "Beliefs":
         batches = [
@@ -86,7 +87,9 @@ class Beliefs:
         return own
 
     def _entities(self, index: int, scored: Scored, spans: Sequence[Span]) -> list[Entity]:
-        entities = as_entities(spans, self.sentences[index]) if spans else []
+        if spans and index not in self._placed:
+            self._placed[index] = self.sentences[index].placed()
+        entities = as_entities(spans, self._placed[index]) if spans else []
         for entity, span in zip(entities, spans, strict=True):
             entity["score"] = scored[span]
         return entities

@@ -1,10 +1,13 @@
 """Where a model runs, and in what precision."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+logger = logging.getLogger(__name__)
 
 Device = str | int | torch.device | None
 
@@ -14,14 +17,24 @@ _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.floa
 
 def choose_device(device: Device) -> torch.device:
     """The named device, or else the machine's accelerator if it has one. -1 is the CPU, as in a pipeline."""
-    if device is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
-        chosen = torch.device("cpu" if str(device) == "-1" else int(device) if str(device).isdecimal() else device)  # type: ignore[arg-type]
+        if device is None:
+            chosen = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        else:
+            chosen = torch.device("cpu" if str(device) == "-1" else int(device) if str(device).isdecimal() else device)  # type: ignore[arg-type]
+        if lost_in_fork(chosen):
+            logger.warning("A forked process cannot use its parent's %s, so it tags on the CPU.", chosen.type)
+            return torch.device("cpu")
         torch.empty(0, device=chosen)
     except (RuntimeError, AssertionError, ImportError):
         raise ValueError(f"There is no device {device!r} here; leave it out, or name cpu.") from None
     return chosen
+
+
+def lost_in_fork(device: torch.device) -> bool:
+    """Whether this process was forked from one that had started the device, as those of `datasets.map` are."""
+    asks = getattr(getattr(torch, device.type, None), "_is_in_bad_fork", None)  # Torch has no public name for it.
+    return bool(asks and asks())
 
 
 def has_fast_bf16(kind: str) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import logging
 import os
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..data.column_names import TAG_NAMES, WORD_NAMES, find_name
@@ -90,15 +91,13 @@ class Gazetteer:
                 self.sizes.setdefault(words[0], set()).add(len(words))
         if not self.names:
             raise DataError(self.source, None, "there are no names; write a name, a tab and its type on each line.")
+        self._ambiguous = {words: kinds for words, kinds in self.names.items() if len(kinds) > 1}
 
     def refuse_ambiguity(self) -> None:
-        for words, kinds in self.names.items():
-            if len(kinds) > 1:
-                (one, first), (other, second), *_ = kinds.items()
-                problem = (
-                    f"{quote(' '.join(words))} is {other} here and {one} on line {first}; keep one, or give a bonus."
-                )
-                raise DataError(self.source, second, problem)
+        for words, kinds in self._ambiguous.items():
+            (one, first), (other, second), *_ = kinds.items()
+            problem = f"{quote(' '.join(words))} is {other} here and {one} on line {first}; keep one, or give a bonus."
+            raise DataError(self.source, second, problem)
 
     def matches(self, words: Sequence[str]) -> Iterator[Span]:
         """From the left, the longest name at each place."""
@@ -110,3 +109,21 @@ class Gazetteer:
                         done = start + size
                         yield from (Span(start, done, kind) for kind in kinds)
                         break
+
+
+_RECENT: deque[tuple[tuple[object, ...], Gazetteer]] = deque(maxlen=4)
+
+
+def recent_gazetteer(source: str | os.PathLike | Mapping[str, str], types: Sequence[str], rule: str) -> Gazetteer:
+    """Built again only if the names have changed since one of the last calls."""
+    if isinstance(source, Mapping):
+        state: object = source
+    else:
+        status = os.stat(source)
+        state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    for key, built in list(_RECENT):
+        if key == (list(types), rule, state):
+            return built
+    built = Gazetteer(source, types, rule)
+    _RECENT.appendleft(((list(types), rule, dict(source) if isinstance(source, Mapping) else state), built))
+    return built

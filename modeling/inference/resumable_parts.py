@@ -1,7 +1,5 @@
 """Tags a large input in parts, which the processes of a launcher share and an interrupted run keeps."""
 
-import hashlib
-import json
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +11,7 @@ from torch import distributed
 
 from ..data.documents import Document
 from ..data.passages import runs
-from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..storage.fingerprints import of_values
 from ..storage.safe_writing import replacing
 from . import predictor
 
@@ -30,13 +28,9 @@ def own_gpu() -> str | None:
     return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if launched()[1] > 1 and torch.cuda.is_available() else None
 
 
-def fingerprint(model: LocalCRFPreTrainedModel, options: object) -> str:
-    """`options` is anything that JSON can hold: unlike a `repr`, that is the same in every process."""
-    digest = hashlib.sha256(json.dumps([model.config.to_json_string(), options]).encode())  # type: ignore[attr-defined]
-    for weights in model.state_dict().values():
-        sample = weights.flatten()[:: 1 + weights.numel() // 10_000]
-        digest.update(sample.cpu().contiguous().view(torch.uint8).numpy().data)
-    return digest.hexdigest()
+def _mode_like(output: Path) -> int:
+    """The parts of a private file are private too."""
+    return 0o700 if output.exists() and not output.stat().st_mode & 0o004 else 0o777
 
 
 def in_parts(
@@ -55,11 +49,11 @@ def in_parts(
     folder, paths, document, kept = Path(f"{output}.parts"), [], None, 0
     for number, block in enumerate(runs(documents, predictor.words_in, predictor.BLOCK_WORDS, predictor.BLOCK_TEXTS)):
         content = [[own.number, [[one.text, one.words, one.labels, one.pos] for one in own.sentences]] for own in block]
-        name = hashlib.sha256(json.dumps([stamp, document, content]).encode()).hexdigest()[:24]
-        paths.append(folder / f"{number:06}-{name}.part")
+        paths.append(folder / f"{number:06}-{of_values(stamp, document, content)}.part")
         if paths[-1].exists():
             kept += 1
         elif number % processes == rank:
+            folder.mkdir(_mode_like(Path(output)), parents=True, exist_ok=True)
             with replacing(paths[-1]) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
                 file.writelines(render(block, document))
         document = None if block[-1].sentences[-1].raw else block[-1].number

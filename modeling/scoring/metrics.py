@@ -1,6 +1,7 @@
 """Precision, recall, F1 and accuracy of predicted sentences against annotated ones."""
 
 import logging
+import tempfile
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -126,7 +127,8 @@ def _span_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios
         }
         for side, spans in zip(sides, pair, strict=True):
             side[0] += labels_from_spans([Span(ends[a], ends[b], safe[kind]) for a, b, kind in spans], len(ends))
-    scores = SpanMetric(keep_in_memory=True).compute(references=sides[0], predictions=sides[1])
+    with tempfile.TemporaryDirectory() as scratch:  # It writes nothing, but would make a folder in the user's home.
+        scores = SpanMetric(keep_in_memory=True, cache_dir=scratch).compute(references=sides[0], predictions=sides[1])
     return scores["all"], {kind: scores[safe[kind]] for kind in types}
 
 

@@ -1,6 +1,7 @@
 """Reads a file of predictions, and checks that it is about the annotated text."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,12 +14,25 @@ from .metrics import letters
 
 logger = logging.getLogger(__name__)
 
+_SPACE = "␣"  # Stands for white space in a type's name, where spaces separate the labels.
+
+
+def _as_one_word(label: str) -> str:
+    return re.sub(r"\s", _SPACE, label)
+
+
+def label_line(sentence: Sentence) -> str:
+    """A line of run_ner.py's predictions.txt, which has a sentence's labels and no words."""
+    return " ".join(map(_as_one_word, sentence.labels)) + "\n"
+
 
 def _label_lines(path: str, gold: Sequence[Sentence], encoding: str) -> list[tuple[str, Entry]] | None:
-    """run_ner.py's predictions.txt has a sentence's labels on each line, and no words."""
     lines = [(number, line.split()) for number, line in read_lines(path, encoding) if line.strip()]
     if [len(labels) for _, labels in lines] != [len(sentence.words) for sentence in gold]:
         return None
+    types = {span.type for sentence in gold for span in sentence.spans}
+    known = {_as_one_word(prefix + kind): prefix + kind for kind in types for prefix in ("", "B-", "I-")}
+    lines = [(number, [known.get(one) or one.replace(_SPACE, " ") for one in labels]) for number, labels in lines]
     pairs = zip(gold, lines, strict=True)
     return [(path, Entry(Sentence(one.words, labels, lines=[number]), "labels")) for one, (number, labels) in pairs]
 

@@ -9,7 +9,11 @@ import json
 import logging
 import os
 import shutil
+import tempfile
+import weakref
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
@@ -24,11 +28,12 @@ from tqdm.auto import tqdm
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..word_encoder import Encoder, Pieces
+from .fingerprints import checksum
 from .safe_writing import replacing
 
 logger = logging.getLogger(__name__)
 
-_VERSION = 1  # Raise it when an encoder's output changes.
+_VERSION = 2  # Raise it when an encoder's output, or the layout of a shard, changes.
 _SHARD_PIECES = 16_384
 
 
@@ -64,27 +69,44 @@ def _together() -> None:
 
 
 class _Store:
-    """One encoder's shards, memory-mapped."""
+    """One encoder's shards, memory-mapped. A shard's name ends in its checksum."""
 
     def __init__(self, encoder: Encoder, root: Path, device: torch.device, precision: torch.dtype) -> None:
         self.encoder, self.device, self.precision = encoder, device, precision
         self.folder = root / _fingerprint(encoder, precision)
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.checked: set[Path] = set()
 
-    def find(self, wanted: set[bytes]) -> dict[bytes, tuple[Tensor, int]]:
-        """The shard and the first row of each wanted passage that the store has."""
-        found = {}
+    def _shards_with(self, wanted: set[bytes]) -> Iterator[tuple[Path, dict[str, Tensor]]]:
         for path in sorted(self.folder.glob("*.safetensors")):
             try:
                 shard = load_file(path)
-            except SafetensorError:
+                if wanted.isdisjoint(map(bytes, shard["keys"].numpy())):
+                    continue
+                whole = path in self.checked or path.stem.endswith(checksum(path))
+            except FileNotFoundError:  # Another process has just removed it.
+                continue
+            except (SafetensorError, KeyError, TypeError):
+                whole = False
+            if whole:
+                self.checked.add(path)
+                yield path, shard
+            else:
                 logger.warning("The cached features in %s are damaged, and will be computed again.", path)
                 path.unlink(missing_ok=True)
-                continue
-            for key, start in zip(map(bytes, shard["keys"].numpy()), shard["starts"].tolist(), strict=True):
-                if key in wanted:
-                    found[key] = shard["features"], start
-        return found
+
+    def find(self, wanted: set[bytes]) -> dict[bytes, tuple[Tensor, int]]:
+        """The shard and the first row of each wanted passage that the store has."""
+        return {
+            key: (shard["features"], start)
+            for _, shard in self._shards_with(wanted)
+            for key, start in zip(map(bytes, shard["keys"].numpy()), shard["starts"].tolist(), strict=True)
+            if key in wanted
+        }
+
+    def forget(self, wanted: set[bytes]) -> None:
+        for path in [path for path, _ in self._shards_with(wanted)]:
+            path.unlink(missing_ok=True)
 
     def add(self, passages: dict[bytes, np.ndarray], rank: int = 0, processes: int = 1) -> None:
         """Compute and write this process's share of `passages`."""
@@ -113,8 +135,10 @@ class _Store:
             features = features.half()
         joined = b"".join(keys)
         table = torch.frombuffer(bytearray(joined), dtype=torch.uint8).view(len(keys), -1)
-        with replacing(self.folder / f"{hashlib.sha256(joined).hexdigest()[:32]}.safetensors") as partial:
-            partial.write_bytes(save({"features": features, "starts": starts, "keys": table}))
+        content = save({"features": features, "starts": starts, "keys": table})
+        name = f"{hashlib.sha256(joined).hexdigest()[:32]}-{zlib.crc32(content):08x}.safetensors"
+        with replacing(self.folder / name) as partial:
+            partial.write_bytes(content)
 
 
 class WordFeatures:
@@ -130,7 +154,7 @@ class WordFeatures:
         precision: torch.dtype = torch.float32,
         overwrite: bool = False,
     ) -> None:
-        root = Path(folder or os.environ.get("LOCALCRF_FEATURE_CACHE") or Path(HF_HOME, "localcrf", "features"))
+        root = Path(folder or os.environ.get("LOCALCRF_FEATURE_CACHE") or self._default_folder())
         rank, processes = (
             (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
         )
@@ -139,7 +163,9 @@ class WordFeatures:
         for number, encoder in enumerate(model.encoders):
             store = _Store(encoder, root, device or model.device, precision)
             keys = [_key(pieces) for pieces in _pieces(tokenizer, passages, number)]
-            found = {} if overwrite else store.find(set(keys))
+            if overwrite:
+                store.forget(set(keys))
+            found = store.find(set(keys))
             _together()  # Nobody writes until everybody has looked, so that all divide the same work.
             # Machines that share no disk find the others' shards missing on the second round.
             for share in ((rank, processes), (0, 1)):
@@ -150,6 +176,16 @@ class WordFeatures:
                 _together()
                 found = store.find(set(keys)) if absent else found
             self.places.append([found[key] for key in keys])
+
+    def _default_folder(self) -> Path:
+        folder = Path(HF_HOME, "localcrf", "features")
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            logger.warning("%s is read-only, so the features are not kept; see --feature_cache_dir.", HF_HOME)
+            folder = Path(tempfile.mkdtemp(prefix="localcrf-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     def of(self, words: Sequence[str]) -> Tensor:
         """[words, width] for one of the passages."""

@@ -43,6 +43,8 @@ def find_model(name: str | os.PathLike, **hub: Unpack[HubOptions]) -> SavedModel
     name = os.fspath(name)
     local = Path(name).exists()
     if local and not Path(name, "config.json").is_file():
+        if Path(name, "adapter_config.json").is_file():
+            raise ValueError(f"{name} holds only an adapter; save the result of the model's merge_and_unload().")
         raise ValueError(f"{name} is not a model's folder: it has no config.json.")
     if not local and not HUB_NAME.fullmatch(name):
         raise ValueError(f"{name}: no such folder; check the path.")

@@ -29,9 +29,13 @@ def load_tagger(saved: SavedModel) -> tuple[LocalCRFPreTrainedModel, LocalCRFTok
         model, report = _MODELS[str(saved.kind)].from_pretrained(
             saved.place, output_loading_info=True, use_safetensors=True, **saved.hub
         )
-    except (SafetensorError, RuntimeError) as error:
+    except SafetensorError as error:
         raise ValueError(
             f"{name}: the weights are cut short or damaged ({error}); copy or download them again."
+        ) from None
+    except RuntimeError as error:
+        raise ValueError(
+            f"{name}: the weights do not load into the model that config.json describes: {error}"
         ) from None
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"{name}: {len(missing)} weights are missing, such as {missing[0]}; copy the model again.")

@@ -1,7 +1,9 @@
 """Files and model folders that appear only once they are whole."""
 
+import errno
 import gzip
 import os
+import re
 import shutil
 import sys
 import uuid
@@ -12,23 +14,33 @@ from typing import IO
 
 from safetensors import SafetensorError
 
-from ..shipping import ENCODER_KINDS, shipped_files
+from ..shipping import ENCODER_KINDS
 
 STAGING = ".saving"
 REPORTS = ("README.md", "all_results.json", "predictions.txt", "predictions.jsonl")  # What a run says of its model.
-_OF_ONE_MODEL = (
+OF_ONE_MODEL = (
     *("model*.safetensors*", "crf.safetensors", "encoder-*.onnx*", "head.onnx*", "extra_tokenizers.json"),
     *(f"encoder_{kind}.py" for kind in ENCODER_KINDS),
 )
+# How safetensors and torch tell of a write that failed.
+_FAILED_WRITE = re.compile(r"No space left|os error \d+|file write failed|unexpected pos|open file failed")
 
 
 @contextmanager
 def replacing(path: str | os.PathLike) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only once it is whole and on disk."""
-    path = Path(path)
+    """A path to write to, which takes the place of `path` only once it is whole and on disk.
+
+    As with a write in place, a symbolic link is followed, and a file keeps its permissions.
+    """
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "it is read-only", str(path))
+    partial = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
+        if path.exists():
+            partial.touch(0o600)
+            shutil.copymode(path, partial)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
@@ -39,7 +51,9 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
 
 def is_plain_file(path: str | None) -> bool:
     """Whether output goes to a file that may be replaced, and not to standard output, a device or a pipe."""
-    return path not in (None, "-") and (Path(str(path)).is_file() or not Path(str(path)).exists())
+    if path is None or re.fullmatch(r"-|/dev/std\w+|/(dev|proc/\w+)/fd/\d+", path):
+        return False
+    return Path(path).is_file() or not Path(path).exists()
 
 
 @contextmanager
@@ -48,7 +62,7 @@ def writing(path: str | None) -> Iterator[IO[str]]:
     if path is None or path == "-":
         yield sys.stdout
     elif not is_plain_file(path):
-        with open(path, "w", encoding="utf-8") as file:
+        with open(path, "a", encoding="utf-8") as file:
             yield file
     else:
         opener = gzip.open if path.lower().endswith(".gz") else open
@@ -57,26 +71,6 @@ def writing(path: str | None) -> Iterator[IO[str]]:
             opener(partial, "wt", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
         ):
             yield file
-
-
-def refuse_overwriting(output: str | None, *inputs: str | None) -> None:
-    if output and Path(output).is_dir():
-        raise ValueError(f"{output} is a folder; name a file.")
-    if (
-        output
-        and Path(output).is_file()
-        and any(one and Path(one).exists() and os.path.samefile(one, output) for one in inputs)
-    ):
-        raise ValueError(f"{output} is also an input; name another file for the output.")
-
-
-def refuse_replacing_a_model(folder: Path, remedy: str) -> None:
-    """Nor may a model's files take the place of others, such as the user's own README.md."""
-    if (folder / "config.json").exists() or any(folder.glob("*.safetensors")):
-        raise ValueError(f"{folder} already holds a model; name another folder, or add {remedy}.")
-    written = (*REPORTS, "tokenizer*.json", *shipped_files("modeling_localcrf", ENCODER_KINDS))
-    if others := [path.name for pattern in written for path in sorted(folder.glob(pattern))]:
-        raise ValueError(f"Saving would replace files such as {others[0]} in {folder}; add {remedy}.")
 
 
 @contextmanager
@@ -88,18 +82,28 @@ def staging(folder: str | os.PathLike, owner: bool = True) -> Iterator[Path]:
         hidden.mkdir(parents=True)
     try:
         yield hidden
-    except (SafetensorError, RuntimeError) as error:  # How safetensors and torch report a full disk.
-        raise OSError(f"Cannot save in {folder}; is the disk full? Earlier checkpoints are whole. ({error})") from None
+    except (SafetensorError, RuntimeError) as error:
+        if not _FAILED_WRITE.search(str(error)):
+            raise
+        hint = "" if re.search(r"os error (?!28\b)|open file", str(error)) else "; is the disk full?"
+        raise OSError(f"Cannot save in {folder}{hint or '.'} Earlier checkpoints are whole. ({error})") from None
     finally:
         if owner:
             shutil.rmtree(hidden, ignore_errors=True)
 
 
 def move_model(source: Path, folder: Path) -> None:
-    """Move a saved model's files into place. The config goes first and comes last, so that a mixture never loads."""
-    (folder / "config.json").unlink(missing_ok=True)
-    for stale in [file for pattern in _OF_ONE_MODEL for file in folder.glob(pattern)]:
-        stale.unlink()
+    """Move a saved model's files into place. The config goes first and comes last, so that a mixture never loads.
+
+    All get the permissions of the model that they replace, or else those of a new file.
+    """
+    if (source / "config.json").exists():  # An adapter has none, and may lie beside its base model.
+        example = folder / "config.json" if (folder / "config.json").exists() else source / "config.json"
+        for file in source.iterdir():
+            shutil.copymode(example, file)
+        (folder / "config.json").unlink(missing_ok=True)
+        for stale in [file for pattern in OF_ONE_MODEL for file in folder.glob(pattern)]:
+            stale.unlink()
     for file in sorted(source.iterdir(), key=lambda file: file.name == "config.json"):
         file.replace(folder / file.name)
 

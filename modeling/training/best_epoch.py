@@ -1,7 +1,14 @@
 """Which evaluation of a run is the best, and when to stop looking for a better one."""
 
+import logging
+from pathlib import Path
+
 from transformers.trainer_callback import TrainerCallback, TrainerControl, TrainerState
 from transformers.training_args import TrainingArguments
+
+from ..storage.checkpoints import fault_of
+
+logger = logging.getLogger(__name__)
 
 
 def evaluations(args: TrainingArguments, state: TrainerState) -> tuple[list[float], float]:
@@ -20,6 +27,31 @@ class LossBreaksTies(TrainerCallback):
     ) -> None:
         if args.metric_for_best_model and evaluations(args, state)[1] == state.global_step:
             state.best_metric = None
+
+
+class FindsBestCheckpoint(TrainerCallback):
+    """A resumed run's best checkpoint may since have been moved or damaged."""
+
+    def __init__(self, resumed: Path) -> None:
+        self.resumed = resumed
+
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **unused: object
+    ) -> None:
+        if state.best_model_checkpoint is None:
+            return
+        best = self.resumed.parent / Path(state.best_model_checkpoint).name
+        if state.best_global_step == state.global_step:
+            best = self.resumed
+        elif fault := fault_of(best, weights_only=True):
+            logger.warning("The best checkpoint so far, %s, %s; the best is chosen from here on.", best, fault)
+            best, state.best_global_step = self.resumed, state.global_step
+            state.log_history = [
+                log for log in state.log_history if "eval_loss" not in log or log["step"] == state.global_step
+            ]
+            key = "eval_" + str(args.metric_for_best_model).removeprefix("eval_")
+            state.best_metric = next((log[key] for log in state.log_history if key in log), None)
+        state.best_model_checkpoint = str(best)
 
 
 class EarlyStopping(TrainerCallback):

@@ -17,11 +17,14 @@ from ..hub.run_record import RunRecord, SplitScores, TrainingData
 from ..inference.beliefs import Beliefs
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.metrics import headline
+from ..scoring.prediction_files import label_line
+from ..storage.checkpoints import remove_checkpoints
 from ..storage.safe_writing import remove_reports, replacing
 from ..tokenization_localcrf import LocalCRFTokenizer
+from .best_epoch import FindsBestCheckpoint
 from .calibration import best_decoding, best_temperature
 from .plan import Plan, plan
-from .resuming import remove_checkpoints, starting_point
+from .resuming import check_belongs, definition, starting_point
 from .run_trainer import RunTrainer
 from .scored_split import ScoredSplit
 from .settings import Settings
@@ -48,7 +51,7 @@ def _calibrate(ready: Plan, blocks: list[Beliefs]) -> list[Beliefs]:
 
 def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
     with replacing(folder / "predictions.txt") as path:  # As run_ner.py writes them.
-        path.write_text("".join(" ".join(one.labels) + "\n" for one in sentences), "utf-8", "replace")
+        path.write_text("".join(label_line(one) for one in sentences), "utf-8", "replace")
     with replacing(folder / "predictions.jsonl") as path, path.open("w", encoding="utf-8") as file:
         write((Row(sentence) for sentence in sentences), "jsonl", file)
 
@@ -69,9 +72,13 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
     ready = plan(settings, given)
     with explained(repository):
         args, share, trainer = ready.args, ready.train.share, RunTrainer(ready)
-    if checkpoint is None and args.should_save:
+    trainer.run_definition = definition(ready)
+    check_belongs(checkpoint, trainer.run_definition, settings.model.model_name_or_path or ())
+    if checkpoint is not None:
+        trainer.add_callback(FindsBestCheckpoint(checkpoint))
+    elif args.should_save:
         remove_checkpoints(folder)
-    results: dict[str, object] = trainer.train(checkpoint).metrics
+    results: dict[str, object] = trainer.train(checkpoint and str(checkpoint)).metrics
     del results["total_flos"]
     blocks = list(trainer.predictor(cached=True).read(ready.dev))
     if blocks and ready.dev_is_whole:
@@ -79,6 +86,8 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
     trainer.save_model(_internal_call=True)
     if args.should_save:
         remove_reports(folder)
+        if "save_total_limit" not in settings.given:
+            remove_checkpoints(folder, keep=trainer.state.best_global_step or trainer.state.global_step)
     if not trainer.is_world_process_zero():
         return Finished(ready.model, ready.tokenizer, None)
 

@@ -1,6 +1,7 @@
 """`TrainingArguments` from a run's flags, with defaults that suit a CRF and the size of the corpus."""
 
 import math
+import os
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -45,14 +46,15 @@ def training_arguments(
     # A small corpus or a short run gets smaller batches, and then more epochs, towards the 400 steps that a head needs.
     seen = int(sentences * min(6, flags.num_train_epochs or 6))
     batch = flags.per_device_train_batch_size or min(32, max(8, seen // 384))
+    undecided = not flags.fp16 and os.environ.get("ACCELERATE_MIXED_PRECISION", "no") == "no"
     chosen: dict[str, Any] = {
         "use_cpu": use_cpu,
         "dataloader_pin_memory": not use_cpu,
-        "bf16": words >= 20_000 and not flags.fp16 and has_fast_bf16("cpu" if use_cpu else "cuda"),
+        "bf16": words >= 20_000 and undecided and has_fast_bf16("cpu" if use_cpu else "cuda"),
         "num_train_epochs": min(20, max(6, math.ceil(400 / math.ceil(sentences / batch)))),
         "weight_decay": 0.01,
         "warmup_steps": 0.05,
-        "save_total_limit": 1,
+        "save_total_limit": 2,  # One to fall back on.
         "logging_strategy": "epoch" if flags.logging_steps is None else "steps",
         "ddp_find_unused_parameters": False,
         "report_to": "none",
@@ -64,4 +66,5 @@ def training_arguments(
 
 
 def precision_of(args: TrainingArguments) -> torch.dtype:
-    return torch.bfloat16 if args.bf16 else torch.float16 if args.fp16 else torch.float32
+    """By the flags, or else by the launcher."""
+    return {"bf16": torch.bfloat16, "fp16": torch.float16}.get(args.mixed_precision, torch.float32)

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import yaml
 from transformers import HfArgumentParser, TrainingArguments
+from transformers.hf_argparser import string_to_bool
 
 from ..hub.run_record import Flags, as_flags
 from .run_flags import NEEDLESS, DataFlags, ModelFlags, RunFlags, TrainerFlags
@@ -66,6 +67,8 @@ class _Parser(HfArgumentParser):
             self.add_argument(f"--{name}", nargs="?", help=argparse.SUPPRESS)
         for action in self._actions:
             action.default = argparse.SUPPRESS
+            if action.type is string_to_bool:  # Those whose default is None would demand a value.
+                action.nargs, action.const = "?", True
         self._option_string_actions["--incomplete"].nargs = "*"
         resume = self._option_string_actions["--resume_from_checkpoint"]
         resume.nargs, resume.const = "?", "last"

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader, Dataset, Sampler
 from transformers import Trainer
 from transformers.trainer_pt_utils import LengthGroupedSampler
-from transformers.trainer_utils import EvalPrediction, HubStrategy, rotate_checkpoints
+from transformers.trainer_utils import EvalPrediction, HubStrategy, TrainOutput, rotate_checkpoints
 
 from ..alignment import IGNORE, word_labels
 from ..data.documents import Sentence
@@ -22,6 +23,7 @@ from ..hub.publishing import push
 from ..hub.run_record import CardFacts, Effort, RunRecord, SplitScores, hardware_of
 from ..schemes import UNKNOWN
 from ..scoring.metrics import headline, score
+from ..storage.checkpoints import Definition, seal
 from ..storage.safe_writing import move_model, staging
 from .best_epoch import LossBreaksTies
 from .collation import DataCollatorForLocalCRF
@@ -68,6 +70,8 @@ class LocalCRFTrainer(Trainer):
     (1, 3)
     """
 
+    run_definition: Definition = {}  # Kept in each checkpoint.
+
     def __init__(
         self,
         *args: Any,
@@ -103,6 +107,7 @@ class LocalCRFTrainer(Trainer):
         return headline(score(gold, predicted))
 
     def _group_of(self, name: str, decayed: bool) -> dict[str, float]:
+        name = re.sub(r"\.modules_to_save\.[^.]+", "", name)  # As PEFT renames them.
         if "crf.transitions." in name:
             return {"lr": self.transition_learning_rate, "weight_decay": 0.0}
         if name.endswith(".scores"):  # With its usual epsilon, Adam gives an n-gram seen once a common one's step.
@@ -121,6 +126,15 @@ class LocalCRFTrainer(Trainer):
             kind, options = self.optimizer_cls_and_kwargs or self.get_optimizer_cls_and_kwargs(self.args, model)
             self.optimizer: Any = kind([{"params": own, **dict(group)} for group, own in groups.items()], **options)
         return self.optimizer
+
+    def train(self, *args: Any, **kwargs: Any) -> TrainOutput:
+        """Every process ends with the main one's weights, even where only that one has the best checkpoint."""
+        output = super().train(*args, **kwargs)
+        if self.args.load_best_model_at_end and isinstance(self.model_wrapped, nn.parallel.DistributedDataParallel):
+            for weights in self.model.parameters():
+                if weights.requires_grad:
+                    distributed.broadcast(weights.detach(), 0)
+        return output
 
     def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler | None:
         sampler = super()._get_train_sampler(train_dataset)
@@ -169,10 +183,13 @@ class LocalCRFTrainer(Trainer):
             self.accelerator.wait_for_everyone()
             if self.args.should_save:
                 self.state.save_to_json(str(written / "trainer_state.json"))
+                seal(written, self.run_definition)
                 shutil.rmtree(folder / name, ignore_errors=True)
                 written.rename(folder / name)
                 rotate_checkpoints(str(folder), self.args.save_total_limit, best, use_mtime=True)
         self.accelerator.wait_for_everyone()
+        if not self.args.should_save:  # Where no disk is shared, it has left its random state there.
+            shutil.rmtree(hidden / name, ignore_errors=True)
 
     def save_model(self, output_dir: str | os.PathLike | None = None, _internal_call: bool = False) -> None:
         folder = Path(output_dir or self.args.output_dir)
@@ -186,7 +203,7 @@ class LocalCRFTrainer(Trainer):
 
     def effort(self) -> Effort:
         args, state = self.args, self.state
-        precision = "bf16" if args.bf16 else "fp16" if args.fp16 else "fp32"
+        precision = {"no": "fp32"}.get(mixed := str(self.accelerator.mixed_precision), mixed)  # A launcher may set it.
         return Effort(
             state.epoch or 0, state.global_step, precision, args.world_size, hardware_of(args.device), args.seed
         )

@@ -27,6 +27,7 @@ class ReadOptions:
     strict: bool = False
     tagged: bool = True
     word_rule: str | None = None
+    pos_names: Sequence[str] | None = None
 
     @property
     def rule(self) -> str:

@@ -93,7 +93,8 @@ def _word_record(record: Record, key: str, source: str, line: int, options: Read
         tags = column(options.tag_column, "--label_column_name")
         sentence.labels = [name_tag(tag, options.tag_names, source, line) for tag in tags]
     if options.pos_column is not None:
-        sentence.pos = column(options.pos_column, "--pos_column_name")
+        tags = column(options.pos_column, "--pos_column_name")
+        sentence.pos = [name_tag(tag, options.pos_names, source, line) for tag in tags]
     return sentence
 
 
@@ -129,10 +130,13 @@ def read_json(path: str, options: ReadOptions) -> Iterator[Entry]:
 
 
 def _with_names(features: "Features", options: ReadOptions) -> ReadOptions:
-    """Take the names of integer tags from a `ClassLabel` column."""
-    column = find_name(features, TAG_NAMES if options.tag_column is None else [str(options.tag_column)])
-    names = getattr(getattr(features.get(column), "feature", None), "names", None)
-    return replace(options, tag_names=options.tag_names or names)
+    """Take the names of integer tags from `ClassLabel` columns."""
+
+    def names(wanted: Sequence[str]) -> Sequence[str] | None:
+        return getattr(getattr(features.get(find_name(features, wanted)), "feature", None), "names", None)
+
+    tags = options.tag_names or names(TAG_NAMES if options.tag_column is None else [str(options.tag_column)])
+    return replace(options, tag_names=tags, pos_names=names([str(options.pos_column)]))
 
 
 def read_dataset(dataset: "Dataset", source: str, options: ReadOptions) -> Iterator[Entry]:

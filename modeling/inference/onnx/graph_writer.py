@@ -1,6 +1,5 @@
 """Writes a tagger's transformers and head as ONNX graphs for input of any length."""
 
-import hashlib
 import json
 import logging
 import warnings
@@ -16,6 +15,7 @@ from ...crf import CRF
 from ...encoder_transformer import TransformerEncoder
 from ...modeling_localcrf import LocalCRFPreTrainedModel
 from ...storage.finding_models import EXPORTED
+from ...storage.fingerprints import sha256
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ...word_encoder import EncoderSpec
 from .quantising import quantise
@@ -95,11 +95,9 @@ def write_export(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, f
     _write_head(model.crf, folder / HEAD_FILE)
     (folder / REST_FILE).write_bytes(save(rest))
 
-    sha256 = {}  # Lists the files, and tells `localcrf tag` one export from another when it resumes.
-    for path in sorted(folder.iterdir()):
-        with path.open("rb") as file:
-            sha256[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    config = LocalCRFConfig(specs, model.label_set.labels, int8=int8, sha256=sha256, **settings_of(model.config))
+    # It lists the files, and tells `localcrf tag` one export from another when it resumes.
+    sums = {path.name: sha256(path) for path in sorted(folder.iterdir())}
+    config = LocalCRFConfig(specs, model.label_set.labels, int8=int8, sha256=sums, **settings_of(model.config))
     tokenizer.save_pretrained(folder)
     text = json.dumps(config.to_diff_dict() | {"model_type": EXPORTED}, indent=2)
     (folder / "config.json").write_text(text + "\n", encoding="utf-8")

@@ -4,9 +4,11 @@ import importlib
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import ModuleType
 from typing import cast
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -54,6 +56,10 @@ class _Graph:
         options.log_severity_level = 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # Torch needs the cores between calls.
         try:
+            # In the Hub's cache, a large graph's weights are a link out of its folder, which the runtime refuses.
+            if (data := Path(f"{path}.data")).is_symlink():
+                self.weights = np.memmap(data, mode="r")
+                options.add_external_initializers_from_files_in_memory([data.name], [self.weights], [len(self.weights)])
             self.session = runtime.InferenceSession(
                 path, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER
             )
@@ -96,7 +102,14 @@ class _ExportedHead(nn.Module):
 
 def exported_files(saved: SavedModel) -> list[str]:
     """Beside the config and the tokenizer."""
-    return list(cast(dict[str, str], saved.config["sha256"]))
+    names = list(cast(dict[str, str], saved.config["sha256"]))
+    if strange := [name for name in names if Path(name).name != name]:
+        raise ValueError(f"{saved.name}: config.json lists {strange[0]!r}, which is outside the export's folder.")
+    return names
+
+
+def is_export(model: nn.Module) -> bool:
+    return any(isinstance(module, _ExportedHead) for module in model.modules())
 
 
 def load_exported(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, LocalCRFTokenizer]:

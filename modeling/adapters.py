@@ -1,0 +1,28 @@
+"""PEFT freezes all but its adapters and a module named `classifier`. This keeps a tagger's head in training too."""
+
+import importlib
+from typing import Protocol
+
+from torch import nn
+
+from .crf import CRF, Transitions
+from .heads import Head
+
+
+class AdapterConfig(Protocol):
+    inference_mode: bool
+    modules_to_save: list[str] | None
+
+
+def train_head_whole(model: nn.Module, adapter: str, config: AdapterConfig) -> None:
+    """Add the head and the transitions to a new adapter's `modules_to_save`. A saved adapter already lists its own."""
+    if config.inference_mode or not hasattr(config, "modules_to_save") or not isinstance(model.crf, CRF):
+        return
+    parts = {f"crf.{name}": part for name, part in model.crf.named_children() if isinstance(part, Head | Transitions)}
+    for part in parts.values():
+        for name, layer in list(part.named_modules()):
+            if hasattr(layer, "get_base_layer"):  # `target_modules="all-linear"` reaches into the head.
+                part.set_submodule(name, layer.get_base_layer())
+    config.modules_to_save = [*(config.modules_to_save or ()), *parts]
+    # Through importlib, so that transformers does not demand peft of everyone who loads a checkpoint.
+    importlib.import_module("peft.utils")._set_trainable(model, adapter, list(parts), inference_mode=False)  # noqa: SLF001

@@ -20,7 +20,7 @@ def as_typed(words: list[str]) -> tuple[str, list[tuple[int, int]]]:
         offsets.append((len(text), len(text) + len(word)))
         text += word
         in_quotes ^= word == '"'
-        tight = word in ("(", "[", "$") or (word == '"' and in_quotes)
+        tight = word in ("(", "[", "$", "¿", "¡") or (word == '"' and in_quotes)
     return text, offsets
 
 

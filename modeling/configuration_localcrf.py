@@ -27,6 +27,7 @@ class TaggerConfig:
     split_above: int | None = None
     decoding: str = "viterbi"
     span_temperature: float = 1.0
+    line_break_cost: float = 4.6
     format_version: int = FORMAT_VERSION
 
     if TYPE_CHECKING:

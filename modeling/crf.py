@@ -12,8 +12,10 @@ from .heads import Head
 from .posterior import Posterior
 from .schemes import Lattice
 from .sequences import places
+from .words import BLANK, LINE, WRAP
 
 _NEVER = float("-inf")
+_BLANK_LINE_COST = 80.0  # In nats: more than any score, yet finite, so that a span can still be forced across one.
 
 
 class Transitions(nn.Module):
@@ -74,6 +76,16 @@ class CRF(nn.Module):
             features = features.to(torch.get_autocast_dtype(features.device.type))
         rows = functional.pad(features, (0, 0, 0, spare)) if spare else features
         return self.head(rows, before, after)[: len(features)]
+
+    def across_lines(self, scores: Tensor, line_breaks: Tensor | None, lengths: Tensor) -> Tensor:
+        """Packed scores, less a cost on each state that would carry a span over the line break before its word."""
+        if line_breaks is None or self.lattice.plain:
+            return scores
+        line_breaks = line_breaks.cpu().long()
+        kinds = line_breaks[(line_breaks > 0) & ((line_breaks > 0).cumsum(1) <= lengths[:, None])]
+        costs, line = torch.zeros(BLANK + 1), self.config.line_break_cost
+        costs[[WRAP, LINE, BLANK]] = torch.tensor([line / 4, line, _BLANK_LINE_COST])
+        return scores - (costs[kinds, None] * torch.from_numpy(~self.lattice.starts)).to(scores.device)
 
     def chain(self, scores: Tensor, lengths: Tensor) -> LinearChain:
         """The distribution over legal paths, given packed scores."""

@@ -178,18 +178,23 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         word_features: Tensor | None = None,
         word_counts: Tensor | None = None,
         labels: Tensor | None = None,
+        line_breaks: Tensor | None = None,
         **unused: object,
     ) -> tuple[LinearChain, Tensor | None]:
         """The chain, and the word of each piece if there are pieces."""
         if word_features is not None and word_counts is not None:
             if self._is_replica:
                 raise ValueError("DataParallel cannot divide packed word_features; use LocalCRFTrainer, or torchrun.")
-            lengths = word_counts.cpu()
-            return self.crf.chain(self.crf.score(word_features, lengths), lengths), None
-        if input_ids is None:
+            lengths, word_index = word_counts.cpu(), None
+            scores = self.crf.score(word_features, lengths)
+        elif input_ids is None:
             raise ValueError("Give input_ids, or word_features and word_counts.")
-        pieces, word_index = self._pieces(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
-        return self.crf.chain(self._scores(pieces), pieces[0].lengths), word_index
+        else:
+            pieces, word_index = self._pieces(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
+            lengths, scores = pieces[0].lengths, self._scores(pieces)
+        if labels is None:  # An annotation says for itself where its spans end.
+            scores = self.crf.across_lines(scores, line_breaks, lengths)
+        return self.crf.chain(scores, lengths), word_index
 
     def chain(self, **inputs: Tensor) -> LinearChain:
         """The distribution over the lattice's paths, for any batch that `forward` takes."""
@@ -213,6 +218,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         unknown_weights: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         return_dict: bool | None = None,
+        line_breaks: Tensor | None = None,
         **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
         """Tag a batch from the tokenizer, or one of cached `word_features` [words, width] and `word_counts` [batch].
@@ -221,7 +227,15 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         with the log-weights `unknown_weights` [batch, words, labels]. The loss is a mean over labels other than -100.
         """
         chain, word_index = self._read(
-            input_ids, attention_mask, word_index, extra_pieces, pos_ids, word_features, word_counts, labels
+            input_ids,
+            attention_mask,
+            word_index,
+            extra_pieces,
+            pos_ids,
+            word_features,
+            word_counts,
+            labels,
+            line_breaks,
         )
         posterior, loss, device = self.crf.posterior(chain), None, chain.emissions.device
         word_index, labels, unknown_weights = (

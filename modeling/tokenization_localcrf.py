@@ -14,13 +14,14 @@ from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import PaddingStrategy, is_torch_tensor, to_py_obj
 
 from .shipping import ship_code
-from .words import WORD_RULES, cut_words
+from .words import FIRST_RULES, WORD_RULES, composed, cut_words, line_breaks
 
 _EXTRA_FILE = "extra_tokenizers.json"
 _LONGEST_WORD = 100  # Characters. The encoder reads a longer word by its two ends.
 _STAND_IN = "_"  # Read for a word of which the vocabulary keeps nothing, such as a zero-width space.
 _NO_PIECE = [0, 0, 0]
-_FILLERS = {"word_index": 0, "offset_mapping": (0, 0), "extra_pieces": _NO_PIECE, "pos_ids": 0}
+_FILLERS = {"word_index": 0, "offset_mapping": (0, 0), "extra_pieces": _NO_PIECE, "pos_ids": 0, "line_breaks": 0}
+_NOT_BY_PIECE = ("extra_pieces", "pos_ids", "line_breaks")
 
 
 def _word_by_word(backend: Tokenizer) -> Tokenizer:
@@ -52,7 +53,8 @@ def _encode(backend: Tokenizer, batch: list[list[str]], special: bool) -> list[E
     return encodings
 
 
-def _readable(word: str) -> str:
+def _readable(word: str, rule: str) -> str:
+    word = word if rule in FIRST_RULES else composed(word)
     if len(word) > _LONGEST_WORD:
         word = word[: _LONGEST_WORD // 2] + word[-_LONGEST_WORD // 2 :]
     return word if word.isascii() else word.encode(errors="replace").decode()  # A lone surrogate is not UTF-8.
@@ -83,6 +85,7 @@ class LocalCRFTokenizer(TokenizersBackend):
     """Gives `input_ids`, `attention_mask` and `word_index`: each piece's word, from 1, or 0 if it is special.
 
     With several encoders, `extra_pieces` holds the others' pieces as rows of (encoder, id, word index).
+    For raw text, all but the first four word rules add `line_breaks`: what comes before each word.
     Nothing is truncated unless you ask with `max_length`.
 
     >>> tokenizer = LocalCRFTokenizer.from_encoder("distilbert/distilbert-base-cased")
@@ -93,12 +96,14 @@ class LocalCRFTokenizer(TokenizersBackend):
     vocab_files_names = {"tokenizer_file": "tokenizer.json", "extra_file": _EXTRA_FILE}
     model_input_names = ["input_ids", "attention_mask", "word_index"]
 
-    def __init__(self, word_rule: str = "standard", extra_file: str | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, word_rule: str = "standard", extra_file: str | None = None, language: str = "en", **kwargs: Any
+    ) -> None:
         kwargs["auto_map"] = {"AutoTokenizer": ["tokenization_localcrf.LocalCRFTokenizer", None]}
-        super().__init__(word_rule=word_rule, **kwargs)
+        super().__init__(word_rule=word_rule, language=language, **kwargs)
         if word_rule not in WORD_RULES:
             raise ValueError(f"word_rule must be one of {', '.join(WORD_RULES)}, but is {word_rule!r}.")
-        self.word_rule = word_rule
+        self.word_rule, self.language = word_rule, language  # The language's own rules cut long text into sentences.
         specs = json.loads(Path(extra_file).read_bytes()) if extra_file else []
         self.extra_backends = [Tokenizer.from_str(json.dumps(spec)) for spec in specs]
 
@@ -147,6 +152,7 @@ class LocalCRFTokenizer(TokenizersBackend):
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> tuple[str, ...]:
         for origin in ("is_local", "local_files_only", "extra_file", "tokenizer_file"):
             self.init_kwargs.pop(origin, None)
+        self.init_kwargs |= {"word_rule": self.word_rule, "language": self.language}
         ship_code(__name__, save_directory)
         extra = Path(save_directory, _EXTRA_FILE)
         extra.unlink(missing_ok=True)
@@ -175,10 +181,12 @@ class LocalCRFTokenizer(TokenizersBackend):
         batched = not isinstance(text, str) and (not is_split_into_words or bool(text) and not isinstance(text[0], str))
         texts = text if batched else [text]
         if is_split_into_words:
-            batch = [[_readable(word) for word in words] for words in texts]
+            batch = [[_readable(word, self.word_rule) for word in words] for words in texts]
         else:
             cuts = [self.cut(one) for one in texts]
-            batch = [[_readable(one[a:b]) for a, b in cut] for one, cut in zip(texts, cuts, strict=True)]
+            batch = [
+                [_readable(one[a:b], self.word_rule) for a, b in cut] for one, cut in zip(texts, cuts, strict=True)
+            ]
 
         encodings = _encode(self._tokenizer, batch, add_special_tokens)
         if max_length is not None and options.get("truncation_strategy", "do_not_truncate") != "do_not_truncate":
@@ -200,6 +208,8 @@ class LocalCRFTokenizer(TokenizersBackend):
             data["length"] = [len(one) for one in encodings]
         if pos_tags is not None:
             data["pos_ids"] = [[pos_id(tag) for tag in tags] for tags in (pos_tags if batched else [pos_tags])]
+        if not is_split_into_words and self.word_rule not in FIRST_RULES:
+            data["line_breaks"] = list(map(line_breaks, texts, cuts))
         if self.extra_backends:
             data["extra_pieces"] = [[_NO_PIECE] for _ in batch]  # Never empty, so that it always has three axes.
         for number, backend in enumerate(self.extra_backends, 1):
@@ -225,7 +235,7 @@ class LocalCRFTokenizer(TokenizersBackend):
         for key, rows in own.items():
             rows = rows if batched else [rows]
             if padding not in (False, PaddingStrategy.DO_NOT_PAD):
-                width = max(map(len, rows)) if key in ("extra_pieces", "pos_ids") else len(ids[0] if batched else ids)
+                width = max(map(len, rows)) if key in _NOT_BY_PIECE else len(ids[0] if batched else ids)
                 fills = [[_FILLERS[key]] * (width - len(row)) for row in rows]
                 rows = [fill + row if left else row + fill for row, fill in zip(rows, fills, strict=True)]
             own[key] = rows if batched else rows[0]

@@ -21,7 +21,7 @@ from localcrf.cli import main
 from localcrf.data import documents
 from localcrf.encoder_transformer import TransformerEncoder
 from localcrf.inference import gazetteer
-from localcrf.words import WORD_RULES, cut_words
+from localcrf.words import cut_words, pattern_of
 
 TEXT, TEST = "Mara Voss left Oslo.\n", EXAMPLES / "test.conll"
 
@@ -157,7 +157,7 @@ def test_audit_places_a_long_sentences_words_only_a_few_times(cli, trained, tmp_
 @settings(max_examples=300)
 @given(st.text("🇳🇴🇸 a\u0301\u200d\u200c\ufe0f\u0903\u0600\u0d4e🏽👩\n", max_size=12))
 def test_flags_are_cut_as_the_first_release_cut_them(text):
-    pattern = WORD_RULES["standard"].pattern
+    pattern = pattern_of("standard").pattern
     first = regex.compile(pattern[: pattern.index(r"\p{GCB=RI}")] + r"(?![\s\p{Cc}\p{Cf}])\X", regex.VERSION1)
     assert cut_words(text) == [match.span() for match in first.finditer(text)]
 

@@ -69,9 +69,14 @@ def pos_of(passage: Passage) -> list[str] | None:
 
 def recut(sentence: Sentence, rule: str) -> Sentence:
     """The sentence with its words cut further, as raw text would be. Its spans cover the same characters."""
+    if sentence.raw and sentence.raw.rule == rule:
+        return sentence
     words, labels, lines = [], [], []
     for index, (word, label) in enumerate(zip(sentence.words, sentence.labels, strict=True)):
-        parts = [word] if word.isascii() and word.isalpha() else [word[a:b] for a, b in cut_words(word, rule)] or [word]
+        parts = [word]
+        if not (word.isascii() and word.isalpha()):
+            text = " ".join(sentence.words[index : index + 2])  # An initial keeps its stop only before a name.
+            parts = [word[a:b] for a, b in cut_words(text, rule) if a < len(word)] or parts
         words += parts
         labels += [label] + ["I" + label[1:] if label.startswith("B-") else label] * (len(parts) - 1)
         lines += [sentence.line_of(index)] * len(parts)

@@ -10,7 +10,7 @@ from ..data.column_names import TAG_NAMES, WORD_NAMES, find_name
 from ..data.problems import DataError, quote
 from ..data.text_files import read_lines
 from ..schemes import Span
-from ..words import cut_words
+from ..words import composed, cut_words
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +84,9 @@ class Gazetteer:
         self.names: dict[tuple[str, ...], dict[str, int]] = {}
         self.sizes: dict[str, set[int]] = {}  # By first word.
         for name, kind, line in rows:
-            for words in (tuple(name[start:end] for start, end in cut_words(name, one)) for one in (rule, "spaces")):
+            for words in (
+                tuple(composed(name[start:end]) for start, end in cut_words(name, one)) for one in (rule, "spaces")
+            ):
                 if not 0 < len(words) <= _LONGEST:
                     raise DataError(self.source, line, f"{quote(name)} must have 1 to {_LONGEST} words; correct it.")
                 self.names.setdefault(words, {}).setdefault(kind, line)
@@ -101,7 +103,7 @@ class Gazetteer:
 
     def matches(self, words: Sequence[str]) -> Iterator[Span]:
         """From the left, the longest name at each place."""
-        done = 0
+        done, words = 0, list(map(composed, words))
         for start, word in enumerate(words):
             if start >= done and word in self.sizes:
                 for size in sorted(self.sizes[word], reverse=True):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ..data.documents import Document, cut_by
 from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
@@ -18,6 +19,7 @@ from ..storage.finding_models import EXPORTED, SavedModel
 from ..storage.loading_models import load_tagger
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..word_encoder import length_batches
+from ..words import FIRST_RULES, SPACE, line_breaks
 from .beliefs import Batch, Beliefs
 from .devices import Device, choose_device, choose_precision, fork_safe
 from .known_facts import Known, Question, Rules, known_about
@@ -32,6 +34,7 @@ class _Cut(NamedTuple):
     document: Document  # In the model's words.
     passages: list[Passage]  # They hold its words in order.
     weights: np.ndarray | None  # [words, labels]: what is known about them.
+    breaks: list[int]  # What comes before each of them.
 
 
 def words_in(document: Document) -> int:
@@ -95,7 +98,15 @@ class Predictor:
             for passage in passages_of([document], config.context, config.passage_words):
                 passages += self._split(passage, start, known)
                 start += sum(len(sentence.words) for sentence in passage)
-            yield _Cut(document, passages, known.weights)
+            yield _Cut(document, passages, known.weights, self._breaks(document))
+
+    def _breaks(self, document: Document) -> list[int]:
+        heeded = self.tokenizer.word_rule not in FIRST_RULES
+        return [
+            kind
+            for one in document.sentences
+            for kind in (line_breaks(one.text, one.offsets) if one.raw and heeded else [SPACE] * len(one.words))
+        ]
 
     def _split(self, passage: Passage, start: int, known: Known) -> list[Passage]:
         """Long raw text in sentences, though never inside a known span. Words that were given as words stay whole."""
@@ -103,7 +114,8 @@ class Predictor:
         text = passage[0]
         if len(passage) > 1 or not text.raw or len(text.words) <= limit:
             return [passage] if any(sentence.words for sentence in passage) else []
-        starts = [at for at in sentence_starts(text.text, text.offsets) if start + at not in known.inside]
+        starts = sentence_starts(text.text, text.offsets, self.tokenizer.language)
+        starts = [at for at in starts if start + at not in known.inside]
         return [[text.part(*ends)] for ends in zip(starts, [*starts[1:], len(text.words)], strict=True)]
 
     @fork_safe()
@@ -111,16 +123,18 @@ class Predictor:
         passages = [passage for cut in cuts for passage in cut.passages]
         words = list(map(words_of, passages))
         starts, weights = list(accumulate(map(len, words), initial=0)), self._weights(cuts)
+        breaks = torch.tensor([kind for cut in cuts for kind in cut.breaks], dtype=torch.long)
         device, batches = self.model.device, []
         for alike in length_batches(list(map(len, words)), 2048 if device.type == "cpu" else 16384):
             for indices in runs(alike, lambda _: 1, self.batch_size or len(alike)):
                 own = [passages[index] for index in indices]
                 inputs = {name: tensor.to(device) for name, tensor in self._inputs(own).items()}
+                stretches = [slice(starts[index], starts[index + 1]) for index in indices]
+                inputs["line_breaks"] = pad_sequence([breaks[one] for one in stretches], batch_first=True)
                 with torch.no_grad(), torch.autocast(device.type, self.precision, self.precision != torch.float32):
                     posterior = self.model.posterior(**inputs).cpu()
                 if weights is not None:
-                    rows = [weights[starts[index] : starts[index + 1]] for index in indices]
-                    posterior = posterior.given(torch.nn.utils.rnn.pad_sequence(rows, batch_first=True))
+                    posterior = posterior.given(pad_sequence([weights[one] for one in stretches], batch_first=True))
                 batches.append(Batch(own, [starts[index] for index in indices], posterior))
         return Beliefs([cut.document for cut in cuts], batches, self.label_set)
 

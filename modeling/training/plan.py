@@ -1,6 +1,9 @@
 """Settings and data → a model, its examples and its `TrainingArguments`. All that can be refused is, early."""
 
 import logging
+import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +20,7 @@ from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.metrics import warn_of_unseen
 from ..storage.feature_cache import WordFeatures
 from ..tokenization_localcrf import LocalCRFTokenizer
+from ..words import LINE, line_breaks
 from .examples import RUN_WORDS, Examples, fit_scaler
 from .named_encoders import tune_top_layers
 from .partial_annotation import marked_share
@@ -48,12 +52,25 @@ def _has_documents(documents: Sequence[Document]) -> bool:
     return len(sentences_of(documents)) >= 2 * len(documents) > 2 * len({document.source for document in documents})
 
 
-def _split_above(sentences: Sequence[Sentence]) -> int | None:
+def _split_above(sentences: Sequence[Sentence], language: str) -> int | None:
     """The length past which raw text is read in sentences; None if the training texts held several."""
     sample = [one for one in sentences[:: 1 + len(sentences) // 300] if one.raw]
-    if sample and np.mean([len(sentence_starts(one.text, one.offsets)) for one in sample]) > 1.5:
+    if sample and np.mean([len(sentence_starts(one.text, one.offsets, language)) for one in sample]) > 1.5:
         return None
     return max(64, int(np.percentile([len(sentence.words) for sentence in sentences], 99.5)))
+
+
+def _line_break_cost(sentences: Sequence[Sentence]) -> float | None:
+    """The log odds that a span which reaches a line's end stops there; None if none does. Addresses often go on."""
+    goes_on = Counter(
+        label.startswith("I-")
+        for one in sentences
+        if one.raw and not one.plain
+        for kind, before, label in zip(line_breaks(one.text, one.offsets)[1:], one.labels, one.labels[1:], strict=False)
+        if kind == LINE and before[:2] in ("B-", "I-")
+    )
+    odds = (goes_on[False] + 2) / (goes_on[True] + 0.02)  # With no count at all, this gives the default.
+    return round(min(max(math.log(odds), 0.01), 8.0), 2) if goes_on else None
 
 
 def _without_auto(flags: ModelFlags, train: Sequence[Document], labels: Sequence[str]) -> ModelFlags:
@@ -103,9 +120,13 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
     training_arguments(trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags before the model loads.
 
     set_seed(trainer.seed)
-    model, tokenizer, is_new = build(flags, settings.data, splits.train, labels)
+    language = re.split("[-_]", settings.run.language[0].lower())[0] if settings.run.language else None
+    model, tokenizer, is_new = build(flags, settings.data, splits.train, labels, language)
     documents, config = _in_the_models_words(splits.train, tokenizer.word_rule), model.config
-    config.split_above = _split_above(sentences_of(documents)) if config.context == "sentence" else None
+    config.split_above = (
+        _split_above(sentences_of(documents), tokenizer.language) if config.context == "sentence" else None
+    )
+    config.line_break_cost = _line_break_cost(sentences_of(documents)) or config.line_break_cost
     _choose_what_trains(model, settings)
 
     cached = all(encoder.frozen for encoder in model.encoders)

@@ -40,7 +40,9 @@ class ModelFlags:
     feature_dropout: float | None = _flag(None, "on word features (default: 0.2)")
     context: str | None = _flag(None, "auto: document if the files have them", choices=["sentence", "document", "auto"])
     passage_words: int | None = _flag(None, "in a passage of a document (default: 500)")
-    word_rule: str | None = _flag(None, "cuts raw text (default: closest to the corpus)", choices=list(WORD_RULES))
+    word_rule: str | None = _flag(
+        None, "cuts raw text (default: the one that fits the corpus)", choices=list(WORD_RULES)
+    )
     decoding: str | None = _flag(None, "(default: the better on dev for latent lattices)", choices=["viterbi", "spans"])
     lstm_width: int | None = _flag(None, "a BiLSTM of this width each way, above vectors:FILE or skipgram:WIDTH")
     attention: bool = _flag(False, "self-attention above them")
@@ -101,7 +103,9 @@ class RunFlags:
     nesterov_momentum: float = _flag(0.0, "for --optim sgd")
     early_stopping_patience: int = _flag(3, "evaluations without a better dev score; 0 never stops")
     overwrite_output_dir: bool = _flag(False, "replace the model that is there")
-    language: list[str] | None = _flag(None, "for the card: ISO 639 codes")
+    language: list[str] | None = _flag(
+        None, "ISO 639 codes, for the card; the first cuts text into sentences (default: guessed)"
+    )
     license: str | None = _flag(None, "for the card, such as apache-2.0")
     dataset_tags: list[str] | None = _flag(None, "for the card: the data's names")
     widget_examples: list[str] | None = _flag(None, "for the card: texts to show tagged")

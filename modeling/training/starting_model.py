@@ -4,20 +4,21 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 
+import py3langid
 from transformers import BertConfig
 
 from ..alignment import piece_roles
 from ..configuration_localcrf import SETTINGS, LocalCRFConfig, TaggerConfig, settings_of, settle
-from ..data.documents import Document, cut_by, sentences_of
+from ..data.documents import Document, Sentence, cut_by, sentences_of
 from ..data.passages import Passage, group, partly_recut, passages_of, words_of
 from ..data.sentence_ends import shortened
+from ..data.word_choice import fitting_rule, share_off_edges
 from ..encoder_transformer import TransformerEncoder
 from ..modeling_localcrf import LocalCRFForTokenClassification, LocalCRFPreTrainedModel
 from ..schemes import LabelSet, Lattice
 from ..storage.finding_models import find_model
 from ..storage.loading_models import is_tagger, load_tagger
 from ..tokenization_localcrf import LocalCRFTokenizer
-from ..words import closest_rule
 from .named_encoders import is_transformer, layers_of, make_encoders
 from .run_flags import DataFlags, ModelFlags
 from .sources import Material
@@ -49,8 +50,13 @@ def training_passages(
     return passages if with_pos else partly_recut(passages, word_rule)
 
 
+def _language_of(sentences: Sequence[Sentence]) -> str:
+    sample = " ".join(one.text[:300] for one in sentences[:: 1 + len(sentences) // 100])
+    return py3langid.classify(sample.encode(errors="ignore"))[0]
+
+
 def build(
-    flags: ModelFlags, data: DataFlags, train: Sequence[Document], labels: Sequence[str]
+    flags: ModelFlags, data: DataFlags, train: Sequence[Document], labels: Sequence[str], language: str | None
 ) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, bool]:
     """The model, its tokenizer, and whether its head is new."""
     names, (config, lattice) = flags.model_name_or_path or [], head_config(flags, labels)
@@ -58,13 +64,20 @@ def build(
         if flags.layers or flags.max_seq_length:
             raise ValueError(f"{names[0]} is a trained tagger, whose --layers and --max_seq_length cannot change.")
         trained, tokenizer = load_tagger(saved)
-        tokenizer.word_rule = tokenizer.init_kwargs["word_rule"] = flags.word_rule or tokenizer.word_rule
+        tokenizer.language = language or tokenizer.language
+        tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
         model = with_new_head(trained, labels, **_chosen(flags))
         if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
             raise ValueError(f"{names[0]} has n-gram features, which are tied to its types and scheme; train afresh.")
         return model, tokenizer, not _carry_over(trained, model)
 
-    rule = flags.word_rule or closest_rule(word for sentence in sentences_of(train) for word in sentence.words)
+    sentences = sentences_of(train)
+    rule, language = flags.word_rule or fitting_rule(sentences), language or _language_of(sentences)
+    logger.info("Raw text will be cut into words by the rule %s, and into sentences as language %s.", rule, language)
+    if share := share_off_edges(sentences, rule):
+        logger.info(
+            "%.1f%% of the spans start or end inside a word, so the model cannot find them exactly.", 100 * share
+        )
     with_pos = "ngrams" in names and data.pos_column_name is not None
     passages = training_passages([cut_by(document, rule) for document in train], config, rule, with_pos)
     material = Material(passages, lattice, data.locate, config.feature_dropout, flags.lstm_width or 0, flags.attention)
@@ -72,7 +85,9 @@ def build(
     config.encoders = [encoder.spec for encoder in encoders]
     model = LocalCRFForTokenClassification(config, encoders)
     model.piece_roles.copy_(piece_roles(stock[0], len(model.piece_roles)))
-    return model, LocalCRFTokenizer.from_stock(stock, rule), True
+    tokenizer = LocalCRFTokenizer.from_stock(stock, rule)
+    tokenizer.language = language
+    return model, tokenizer, True
 
 
 def with_new_head(

@@ -108,4 +108,5 @@ def closest_rule(words: Iterable[str]) -> str:
         return "spaces"
     if handles > 0.005 * total:
         return "social"
-    return "compounds" if compounds > hyphens else "standard"
+    # A corpus that keeps compounds whole still has lone hyphens, as dashes.
+    return "compounds" if 4 * compounds > hyphens else "standard"

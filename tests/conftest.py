@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 from pathlib import Path
@@ -67,6 +68,16 @@ def exported(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported")
     assert main(["export", str(trained), "--onnx", "--output_dir", str(folder)]) == 0
     return folder
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(name, content):
+        content = content if isinstance(content, str | bytes) else "".join(json.dumps(one) + "\n" for one in content)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
 
 
 @pytest.fixture

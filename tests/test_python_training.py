@@ -95,7 +95,7 @@ def test_a_document_keeps_its_id_its_fields_and_overlapping_spans(tmp_path):
     (tmp_path / "a.jsonl").write_text(json.dumps(record))
     (document,) = localcrf.read(tmp_path / "a.jsonl")
     assert (document.id, document.meta, document.text) == (7, {"year": 1999}, "Bank of Oslo")
-    assert document.layers == {"spans": [(0, 12, "ORG"), (8, 12, "LOC")]}
+    assert document.layers == {"label": [(0, 12, "ORG"), (8, 12, "LOC")]}
 
 
 def test_mistakes_are_named(quick):

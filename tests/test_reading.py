@@ -18,16 +18,6 @@ CSV = (
 TEXT = "Mara Voss left"
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(name, content):
-        content = content if isinstance(content, str | bytes) else "".join(json.dumps(one) + "\n" for one in content)
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 def marked(path, **options):
     return [
         (one.text[one.offsets[a][0] : one.offsets[b - 1][1]], kind)
@@ -196,6 +186,37 @@ COUNTS = {
     "formats/prodigy/fashion_brands_training.jsonl": {"sentences": 1235, "spans": 527, "format": "prodigy"},
     "formats/prodigy/fashion_brands_eval.jsonl": {"sentences": 500, "spans": 238},
     "formats/brat": {"documents": 5, "spans": 78},
+    "crossner-ai/train.txt": {"sentences": 100, "words": 3782, "spans": 532},
+    "crossner-literature/dev.txt": {"sentences": 400, "words": 14503, "spans": 2130},
+    "crossner-music/test.txt": {"sentences": 465, "words": 19605, "spans": 3336},
+    "mit-restaurant/restauranttest.bio": {"sentences": 1521, "words": 14256, "spans": 3151},
+    "ncbi-disease/devel.tsv": {"sentences": 923, "words": 23969, "spans": 787},
+    "conll2002-es/esp.testa": {"sentences": 1915, "words": 52923, "spans": 4352},
+    "germeval2014/NER-de-dev.tsv": {"sentences": 2200, "words": 41653, "spans": 2674, "nested": 212},
+    "genia/test.jsonlines": {"sentences": 1732, "words": 46873, "spans": 4511, "nested": 608},
+    "zh-weibo/weiboNER_2nd_conll.dev": {"sentences": 270, "words": 14509, "spans": 389},
+    "atis/dev": {"sentences": 500, "words": 5703, "spans": 1709},
+    "ja-wikipedia/ner.json": {"sentences": 5343, "characters": 308374, "spans": 13185},
+    "ko-klue/klue-ner-v1.1_dev.tsv": {"sentences": 5000, "characters": 285929, "spans": 14257},
+    "formats/bioc": {"spans": 934, "nested": 11},
+    "formats/bmes": {"spans": 218},
+    "formats/conllu-entities": {"layers": {"upos": 0, "MISC:name": 149}},
+    "formats/doccano-old": {"spans": 3},
+    "formats/gliner": {"spans": 226, "nested": 10},
+    "formats/hipe": {"spans": 416},
+    "formats/kaggle-csv": {"spans": 279},
+    "formats/label-studio": {"spans": 103},
+    "formats/ner-annotator": {"spans": 220},
+    "formats/pubtator": {"spans": 917, "nested": 8},
+    "formats/rasa-json": {"spans": 14},
+    "formats/rasa-yaml": {"spans": 258},
+    "formats/snips": {"spans": 19},
+    "formats/spacy-tuples": {"spans": 205},
+    "formats/spert": {"spans": 548, "nested": 73},
+    "formats/webanno": {"spans": 159, "nested": 96},
+    "formats/wikiann": {"spans": 1413},
+    "formats/word-tag/ner-sent-per-line.iob": {"spans": 7},
+    "formats/word-tag/brown-ca01": {"words": 2242, "scheme": "plain"},
     "formats/uner": {"spans": 966, "format": "iob2"},
 }
 
@@ -205,3 +226,4 @@ COUNTS = {
 def test_the_published_counts_of_public_corpora(cli, name):
     summary = json.loads(cli("inspect", CORPORA / name, "--json"))
     assert {key: summary[key] for key in COUNTS[name]} == COUNTS[name]
+    assert summary["on_word_edges"] >= 0.99 or not name.startswith(("ko-", "ja-", "zh-"))

@@ -50,7 +50,11 @@ def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
     rows = [row for row in json_lines(Path("0.1.0.jsonl").read_text(encoding="utf-8")) if row["model"] == model]
     assert rows
     for row in rows:
-        assert_as_it_was(now[row["of"]], row["is"], row["of"])
+        if row["of"].startswith("inspect") and isinstance(row["is"], str):  # For people to read: it may say more.
+            lines = iter(now[row["of"]].splitlines())
+            assert all(line in lines for line in row["is"].splitlines())
+        else:
+            assert_as_it_was(now[row["of"]], row["is"], row["of"])
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused():

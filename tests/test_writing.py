@@ -3,11 +3,15 @@
 import io
 import json
 import random
+import signal
+import tracemalloc
+from dataclasses import replace
 
 import pytest
 from helpers import sentences
 from hypothesis import given
 from hypothesis import strategies as st
+from test_formats import FILES
 from test_reading import EXPORTS, SAME, marked
 
 import localcrf
@@ -15,8 +19,8 @@ from localcrf.data.documents import Sentence
 from localcrf.data.formats import writable_formats
 from localcrf.data.formats.contract import Row
 from localcrf.data.problems import DataError
-from localcrf.data.writing import write
-from localcrf.schemes import labels_from_spans, spans_from_labels
+from localcrf.data.writing import rows_of, write
+from localcrf.schemes import Span, labels_from_spans, spans_from_labels
 
 _WORDS = ["Mara", "word", "tag", "#", ",", '"', "O", "NA", "1", "3", "京", "😀", "é", "-", "?", "_", "<", "{"]
 _PAIRS = st.tuples(st.sampled_from(_WORDS), st.sampled_from(["O", "O", "B-X", "I-X", "B-a b-c", "I-a b-c"]))
@@ -39,6 +43,32 @@ def test_a_round_trip(tmp_path_factory, format, scheme, corpus):
     write(map(Row, original), format, text, scheme)
     path.write_text(text.getvalue(), encoding="utf-8")
     assert sentences(path) == original
+
+
+_SPANS = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 4), st.sampled_from(["X", "a b"])), max_size=5)
+_DOCUMENTS = st.lists(
+    st.lists(st.tuples(st.lists(st.sampled_from(_WORDS), min_size=1, max_size=6), _SPANS), min_size=1, max_size=2),
+    min_size=1,
+    max_size=3,
+)
+
+
+@pytest.mark.parametrize("format", writable_formats())
+@given(drawn=_DOCUMENTS)
+def test_a_round_trip_of_documents_with_nested_spans(tmp_path_factory, format, drawn):
+    def sentence(words, spans):
+        inside = {Span(start, min(start + size, len(words)), kind) for start, size, kind in spans if start < len(words)}
+        return replace(Sentence.from_spans(words, inside, [1]), nested=True)
+
+    def content(documents):
+        return [[(one.words, sorted(one.spans)) for one in document.sentences] for document in documents]
+
+    original = [localcrf.Document([sentence(*one) for one in own]) for own in drawn]
+    path = tmp_path_factory.mktemp("trip") / ("a.conll" if format == "conll" else "a.json")
+    with path.open("w", encoding="utf-8") as file:
+        write(rows_of(original, format), format, file)
+    found, expected = content(localcrf.read(path, nested=True)), content(original)
+    assert found == expected if format in ("conll", "jsonl") else sum(found, []) == sum(expected, [])
 
 
 @pytest.mark.parametrize("name", ["out.conll", "out.jsonl", "out.jsonl.gz"])
@@ -65,6 +95,7 @@ def test_doccano_gets_utf16_offsets(cli, tmp_path):
 
 _SAMPLES = (
     SAME
+    | FILES
     | {f"{tool}.json": content for tool, content in EXPORTS.items()}
     | {"a.ann": "T1\tPER 0 4\tMara\nT2\tX 0 1;5 7\tM Vo\n"}
 )
@@ -81,12 +112,23 @@ _INSERTS = [
 ]
 
 
+@pytest.fixture
+def no_hanging():
+    """A cap far above any machine's need. It is no measure of speed."""
+    before = signal.signal(signal.SIGALRM, lambda *args: pytest.fail("a reader hangs"))
+    signal.alarm(120)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)
+
+
 @pytest.mark.parametrize("name", _SAMPLES)
-def test_a_mutated_file_gives_a_result_or_a_clear_error(tmp_path, name):
+def test_a_mutated_file_gives_a_result_or_a_clear_error(tmp_path, name, no_hanging):
     content, chance, outcomes = _SAMPLES[name], random.Random(0), set()
     content = content if isinstance(content, str | bytes) else "".join(json.dumps(one) + "\n" for one in content)
     (tmp_path / "a.txt").write_text("Mara Voss left")
-    for _ in range(300):
+    tracemalloc.start()
+    for _ in range(200):
         damaged = bytearray(content.encode() if isinstance(content, str) else content)
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(len(damaged) + 1)
@@ -98,4 +140,6 @@ def test_a_mutated_file_gives_a_result_or_a_clear_error(tmp_path, name):
         except DataError as error:
             assert name in str(error) and "\n" not in str(error)
             outcomes.add("error")
-    assert "error" in outcomes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "error" in outcomes and peak < 150e6

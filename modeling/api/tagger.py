@@ -5,6 +5,7 @@ import math
 import os
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import SupportsIndex, TypedDict, Unpack, overload
 
@@ -201,7 +202,7 @@ class Tagger:
     def evaluate(self, data: Data, *, threshold: float | None = None, **options: Unpack[Reading]) -> Results:
         """The scores of `localcrf evaluate --json`, on any data that `train` takes. `options` are those of `read`."""
         name = os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
-        corpus = read_data(data, name, ReadOptions(**options))
+        corpus = read_data(data, name, replace(ReadOptions(**options), nested=False))
         warn_about(corpus, name)
         return evaluate_model(self._usable(), corpus, name, threshold).results
 

@@ -12,7 +12,7 @@ from .options import Parser, check_output, read_annotated
 
 def main(argv: Sequence[str]) -> None:
     parser = Parser("convert", "Write annotations in another format or scheme.")
-    parser.add_argument("file", help="a file, a .gz or a folder")
+    parser.add_argument("file", help="a file, a .gz, a .zip or a folder")
     parser.add_argument("output", nargs="?", help="default: standard output")
     parser.add_argument(
         "--to",
@@ -23,7 +23,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument(
         "--scheme", type=str.lower, choices=list(SPELLINGS), default="bio", help="of the tags; default: bio"
     )
-    parser.add_word_rule()
+    parser.add_words_and_nesting()
     parser.add_reading()
     args = parser.parse_intermixed_args(argv)
     check_output(args.output, args.file)

@@ -1,16 +1,38 @@
 """`localcrf inspect`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from ..data.formats.contract import json_text
+from ..data.documents import Corpus, sentences_of
+from ..data.formats.contract import as_entities, json_text
 from ..data.problems import quote
+from ..data.reading import warn_of_notes
 from ..data.summary import Summary, shared_sentences, summarise
-from ..views.terminal import printable, table
+from ..views.terminal import marked, printable, table, wants_colour
 from .options import Parser, read_annotated
 
+_SHOWN = 30  # Words.
 
-def _show(path: str, summary: Summary) -> None:
+
+def _examples(corpus: Corpus, types: list[str]) -> Iterator[str]:
+    """Three sentences from all over the file, with spans if any have them. Of a long one, only some words."""
+    sentences = [one for one in sentences_of(corpus) if one.words]
+    chosen = [one for one in sentences if one.spans]
+    chosen = chosen if len(chosen) > 2 else chosen + [one for one in sentences if not one.spans][: 3 - len(chosen)]
+    for sentence in chosen[:: max(1, len(chosen) // 3)][:3]:
+        spans, offsets = sentence.outer_spans, sentence.offsets
+        first = max(spans[0].start - _SHOWN // 3, 0) if spans else 0
+        last = min(max(first + _SHOWN, spans[0].end if spans else 0), len(offsets))
+        last = max([last, *(span.end for span in spans if span.start < last)])
+        low, high = offsets[first][0], offsets[last - 1][1]
+        entities = as_entities([span for span in spans if span.end <= last], sentence)
+        for entity in entities:
+            entity["start"], entity["end"] = entity["start"] - low, entity["end"] - low
+        text = marked(sentence.text[low:high], entities, types, wants_colour())
+        yield f"line {sentence.line_of(first)}: " + "… " * (first > 0) + text + " …" * (last < len(offsets))
+
+
+def _show(path: str, summary: Summary, corpus: Corpus) -> None:
     lines = [f"{path}: format {summary['format']}, scheme {summary['scheme']}"]
     lines.append("{documents:,} documents, {sentences:,} sentences, {words:,} words, {spans:,} spans".format(**summary))
     for name, lengths in [("sentence", summary["sentence_words"])] + [("span", summary["span_words"])] * bool(
@@ -19,8 +41,10 @@ def _show(path: str, summary: Summary) -> None:
         lines.append("Words in a {}: median {median}, 99% up to {p99}, longest {max}".format(name, **lengths))
     lines += [f"{summary['unknown_words']:,} words are marked as unknown"] * bool(summary["unknown_words"])
     lines += [f"Left out {count:,} text(s): {reason}" for reason, count in summary["left_out"].items()]
-    lines += [f"These types differ only by case: {', '.join(group)}" for group in summary["case_clashes"]]
-    print(*map(printable, lines), sep="\n")
+    if (share := summary["on_word_edges"]) < 1:
+        lines.append(f"Under the word rule {summary['word_rule']}, {100 * share:.1f}% of the spans lie on word edges")
+    print(*map(printable, [*lines, *summary["notes"]]), sep="\n")
+    print("", *_examples(corpus, list(summary["types"])), sep="\n")
     print("", table([("Type", "Count"), *((kind, f"{count:,}") for kind, count in summary["types"].items())]), sep="\n")
     kinds = Counter(repair["kind"] for repair in summary["repairs"])
     print("\nRepairs:", ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items()) or "none")
@@ -30,21 +54,23 @@ def _show(path: str, summary: Summary) -> None:
 
 def main(argv: Sequence[str]) -> None:
     parser = Parser("inspect", "Show what is understood of a file; of two, also the sentences that they share.")
-    parser.add_argument("file", help="a file, a .gz or a folder")
+    parser.add_argument("file", help="a file, a .gz, a .zip or a folder")
     parser.add_argument("other", nargs="?", help="a second one, such as the test data")
     parser.add_argument("--json", action="store_true", help="one JSON object; a second file's is under `other`")
-    parser.add_word_rule()
+    parser.add_words_and_nesting()
     parser.add_reading()
     args = parser.parse_intermixed_args(argv)
     paths = [path for path in (args.file, args.other) if path]
     corpora = [read_annotated(path, args, warn=False) for path in paths]
-    summaries = list(map(summarise, corpora))
+    summaries = [summarise(corpus, args.word_rule) for corpus in corpora]
     shared = shared_sentences(*corpora) if args.other else []
     if args.json:
+        for path, corpus in zip(paths, corpora, strict=True):
+            warn_of_notes(corpus, path)
         print(json_text({**summaries[0], "other": summaries[1], "shared": shared} if args.other else summaries[0]))
         return
-    for path, summary in zip(paths, summaries, strict=True):
-        _show(path, summary)
+    for path, summary, corpus in zip(paths, summaries, corpora, strict=True):
+        _show(path, summary, corpus)
         print(end="\n" * bool(args.other))
     if args.other:
         print(

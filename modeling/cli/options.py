@@ -10,7 +10,8 @@ from ..data.column_names import listed_tags
 from ..data.documents import Corpus
 from ..data.formats import known_formats
 from ..data.formats.contract import ReadOptions
-from ..data.reading import entries, files_read, gather, warn_about
+from ..data.gathering import gather
+from ..data.reading import EMPTY_TEXTS, entries, files_read, warn_about
 from ..storage.output_guards import model_files, refuse_overwriting
 from ..words import WORD_RULES
 
@@ -35,13 +36,18 @@ class Parser(argparse.ArgumentParser):
         )
         group.add_argument("--encoding", default="utf-8", help="default: utf-8")
         group.add_argument("--text_column_name", metavar="COLUMN", help="a name, or a number from 1")
-        group.add_argument("--label_column_name", metavar="COLUMN", help="likewise")
+        group.add_argument(
+            "--label_column_name", metavar="COLUMN", help="likewise; it also chooses an annotation layer"
+        )
         group.add_argument("--pos_column_name", metavar="COLUMN", help="POS tags, for a model that reads them")
         group.add_argument("--tag_names", metavar="O,B-X,…", help="the names of integer tags, in order")
+        about = "those with no span, which nobody may have annotated"
+        group.add_argument("--empty_texts", type=str.lower, choices=EMPTY_TEXTS, help=about)
         group.add_argument("--strict", action="store_true", help="refuse what would otherwise be repaired")
 
-    def add_word_rule(self) -> None:
-        about = "cuts texts that are annotated by offsets; default: standard"
+    def add_words_and_nesting(self) -> None:
+        self.add_argument("--nested", action="store_true", help="keep the spans that lie inside or across others")
+        about = "cuts texts that are annotated by offsets; default: standard, unless another fits them better"
         self.add_argument("--word_rule", type=str.lower, choices=list(WORD_RULES), help=about)
 
     def add_running(self) -> None:
@@ -55,8 +61,8 @@ class Parser(argparse.ArgumentParser):
 
 def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     columns = args.text_column_name, args.label_column_name, args.pos_column_name
-    rule = getattr(args, "word_rule", None)
-    return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged, rule)
+    more = getattr(args, "word_rule", None), getattr(args, "nested", False), args.empty_texts
+    return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged, *more)
 
 
 def check_output(output: str | None, *inputs: str | None, model: str | None = None) -> None:
@@ -73,7 +79,8 @@ def read_annotated(path: str, args: argparse.Namespace, warn: bool = True) -> Co
     if warn:
         warn_about(corpus, path)
     if not corpus:
-        raise ValueError(f"{path}: there are no annotated sentences in it.")
+        reasons = "".join(f" Left out {count:,} text(s): {reason}." for reason, count in corpus.left_out.items())
+        raise ValueError(f"{path}: there are no annotated sentences in it.{reasons}")
     return corpus
 
 

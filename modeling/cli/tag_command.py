@@ -1,9 +1,7 @@
 """`localcrf tag`."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 
 from tqdm import tqdm
@@ -11,14 +9,15 @@ from tqdm import tqdm
 from ..data.documents import Document
 from ..data.formats import writable_formats
 from ..data.formats.contract import Entry, ReadOptions
-from ..data.reading import entries, gather, stream_documents, warn_about
+from ..data.gathering import gather
+from ..data.reading import entries, stream_documents, warn_about
 from ..data.writing import framed, render
 from ..inference.gazetteer import Gazetteer
 from ..inference.known_facts import Rules
 from ..schemes import SPELLINGS
 from ..storage.safe_writing import is_plain_file, writing
 from ..views.pages import entities_page
-from ..views.terminal import marked
+from ..views.terminal import marked, wants_colour
 from .options import Parser, check_output, load_predictor, read_options
 
 
@@ -60,10 +59,13 @@ def _parser() -> Parser:
 
 def _annotated(path: str, stream: Iterable[tuple[str, Entry]], options: ReadOptions) -> list[tuple[str, Entry]]:
     """A file's scheme shows only in the whole of it, so this does not stream."""
-    kept = [(source, replace(entry, left_out="")) for source, entry in stream]
-    corpus = gather(kept, options)
+    corpus = gather(stream, options, whole=True)
     warn_about(corpus, path)
-    return kept
+    return [
+        (document.source, Entry(sentence, corpus.format, not index, id=document.id, meta=document.meta))
+        for document in corpus
+        for index, sentence in enumerate(document.sentences)
+    ]
 
 
 def main(argv: Sequence[str]) -> None:
@@ -90,7 +92,7 @@ def main(argv: Sequence[str]) -> None:
     names = Gazetteer(args.gazetteer, types, predictor.tokenizer.word_rule, args.encoding) if args.gazetteer else None
     wanted = args.types and [part for one in args.types for part in ([one] if one in types else one.split(","))]
     rules = Rules.checked(types, wanted, names, args.gazetteer_bonus, args.keep_spans)
-    colour = not args.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    colour = not args.output and wants_colour()
 
     def rendered(some: Iterable[Document], document: int | None = None) -> Iterator[str]:
         rows = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..schemes import UNKNOWN, Span, spans_from_labels
+from ..schemes import UNKNOWN, Span, labels_from_spans, spans_from_labels
 from .marks import Mark, RawText, fit_words, trimmed
 from .problems import Repair
 
@@ -18,6 +18,18 @@ def joined_offsets(words: Sequence[str]) -> list[tuple[int, int]]:
     """Where each word lies in `" ".join(words)`."""
     starts = accumulate((len(word) + 1 for word in words), initial=0)
     return [(start, start + len(word)) for start, word in zip(starts, words, strict=False)]
+
+
+def outermost(spans: Iterable[Span], length: int) -> tuple[list[Span], list[Span]]:
+    """Spans that do not overlap, and the others. Of two that do, the longer stays; of two equally long, the earlier."""
+    taken, kept, others = bytearray(length), [], []
+    for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
+        if taken.find(1, span.start, span.end) < 0:
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+        else:
+            others.append(span)
+    return sorted(kept), others
 
 
 class Coverage(NamedTuple):
@@ -47,21 +59,57 @@ class Sentence:
     coverage: Coverage | None = field(default=None, compare=False, repr=False)
     layer: str = field(default=SPANS, compare=False, repr=False)  # The annotation layer that the labels spell.
     other_layers: Mapping[str, list[Span]] = field(default_factory=dict, compare=False, repr=False)  # In characters.
+    inner: list[Span] = field(default_factory=list, compare=False, repr=False)  # Those that the labels cannot spell.
+    nested: bool = field(default=False, compare=False, repr=False)  # Whether `spans` has them.
 
     @classmethod
     def from_text(
-        cls, text: str, marks: Iterable[Mark] | None = None, rule: str = "standard", source: str = "", line: int = 0
+        cls,
+        text: str,
+        marks: Iterable[Mark] | None = None,
+        rule: str = "standard",
+        source: str = "",
+        line: int = 0,
+        keep_apart: bool = False,
     ) -> "Sentence":
         """`text`, cut into words by `rule`. With no `marks`, nobody has annotated it."""
-        raw, labels = fit_words(text, marks, rule, source, line)
-        return cls([text[start:end] for start, end in raw.offsets], labels, lines=[line], raw=raw)
+        raw, labels = fit_words(text, marks, rule, source, line, keep_apart)
+        return cls([text[start:end] for start, end in raw.offsets], labels, lines=[line], raw=raw, inner=raw.inner)
+
+    @classmethod
+    def from_spans(cls, words: list[str], spans: Iterable[Span], lines: list[int]) -> "Sentence":
+        """From spans in words, which may overlap."""
+        outer, inner = outermost(spans, len(words))
+        return cls(words, labels_from_spans(outer, len(words)), lines=lines, inner=inner)
 
     @property
-    def spans(self) -> list[Span]:
-        """The labelled spans, in words; for plain tags, one a word."""
+    def outer_spans(self) -> list[Span]:
         if self.plain:
             return [Span(index, index + 1, tag) for index, tag in enumerate(self.labels) if tag != UNKNOWN]
         return spans_from_labels(self.labels)
+
+    @property
+    def spans(self) -> list[Span]:
+        """The labelled spans, in words; for plain tags, one a word. If `nested`, the inner ones too."""
+        if not (self.nested and self.inner):
+            return self.outer_spans
+        return sorted([*self.outer_spans, *self.inner], key=lambda span: (span.start, -span.end))
+
+    def levels(self, count: int = 1) -> list["Sentence"]:
+        """At least `count` sentences, whose labels together spell `spans`."""
+        found, rest = [replace(self, nested=False)], self.inner if self.nested else []
+        while rest or len(found) < count:
+            found.append(Sentence.from_spans(self.words, rest, self.lines))
+            rest = found[-1].inner
+        return found
+
+    def add_layers(self, layers: Mapping[str, Sequence[Span]]) -> None:
+        """From spans in words."""
+        offsets = self.offsets if any(layers.values()) else []
+        self.other_layers = {
+            name: [Span(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind in spans]
+            for name, spans in layers.items()
+        }
 
     @property
     def text(self) -> str:
@@ -76,10 +124,10 @@ class Sentence:
     @property
     def marks(self) -> Sequence[Mark]:
         """The spans in characters, as they were given: they may overlap, or stop inside a word."""
-        spans = self.spans
-        if self.raw and self.raw.spans == spans:  # Or else the labels have been changed since.
+        spans = self.outer_spans
+        if self.raw and self.raw.rule and self.raw.spans == spans:  # Or else the labels have been changed since.
             return self.raw.marks
-        offsets = self.offsets
+        offsets, spans = self.offsets, spans + self.inner
         return [Mark(offsets[start][0], offsets[end - 1][1], kind, self.line_of(start)) for start, end, kind in spans]
 
     @property
@@ -109,11 +157,11 @@ class Sentence:
         pos, lines = self.pos and self.pos[start:end], self.lines[start:end] or self.lines
         return Sentence(self.words[start:end], self.labels[start:end], self.plain, pos, lines, coverage=self.coverage)
 
-    def cut_by(self, rule: str, source: str = "") -> "Sentence":
+    def cut_by(self, rule: str, source: str = "", keep_apart: bool = False) -> "Sentence":
         """Raw text with the words of another rule. Words that were given as words stay as they are."""
-        if self.raw is None or self.raw.rule == rule or self.plain:
+        if self.raw is None or self.raw.rule == rule or self.plain or (self.pos and not self.raw.rule):
             return self
-        again = Sentence.from_text(self.text, self.marks, rule, source, self.line_of(0))
+        again = Sentence.from_text(self.text, self.marks, rule, source, self.line_of(0), keep_apart)
         unknown = bytearray(len(self.text))
         for (start, end), label in zip(self.offsets, self.labels, strict=True):
             if label == UNKNOWN:
@@ -122,7 +170,7 @@ class Sentence:
             UNKNOWN if label == "O" and unknown.find(1, start, end) >= 0 else label
             for label, (start, end) in zip(again.labels, again.offsets, strict=True)
         ]
-        return replace(self, words=again.words, labels=labels, raw=again.raw)
+        return replace(self, words=again.words, labels=labels, raw=again.raw, inner=again.inner)
 
 
 @dataclass
@@ -192,6 +240,9 @@ class Corpus(list[Document]):
         self.format = self.scheme = ""
         self.repairs: list[Repair] = []
         self.left_out: Counter[str] = Counter()  # Texts without a usable annotation, by reason.
+        self.unannotated = 0  # Texts that nobody is known to have annotated, whether they were left out or not.
+        self.unread: Counter[str] = Counter()  # Fields that look like spans, with their numbers of items.
+        self.notes: list[str] = []  # What its owner should know about the way it was read.
 
 
 def sentences_of(documents: Iterable[Document]) -> list[Sentence]:

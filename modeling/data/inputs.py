@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, TypeAlias
 from .documents import Corpus, Document, Sentence
 from .formats.columns import column_entries
 from .formats.contract import Entry, ReadOptions
-from .formats.json_records import read_dataset, record_entries
+from .formats.json_files import read_dataset, record_entries
+from .gathering import gather
 from .marks import Mark
 from .problems import DataError, quote
-from .reading import entries, gather
+from .reading import entries
 
 if TYPE_CHECKING:
     from datasets import Dataset

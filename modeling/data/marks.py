@@ -1,15 +1,15 @@
 """Spans given by character offsets → labelled words, with one rule for each way in which they may not fit."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 from ..schemes import UNKNOWN, Span, labels_from_spans
 from ..words import cut_words
-from .problems import DataError, Repair, quote
+from .problems import OVERLAP, DataError, Repair, quote
 from .text_files import MAX_WORDS, check_text
 
 
@@ -29,33 +29,25 @@ class RawText:
 
     text: str
     offsets: list[tuple[int, int]]
-    rule: str
+    rule: str  # Empty where the words are the file's own.
     marks: Sequence[Mark] = ()
     spans: list[Span] = field(default_factory=list)  # In words.
     repairs: Sequence[Repair] = ()
+    inner: list[Span] = field(default_factory=list)  # Those that overlap one of `spans`.
 
 
-def utf16_offsets(text: str) -> list[int]:
-    """For each offset in `text`, the same offset in UTF-16 units, as JavaScript counts."""
-    return list(accumulate((1 + (character > "\uffff") for character in text), initial=0))
-
-
-def from_utf16(text: str) -> Callable[[Mark], Mark]:
-    units = utf16_offsets(text)
-
-    def convert(offset: int) -> int:
-        return bisect_left(units, offset) if 0 <= offset <= units[-1] else offset
-
-    return lambda mark: mark._replace(start=convert(mark.start), end=convert(mark.end))
-
-
-def agrees(mark: Mark, text: str) -> bool:
-    """Whether a mark lies on the text that it quotes, white space aside."""
+def fault_of(mark: Mark, text: str) -> str:
+    """Why a mark cannot be one of this text; empty if it can. White space may differ from what it quotes."""
 
     def squeezed(part: str) -> str:
         return "".join(part.replace("\\n", "").split())
 
-    return mark.text is None or squeezed(text[mark.start : mark.end]) == squeezed(mark.text)
+    where = f"the span [{mark.start}, {mark.end}]"
+    if not 0 <= mark.start <= mark.end <= len(text):
+        return f"{where} lies outside its text of {len(text)} characters"
+    if mark.text is not None and squeezed(text[mark.start : mark.end]) != squeezed(mark.text):
+        return f"{where} is {quote(text[mark.start : min(mark.end, mark.start + 80)])}, not {quote(mark.text)}"
+    return ""
 
 
 def _words_under(mark: Mark, offsets: Sequence[tuple[int, int]]) -> range:
@@ -70,8 +62,27 @@ def trimmed(marks: Iterable[Mark], offsets: Sequence[tuple[int, int]]) -> Iterat
             yield Span(max(mark.start, offsets[words[0]][0]), min(mark.end, offsets[words[-1]][1]), mark.type)
 
 
-def fit_words(text: str, given: Iterable[Mark] | None, rule: str, source: str, line: int) -> tuple[RawText, list[str]]:
-    """Cut `text` into words and label them. Spans are trimmed, then widened; of two that overlap, the longer stays."""
+def _kept_apart(offsets: list[tuple[int, int]], marks: Iterable[Mark]) -> list[tuple[int, int]]:
+    """The words, cut again where one holds the end of a span and the start of the next."""
+    cuts: dict[int, list[int]] = {}
+    reach = 0
+    for start, end, _ in sorted(trimmed(marks, offsets), key=lambda span: (span.start, -span.end)):
+        word = bisect_right(offsets, start, key=itemgetter(1))
+        if offsets[word][0] < reach <= start:
+            cuts.setdefault(word, []).append(start)
+        reach = max(reach, end)
+    return (
+        [part for at, (a, b) in enumerate(offsets) for part in pairwise([a, *cuts.get(at, ()), b])] if cuts else offsets
+    )
+
+
+def fit_words(
+    text: str, given: Iterable[Mark] | None, rule: str, source: str, line: int, keep_apart: bool = False
+) -> tuple[RawText, list[str]]:
+    """Cut `text` into words and label them. Spans are trimmed, then widened; of two that overlap, the longer stays.
+
+    `keep_apart` loses no span that merely shares a word with another. A model never gets such words.
+    """
     check_text(text, source, line)
     offsets = cut_words(text, rule)
     if len(offsets) > MAX_WORDS:
@@ -79,23 +90,25 @@ def fit_words(text: str, given: Iterable[Mark] | None, rule: str, source: str, l
     if given is None:
         return RawText(text, offsets, rule), [UNKNOWN] * len(offsets)
     marks = list(given)
+    if keep_apart and len(marks) > 1 and len(finer := _kept_apart(offsets, marks)) > len(offsets):
+        offsets, rule = finer, f"{rule}, cut again"
     repairs: list[Repair] = []
     spans: list[Span] = []
+    inner: list[Span] = []
     taken = bytearray(len(offsets))
     for mark in sorted(marks, key=lambda mark: (mark.start - mark.end, mark.start)):
         where = f"the span [{mark.start}, {mark.end}]"
-        if not 0 <= mark.start <= mark.end <= len(text):
-            raise DataError(source, mark.line, f"{where} lies outside its text of {len(text)} characters; correct it.")
+        if fault := fault_of(mark, text):
+            raise DataError(source, mark.line, f"{fault}; correct it.")
         shown = quote(text[mark.start : min(mark.end, mark.start + 80)])
-        if not agrees(mark, text):
-            raise DataError(source, mark.line, f"{where} is {shown}, not {quote(mark.text)}; was the text edited?")
         words = _words_under(mark, offsets)
         first, last = words.start, words.stop
         if not words:
             repairs.append(Repair(source, mark.line, "empty span", f"{where} holds no word, and is left out"))
             continue
         if taken.find(1, first, last) >= 0:
-            repairs.append(Repair(source, mark.line, "overlapping span", f"{shown} ({mark.type}) is left out"))
+            repairs.append(Repair(source, mark.line, OVERLAP, f"{shown} ({mark.type}) is left out"))
+            inner.append(Span(first, last, mark.type))
             continue
         taken[first:last] = b"\1" * (last - first)
         spans.append(Span(first, last, mark.type))
@@ -104,4 +117,4 @@ def fit_words(text: str, given: Iterable[Mark] | None, rule: str, source: str, l
             repairs.append(Repair(source, mark.line, "space at a span's end", f"{shown} is trimmed"))
         if start < mark.start or end > mark.end:
             repairs.append(Repair(source, mark.line, "span inside a word", f"{shown} becomes {quote(text[start:end])}"))
-    return RawText(text, offsets, rule, marks, sorted(spans), repairs), labels_from_spans(spans, len(offsets))
+    return RawText(text, offsets, rule, marks, sorted(spans), repairs, inner), labels_from_spans(spans, len(offsets))

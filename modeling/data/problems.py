@@ -2,6 +2,25 @@
 
 from typing import NamedTuple
 
+# Stray faults. A few in a file are repairs; many mean that it is misread, and it is refused.
+BAD_ROW, EMPTY_WORD, BAD_SPAN, BAD_RECORD = "bad row", "empty word", "bad span", "bad record"
+OVERLAP = "overlapping span"
+
+
+class Stray(NamedTuple):
+    fate: str
+    fix: str
+
+
+STRAYS = {
+    BAD_ROW: Stray(
+        "its tag counts as unknown", "give each word a row with all its columns, and end a sentence with an empty line"
+    ),
+    EMPTY_WORD: Stray("it is left out", "fill it in, or see --text_column_name"),
+    BAD_SPAN: Stray("it is left out", "correct it, or check that the text was not edited"),
+    BAD_RECORD: Stray("its tags count as unknown", "give each word one tag (? is unknown)"),
+}
+
 
 class DataError(ValueError):
     """A fault in a user's file: where it is, what it is, and how to mend it."""
@@ -17,7 +36,11 @@ class Repair(NamedTuple):
     detail: str
 
     def __str__(self) -> str:
-        return f"{self.source}, line {self.line}: {self.kind}: {self.detail}"
+        return f"{self.source}, line {self.line}: {self.kind}: {self.explained}"
+
+    @property
+    def explained(self) -> str:
+        return f"{self.detail}, so {STRAYS[self.kind].fate}" if self.kind in STRAYS else self.detail
 
 
 def quote(value: object) -> str:

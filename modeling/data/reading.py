@@ -10,20 +10,20 @@ from itertools import islice
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from ..schemes import UNKNOWN
 from ..words import WORD_RULES
-from .documents import Corpus, Document, sentences_of
-from .formats import known_formats
-from .formats.contract import NO_SPANS, Entry, Format, ReadOptions
-from .formats.json_records import read_dataset
+from .documents import Corpus, Document
+from .formats import claimant, known_formats
+from .formats.contract import Claim, Entry, Format, ReadOptions, Sample
+from .formats.json_files import read_dataset
 from .formats.raw_text import text_table
+from .gathering import gather
 from .passages import SECTION_WORDS
-from .problems import DataError, Repair
-from .tag_spellings import case_clashes, normalise
-from .text_files import read_lines, suffix_of
+from .problems import EMPTY_WORD, STRAYS, DataError, Repair
+from .text_files import files_in, is_file, read_lines, suffix_of
 
 logger = logging.getLogger(__name__)
 
+EMPTY_TEXTS = ("keep", "skip")
 _NOT_INPUT = re.compile(r"\.|__MACOSX|\d{6}-[0-9a-f]{24}\.part$")  # The last is the work of an interrupted `tag`.
 
 
@@ -38,39 +38,80 @@ class Reading(TypedDict, total=False):
     tag_names: Sequence[str] | None
     strict: bool
     word_rule: str | None
+    nested: bool
+    empty_texts: str | None
 
 
 def _format_of(path: str, options: ReadOptions) -> Format:
-    formats = known_formats()
-    if options.format:
-        return formats[options.format]
-    found = [one for one in formats.values() if suffix_of(path) in one.suffixes]
-    if not found and Path(path).is_file():  # A pipe can be read only once.
-        lines = [line[:2000] for _, line in islice(read_lines(path, options.encoding), 200) if line.strip()]
-        found = [one for one in formats.values() if one.recognises and one.recognises(lines, options)]
-    return found[0] if found else formats["conll" if options.tagged else "text"]
+    formats, suffix = known_formats(), suffix_of(path)
+    if named := options.format or next(
+        (k for k, one in formats.items() if one.by_suffix_alone and suffix in one.suffixes), None
+    ):
+        return formats[named]
+    if not is_file(path):  # A pipe can be read only once.
+        return next(
+            (one for one in formats.values() if suffix in one.suffixes), formats["conll" if options.tagged else "text"]
+        )
+    if suffix == ".zip":
+        raise DataError(
+            path, None, "a zip file inside a folder or another zip file is not read; name it, or unpack it."
+        )
+    lines = (
+        []
+        if suffix == ".xml"
+        else [line[:2000] for _, line in islice(read_lines(path, options.encoding), 200) if line.strip()]
+    )
+    sample = Sample(path, suffix, lines, options)
+
+    def claim(one: Format) -> Claim:
+        return max(
+            Claim.NAME if suffix in one.suffixes else Claim.NONE,
+            one.recognises(sample) if one.recognises else Claim.NONE,
+        )
+
+    found = claimant(path, claim)
+    if found is None and options.tagged:
+        names = ", ".join(name for name in formats if name != "text")
+        raise DataError(
+            path,
+            None,
+            f"no format recognises it. Is it raw text, with no annotations? If not, give --format one of {names}.",
+        )
+    return found or formats["text"]
 
 
-def _files(path: str) -> tuple[list[str], list[Path], list[Path]]:
+def _partner(path: str) -> str | None:
+    return next(filter(None, (one.partner(path) for one in known_formats().values() if one.partner)), None)
+
+
+def _files(path: str) -> tuple[list[str], list[str], list[str]]:
     """The files to read, those that are read along with them, and those that are skipped."""
-    if not Path(path).is_dir():
-        if path != "-" and not Path(path).exists():
-            raise DataError(path, None, "no such file or folder; check the path.")
-        return [path], [Path(path).with_suffix(".txt")] if suffix_of(path) == ".ann" else [], []
-    found = [file for file in sorted(Path(path).rglob("*")) if file.is_file()]
-    found = [file for file in found if not any(map(_NOT_INPUT.match, file.relative_to(path).parts))]
-    if annotations := [file for file in found if file.suffix == ".ann"]:
-        wanted, read_too = annotations, [file.with_suffix(".txt") for file in annotations]
-    elif annotations := [file for file in found if file.suffix.endswith("gold_conll")]:
-        wanted, read_too = annotations, []
-    else:
-        wanted, read_too = [file for file in found if not re.match(r"(?i)readme|licen[cs]e|.*\.md$", file.name)], []
-    return list(map(str, wanted)), read_too, sorted({*found} - {*wanted, *read_too})
+    if path != "-" and not Path(path).exists() and not is_file(path):
+        raise DataError(path, None, "no such file or folder; check the path.")
+    inside = None if path == "-" else files_in(path)
+    if inside is None:
+        return [path], list(filter(None, [_partner(path)])), []
+    found = [f"{Path(path)}/{name}" for name in inside if not any(map(_NOT_INPUT.match, name.split("/")))]
+    pairs = {file: partner for file in found if (partner := _partner(file))}
+    wanted = list(pairs) or [file for file in found if not re.match(r"(?i)readme|licen[cs]e|.*\.md$", Path(file).name)]
+    used = set(map(Path, [*wanted, *pairs.values()]))
+    return wanted, list(pairs.values()), [file for file in found if Path(file) not in used]
 
 
-def files_read(path: str) -> list[str | Path]:
+def files_read(path: str) -> list[str]:
     wanted, read_too, _ = _files(path)
-    return [*wanted, *read_too]
+    return [path, *wanted, *read_too]
+
+
+def _without_strays(stream: Iterable[Entry]) -> Iterator[Entry]:
+    """Text to tag streams, so nobody could count its faults first."""
+    for entry in stream:
+        for repair in entry.repairs:
+            if repair.kind == EMPTY_WORD:
+                logger.warning("%s.", repair)
+            elif repair.kind in STRAYS:
+                raise DataError(repair.source, repair.line, f"{repair.detail}; {STRAYS[repair.kind].fix}.")
+        yield entry
 
 
 def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str, Entry]]:
@@ -78,6 +119,7 @@ def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str
     for name, given, known in (
         ("format", options.format, known_formats()),
         ("word_rule", options.word_rule, WORD_RULES),
+        ("empty_texts", options.empty_texts, EMPTY_TEXTS),
     ):
         if given not in (None, *known):
             raise ValueError(f"Unknown {name} {given!r}; choose from {', '.join(known)}.")
@@ -89,11 +131,13 @@ def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str
         return
     wanted, _, skipped = _files(path)
     if skipped:
-        logger.warning("%s: skipped %d file(s) without annotations, such as %s.", path, len(skipped), skipped[0].name)
+        logger.warning(
+            "%s: skipped %d file(s) without annotations, such as %s.", path, len(skipped), Path(skipped[0]).name
+        )
     for file in wanted:
         maybe_texts = not options.tagged and options.format in (None, "csv") and suffix_of(file) in (".csv", ".tsv")
         stream = maybe_texts and text_table(file, options) or _format_of(file, options).read(file, options)
-        yield from ((file, entry) for entry in stream)
+        yield from ((file, entry) for entry in (stream if options.tagged else _without_strays(stream)))
 
 
 def stream_documents(stream: Iterable[tuple[str, Entry]]) -> Iterator[Document]:
@@ -106,57 +150,38 @@ def stream_documents(stream: Iterable[tuple[str, Entry]]) -> Iterator[Document]:
             words, document = 0, Document([], source, entry.id, entry.meta, number)
         document.sentences.append(entry.sentence)
         words += len(entry.sentence.words)
-        if words >= SECTION_WORDS or entry.sentence.raw:
+        if words >= SECTION_WORDS or (entry.sentence.raw and entry.sentence.raw.rule):
             yield document
             words, document = 0, replace(document, sentences=[])
     yield from [document] * bool(document.sentences)
 
 
-def gather(stream: Iterable[tuple[str, Entry]], options: ReadOptions, expected: str | None = None) -> Corpus:
-    """Documents with BIO labels or plain tags, from a reader's entries."""
-    corpus = Corpus()
-    formats: Counter[str] = Counter()
-    without_spans = []
-    for source, entry in stream:
-        formats[entry.format] += 1
-        if entry.left_out == NO_SPANS:
-            without_spans.append(entry.sentence)
-        elif entry.left_out and options.tagged:
-            corpus.left_out[entry.left_out] += 1
-            continue
-        if entry.starts_document or not corpus:
-            corpus.append(Document([], source, entry.id, entry.meta, len(corpus)))
-        corpus[-1].sentences.append(entry.sentence)
-        corpus.repairs += [*entry.repairs, *(entry.sentence.raw.repairs if entry.sentence.raw else ())]
-    if len(without_spans) < formats.total():  # Among annotated texts, a tool may omit an empty list of spans.
-        for sentence in without_spans:
-            sentence.labels = ["O"] * len(sentence.words)
-    corpus.format = max(formats, key=lambda name: (name != "spans", formats[name]), default="")
-    normalise(corpus, expected)
-    if options.strict and corpus.repairs:
-        source, line, kind, detail = corpus.repairs[0]
-        raise DataError(
-            source, line, f"{kind} ({len(corpus.repairs)} repairs in all); mend it, or drop --strict so that {detail}."
-        )
-    return corpus
-
-
 def read(path: str | os.PathLike, **options: Unpack[Reading]) -> Corpus:
-    """Read a file, a `.gz` or a folder into a list of `Document`s, with `format`, `scheme` and `repairs`.
+    """Read a file, a `.gz`, a `.zip` or a folder into a list of `Document`s, with `format`, `scheme` and `repairs`.
 
     Options:
         format: overrides the format that the extension and the fields suggest; docs/data.md lists them.
         encoding: of the text; UTF-8 by default.
-        word_column, tag_column, pos_column: a name, or a number from 1 (from -1 at the right).
+        word_column, tag_column, pos_column: a name, or a number from 1 (from -1 at the right). `tag_column` also
+            chooses an annotation layer.
         tag_names: the names of integer tags, in order.
         strict: refuse what would otherwise be repaired.
-        word_rule: cuts texts that are annotated by offsets into words; `standard` by default.
+        word_rule: cuts texts that are annotated by offsets into words; by default, the one that fits them.
+        nested: a sentence's `spans` are all of them, and not only the outermost.
+        empty_texts: `keep` or `skip` the texts with no span, which nobody may have annotated.
 
     >>> read("examples/test.conll")[0].sentences[0].spans[0].type
     'PER'
     """
     chosen = ReadOptions(**options)
-    return gather(entries(path, chosen), chosen)
+    corpus = gather(entries(path, chosen), chosen)
+    warn_of_notes(corpus, os.fspath(path))
+    return corpus
+
+
+def warn_of_notes(corpus: Corpus, name: str) -> None:
+    for note in corpus.notes:
+        logger.warning("%s: %s", name, note)
 
 
 def warn_of_repairs(repairs: Sequence[Repair], command: str = "localcrf inspect") -> None:
@@ -170,12 +195,4 @@ def warn_about(corpus: Corpus, name: str) -> None:
     warn_of_repairs(corpus.repairs)
     for reason, count in corpus.left_out.items():
         logger.warning("%s: left out %d text(s): %s.", name, count, reason)
-    pos = {tag for sentence in sentences_of(corpus) for tag in sentence.pos or ()} - {UNKNOWN}
-    if pos and all(tag.isdecimal() for tag in pos):
-        logger.warning(
-            "%s: the POS tags are numbers with no names, so a model will know only these numbers, and not tags such "
-            "as NN; write their names in the column, or make it a ClassLabel.",
-            name,
-        )
-    for group in case_clashes(span.type for sentence in sentences_of(corpus) for span in sentence.spans):
-        logger.warning("%s: the types %s differ only by case, and count as different.", name, " and ".join(group))
+    warn_of_notes(corpus, name)

@@ -8,7 +8,9 @@ import numpy as np
 
 from ..schemes import UNKNOWN
 from .documents import Corpus, Document, sentences_of
+from .plausibility import layer_counts
 from .tag_spellings import case_clashes
+from .word_choice import fitting_rule, share_off_edges
 
 
 class Listed(TypedDict):
@@ -32,6 +34,13 @@ class Summary(TypedDict):
     case_clashes: list[list[str]]
     left_out: dict[str, int]
     repairs: list[Listed]
+    characters: int
+    layers: dict[str, int]
+    nested: int
+    unannotated: int
+    word_rule: str  # The one that a run would choose,
+    on_word_edges: float  # and the share of the spans that it can find exactly.
+    notes: list[str]
 
 
 class Shared(TypedDict):
@@ -45,10 +54,11 @@ def _lengths(values: Sequence[int]) -> dict[str, int]:
     }
 
 
-def summarise(corpus: Corpus) -> Summary:
+def summarise(corpus: Corpus, word_rule: str | None = None) -> Summary:
     sentences = sentences_of(corpus)
     spans = [span for sentence in sentences for span in sentence.spans]
     types = Counter(span.type for span in spans)
+    (read, others), rule = layer_counts(corpus), word_rule or fitting_rule(sentences)
     return {
         "format": corpus.format,
         "scheme": corpus.scheme,
@@ -63,8 +73,15 @@ def summarise(corpus: Corpus) -> Summary:
         "case_clashes": case_clashes(types),
         "left_out": dict(corpus.left_out),
         "repairs": [
-            {"file": one.source, "line": one.line, "kind": one.kind, "detail": one.detail} for one in corpus.repairs
+            {"file": one.source, "line": one.line, "kind": one.kind, "detail": one.explained} for one in corpus.repairs
         ],
+        "characters": sum(len(sentence.text) for sentence in sentences),
+        "layers": dict(read) | dict(others),
+        "nested": sum(len(sentence.inner) for sentence in sentences),
+        "unannotated": corpus.unannotated,
+        "word_rule": rule,
+        "on_word_edges": 1 - share_off_edges(sentences, rule),
+        "notes": corpus.notes,
     }
 
 

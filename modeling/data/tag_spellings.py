@@ -2,20 +2,48 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from ..schemes import UNKNOWN, labels_from_spans, spans_from_labels
+from ..schemes import UNKNOWN, Span, labels_from_spans, spans_from_labels
 from .documents import Corpus, Sentence
 from .problems import DataError, Repair, quote
 from .text_files import MAX_LABELS
 
 BARE_TYPE = "ENTITY"  # The type of spans marked with a bare B or I.
-_SPAN_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?", re.IGNORECASE | re.DOTALL)
+_PREFIXED = re.compile(r"([BIESLUM])(?:[-_](?!-)(.+))?", re.IGNORECASE | re.DOTALL)
+_SUFFIXED = re.compile(r"(.+)[-_]([BIESLUM])", re.IGNORECASE | re.DOTALL)
 _UNKNOWNS = (UNKNOWN, "-")
+_OUTSIDE = ("0", "other", "others", "none", "out", "outside")  # Where there is no O.
+
+
+@lru_cache(maxsize=4 * MAX_LABELS)
+def _spelling(tag: str) -> str | None:
+    """As `O`, `?` or prefix-type; None if it is no span tag. M, for the middle of a span, is I."""
+    if tag in ("O", "o", *_UNKNOWNS):
+        return UNKNOWN if tag in _UNKNOWNS else "O"
+    if match := _PREFIXED.fullmatch(tag):
+        prefix, kind = match[1], match[2] or BARE_TYPE
+    elif match := _SUFFIXED.fullmatch(tag):
+        kind, prefix = match.groups()
+    else:
+        return None
+    return f"{prefix.upper().replace('M', 'I')}-{kind}"
 
 
 def is_span_tag(tag: str) -> bool:
-    return tag in ("O", "o", *_UNKNOWNS) or bool(_SPAN_TAG.fullmatch(tag))
+    return _spelling(tag) is not None
+
+
+def are_span_tags(tags: Sequence[object]) -> bool:
+    """Whether a column is one of spans, but for a stray cell. Single letters alone, such as `I`, do not show it."""
+    counts = Counter(tag if isinstance(tag, str) else "\0" for tag in tags)
+    others = sum(count for tag, count in counts.items() if tag not in ("_", "") and not is_span_tag(tag))
+    return others <= 0.02 * len(tags) and any(tag in ("O", "o") or len(tag) > 2 and is_span_tag(tag) for tag in counts)
+
+
+def spans_of_tags(tags: Sequence[str]) -> list[Span]:
+    return spans_from_labels([_spelling(tag) or UNKNOWN for tag in tags])
 
 
 def case_clashes(types: Iterable[str]) -> list[list[str]]:
@@ -39,26 +67,33 @@ def _refuse(corpus: Corpus, tags: set[str], problem: str) -> DataError:
 
 def _spellings(corpus: Corpus, counts: Counter[str]) -> dict[str, str] | None:
     """Each tag as `O`, `?` or prefix-type; None if the tags are plain."""
-    others = {tag for tag in counts if not is_span_tag(tag)}
-    outside = counts["O"] + counts["o"]
-    if others:
-        prefixed = any(re.match("[BI]-.", tag, re.IGNORECASE) for tag in counts)
-        if prefixed or (outside and any(re.match("[A-Z]-.", tag) for tag in others)):
-            problem = "the tag {} has no known prefix; use O, or B-, I-, E-, S-, L- or U- before the type."
-            raise _refuse(corpus, others, problem)
-        if all(tag.isdecimal() for tag in counts if tag != UNKNOWN):
-            raise _refuse(corpus, others, "the tag {} is a number; give the names in order, with --tag_names O,B-PER,…")
-        if outside < max(counts.values()):
-            return None
-    spellings = {}
-    for tag in counts:
-        if tag in ("O", "o", *_UNKNOWNS):
-            spellings[tag] = UNKNOWN if tag in _UNKNOWNS else "O"
-        elif others:  # IO with bare types, where O is the commonest tag.
-            spellings[tag] = f"I-{tag}"
-        else:
-            spellings[tag] = f"{tag[0].upper()}-{tag[2:] or BARE_TYPE}"
-    return spellings
+    (commonest, _), *_ = counts.most_common(1) or [("O", 0)]
+    named = (
+        commonest.lower() in _OUTSIDE
+        and not {"O", "o"} & counts.keys()
+        and not all(map(str.isdecimal, counts.keys() - {UNKNOWN}))
+    )
+    spellings = {tag: "O" if named and tag == commonest else _spelling(tag) for tag in counts}
+    others = {tag for tag, own in spellings.items() if own is None}
+    if not others:
+        return {tag: str(own) for tag, own in spellings.items()}
+    outside = sum(counts[tag] for tag, own in spellings.items() if own == "O")
+    if (
+        not outside
+        and 2 * sum(counts[tag] for tag in others) > counts.total()
+        and not any(re.match("[BI]-[A-Z]", tag) for tag in counts)
+    ):
+        prefixed = False  # Positional tags, such as `i--------`, may look like a span's by chance.
+    else:
+        prefixed = any(re.match("[BI]-[^-]", tag, re.IGNORECASE) for tag in counts)
+    if prefixed or (outside and any(re.match("[A-Z]-[^-]", tag) for tag in others)):
+        problem = "the tag {} has no known prefix; use O, or B-, I-, M-, E-, S-, L- or U- before the type."
+        raise _refuse(corpus, others, problem)
+    if all(tag.isdecimal() for tag in counts if tag != UNKNOWN):
+        raise _refuse(corpus, others, "the tag {} is a number; give the names in order, with --tag_names O,B-PER,…")
+    if outside < min(max(counts.values()), 0.3 * counts.total()):
+        return None
+    return {tag: own if own in ("O", UNKNOWN) else f"I-{tag}" for tag, own in spellings.items()}  # IO with bare types.
 
 
 def _span_scheme(corpus: Corpus, prefixes: set[str]) -> str:

@@ -1,28 +1,106 @@
-"""Files as lines of text, within stated limits."""
+"""Files, also inside a `.gz` or a `.zip`, as lines of text, within stated limits."""
 
 import codecs
 import gzip
 import io
+import lzma
 import re
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
-from .problems import DataError
+from .problems import DataError, quote
 
 MAX_LINE = 20_000_000  # characters
 MAX_JSON = 200_000_000  # characters, in a .json file that is one value
 MAX_TEXT = 5_000_000  # characters
 MAX_WORDS = 1_000_000  # in one sentence
 MAX_LABELS = 2_000
+MAX_XML = 100_000_000  # bytes
+MAX_ZIP = 1_000_000_000  # bytes, unpacked
+MAX_ZIP_FILES = 100_000
 
+_DAMAGE = (zipfile.BadZipFile, OSError, EOFError, zlib.error, lzma.LZMAError, NotImplementedError, UnicodeError)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def suffix_of(path: str) -> str:
     return Path(path.lower().removesuffix(".gz")).suffix
+
+
+@lru_cache(maxsize=1)
+def _open_archive(path: Path, changed: int) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(path)
+    except _DAMAGE as error:
+        raise DataError(str(path), None, f"this is not a whole zip file ({error}); export it again.") from None
+    if len(archive.infolist()) > MAX_ZIP_FILES or sum(one.file_size for one in archive.infolist()) > MAX_ZIP:
+        limits = f"{MAX_ZIP_FILES:,} files and {MAX_ZIP:,} bytes"
+        raise DataError(str(path), None, f"unpacked, it is over the limit of {limits}; unpack it yourself.")
+    return archive
+
+
+def _archive(path: Path) -> zipfile.ZipFile | None:
+    is_zip = path.suffix.lower() == ".zip" and path.is_file()
+    return _open_archive(path.resolve(), path.stat().st_mtime_ns) if is_zip else None
+
+
+def _member(path: str) -> tuple[zipfile.ZipFile, str] | None:
+    """For a path such as `export.zip/all.jsonl`."""
+    found = (
+        (archive, Path(path).relative_to(one).as_posix()) for one in Path(path).parents if (archive := _archive(one))
+    )
+    return next(found, None)
+
+
+def is_file(path: str) -> bool:
+    member = _member(path)
+    return member[1] in member[0].NameToInfo if member else Path(path).is_file()
+
+
+def files_in(path: str) -> list[str] | None:
+    """Those of a folder or a zip file, at any depth and relative to it; None for any other file."""
+    if archive := _archive(Path(path)):
+        return sorted(one.filename for one in archive.infolist() if one.filename and not one.is_dir())
+    if Path(path).is_dir():
+        return [file.relative_to(path).as_posix() for file in sorted(Path(path).rglob("*")) if file.is_file()]
+    return None
+
+
+def _opened(path: str, member: tuple[zipfile.ZipFile, str] | None) -> IO[bytes]:
+    if member is None:
+        return sys.stdin.buffer if path == "-" else Path(path).open("rb")
+    archive, name = member
+    if name not in archive.NameToInfo or archive.getinfo(name).flag_bits & 1:
+        raise DataError(path, None, "it has a password or an odd name in the zip file; unpack that yourself.")
+    return archive.open(name)
+
+
+@contextmanager
+def open_bytes(path: str) -> Iterator[IO[bytes]]:
+    member = _member(path)
+    packing = "gzip" if path.lower().endswith(".gz") else "zip" if member else None
+    try:
+        with _opened(path, member) as file:
+            yield gzip.open(file) if packing == "gzip" else file  # type: ignore[misc]
+    except _DAMAGE as error:
+        if packing is None:
+            raise
+        problem = f"the {packing} data is damaged ({quote(str(error))}); compress it again."
+        raise DataError(path, None, problem) from None
+
+
+def read_bytes(path: str, limit: int) -> bytes:
+    with open_bytes(path) as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise DataError(path, None, f"the file is over the limit of {limit:,} bytes; split it.")
+    return content
 
 
 def read_lines(
@@ -33,10 +111,8 @@ def read_lines(
         codec = codecs.lookup(encoding).name
     except LookupError:
         raise DataError(path, None, f"unknown --encoding {encoding!r}; try utf-8, cp1252 or utf-16.") from None
-    opener = gzip.open if path.lower().endswith(".gz") else open
-    raw: IO[bytes] = sys.stdin.buffer if path == "-" else opener(path, "rb")  # type: ignore[assignment]
-    number = 0
-    with io.TextIOWrapper(raw, "utf-8-sig" if codec == "utf-8" else codec, "surrogateescape", newline) as text:
+    number, codec_with_mark = 0, "utf-8-sig" if codec == "utf-8" else codec
+    with open_bytes(path) as raw, io.TextIOWrapper(raw, codec_with_mark, "surrogateescape", newline) as text:
         try:
             while line := text.readline(limit + 1):
                 number += 1
@@ -48,8 +124,6 @@ def read_lines(
         except UnicodeError:
             problem = f"this is binary, or not {codec.upper()} text; save it as UTF-8, or name its --encoding."
             raise DataError(path, max(number, 1), problem) from None
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise DataError(path, number + 1, f"the gzip data is damaged ({error}); compress it again.") from None
 
 
 def read_text(path: str, encoding: str, limit: int, newline: str | None = None) -> str:

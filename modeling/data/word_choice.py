@@ -11,7 +11,7 @@ _NOTICEABLE = 0.005  # A rule that is less like the corpus's own must fit this s
 
 def share_off_edges(sentences: Sequence[Sentence], rule: str) -> float:
     """Of the spans in raw text, the share that starts or ends inside one of the rule's words."""
-    texts = [one for one in sentences if one.raw and one.raw.marks]
+    texts = [one for one in sentences if one.raw and not one.plain and one.spans]
     off = total = 0
     for sentence in texts[:: 1 + sum(len(one.text) for one in texts) // _SAMPLE]:
         edges = {edge for word in cut_words(sentence.text, rule) for edge in word}

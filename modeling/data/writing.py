@@ -1,9 +1,10 @@
 """Rows → a file in any format that can be written."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import IO
 
-from .documents import Document
+from .documents import Document, sentences_of
 from .formats import known_formats
 from .formats.contract import Row
 
@@ -11,7 +12,12 @@ from .formats.contract import Row
 def rows_of(documents: Sequence[Document], format: str) -> Iterator[Row]:
     """Documents are marked unless the format's own reading gives the same ones."""
     marked = len(documents) > 1 if format == "conll" else any(len(one.sentences) > 1 for one in documents)
-    return (Row(one, document=at if marked else None) for at, own in enumerate(documents) for one in own.sentences)
+    levels = max((len(one.levels()) for one in sentences_of(documents) if one.nested and one.inner), default=1)
+    return (
+        Row(one, document=at if marked else None, levels=levels)
+        for at, own in enumerate(documents)
+        for one in own.sentences
+    )
 
 
 def render(rows: Iterable[Row], format: str, scheme: str = "bio", document: int | None = None) -> Iterator[str]:
@@ -36,4 +42,8 @@ def framed(texts: Iterable[str], format: str) -> Iterator[str]:
 
 
 def write(rows: Iterable[Row], format: str, file: IO[str], scheme: str = "bio") -> None:
+    rows = iter(rows)
+    first, heading = list(islice(rows, 1)), known_formats()[format].heading
+    rows = chain(first, rows)
+    file.write(heading(first[0].levels) if heading and first else "")
     file.writelines(framed(render(rows, format, scheme), format))

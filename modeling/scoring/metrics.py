@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TypedDict
 
-from ..data.documents import Sentence
+from ..data.documents import Sentence, outermost
 from ..schemes import UNKNOWN, Span, labels_from_spans
 
 logger = logging.getLogger(__name__)
@@ -56,13 +56,7 @@ class Comparison:
 
 
 def _flat(spans: Iterable[Span], length: int) -> list[Span]:
-    """Of two that overlap, the longer; of two equally long, the earlier."""
-    taken, kept = bytearray(length), []
-    for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
-        if taken.find(1, span.start, span.end) < 0:
-            taken[span.start : span.end] = b"\1" * (span.end - span.start)
-            kept.append(span)
-    return sorted(kept)
+    return outermost(spans, length)[0]
 
 
 def _in_characters(sentence: Sentence) -> list[Span]:

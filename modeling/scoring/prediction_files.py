@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from ..data.documents import Corpus, Sentence, sentences_of
 from ..data.formats.contract import Entry, ReadOptions
+from ..data.gathering import gather
 from ..data.problems import DataError, quote
-from ..data.reading import entries, gather
+from ..data.reading import entries
 from ..data.text_files import read_lines
 from .metrics import letters
 
@@ -39,9 +40,9 @@ def _label_lines(path: str, gold: Sequence[Sentence], encoding: str) -> list[tup
 
 def read_predictions(path: str, gold: Sequence[Sentence], options: ReadOptions) -> tuple[list[Sentence], Corpus]:
     """One sentence for each of `gold`, none of which is empty; and the corpus, for its repairs."""
-    options = replace(options, format=None, word_column=None, tag_column=None, pos_column=None)
+    options = replace(options, format=None, word_column=None, tag_column=None, pos_column=None, last_column=True)
     stream = path.lower().endswith(".txt") and _label_lines(path, gold, options.encoding) or entries(path, options)
-    corpus = gather(stream, options, "plain" if gold[0].plain else "bio")
+    corpus = gather(stream, options, "plain" if gold[0].plain else "bio", whole=True)
     predicted = [sentence for sentence in sentences_of(corpus) if sentence.words]
     differing = []
     for truth, guess in zip(gold, predicted, strict=False):

@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..data.column_names import listed_tags
 from ..data.formats import known_formats
 from ..data.formats.contract import ReadOptions
+from ..data.reading import EMPTY_TEXTS
 from ..encoder_transformer import HubOptions
 from ..heads import HEADS
 from ..hub.run_record import CardFacts, Flags
@@ -68,11 +69,12 @@ class DataFlags:
     dataset_config_name: str | None = _flag(None, "its configuration")
     task_name: str | None = _flag(None, "with --dataset_name, chooses the column NAME_tags: ner, pos or chunk")
     text_column_name: str | None = _flag(None, "a name, or a number from 1")
-    label_column_name: str | None = _flag(None, "a name, or a number from 1")
+    label_column_name: str | None = _flag(None, "a name, or a number from 1; it also chooses an annotation layer")
     pos_column_name: str | None = _flag(None, "POS tags, for the n-gram features")
     tag_names: str | None = _flag(None, "the names of integer tags, in order: O,B-PER,I-PER")
     format: str | None = _flag(None, "(default: by extension and content)", choices=list(known_formats()))
     encoding: str = _flag("utf-8", "of the files")
+    empty_texts: str | None = _flag(None, "those with no span, which nobody may have annotated", choices=EMPTY_TEXTS)
     strict: bool = _flag(False, "refuse what would otherwise be repaired")
     validation_split: float = _flag(0.1, "the share, or number, of sentences to hold out if there is no dev data")
     folds: int | None = _flag(None, "cross-validate: one fold of the training data is the test set")
@@ -90,7 +92,9 @@ class DataFlags:
     def read_options(self) -> ReadOptions:
         tags = self.label_column_name or (f"{self.task_name}_tags" if self.task_name and self.dataset_name else None)
         columns = self.text_column_name, tags, self.pos_column_name
-        return ReadOptions(self.format, self.encoding, *columns, listed_tags(self.tag_names), self.strict)
+        return ReadOptions(
+            self.format, self.encoding, *columns, listed_tags(self.tag_names), self.strict, empty_texts=self.empty_texts
+        )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Text for a terminal, in which nothing from a user's file can act as a control sequence."""
 
+import os
 import re
+import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,6 +10,10 @@ from ..data.formats.contract import Entity
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = (153, 222, 157, 218, 183, 223, 159, 186, 217, 189, 194, 181)  # Pale ones of the 256, for black text.
+
+
+def wants_colour() -> bool:
+    return (sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR"))) and not os.environ.get("NO_COLOR")
 
 
 def printable(text: str) -> str:

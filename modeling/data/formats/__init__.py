@@ -2,9 +2,11 @@
 
 import importlib
 import pkgutil
+from collections.abc import Callable
 from functools import cache
 
-from .contract import Format
+from ..problems import DataError
+from .contract import Claim, Format
 
 
 @cache
@@ -15,3 +17,12 @@ def known_formats() -> dict[str, Format]:
 
 def writable_formats() -> list[str]:
     return [name for name, one in known_formats().items() if one.write]
+
+
+def claimant(source: str, claim: Callable[[Format], Claim]) -> Format | None:
+    """The format with the strongest claim to an input. Two that are equally sure are a refusal."""
+    claims = {name: claim(one) for name, one in known_formats().items()}
+    best = [name for name, own in claims.items() if own and own == max(claims.values())]
+    if len(best) > 1:
+        raise DataError(source, None, f"it could be {' or '.join(best)}; say which with --format.")
+    return known_formats()[best[0]] if best else None

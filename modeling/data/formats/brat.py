@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from ..documents import Sentence
-from ..marks import Mark, agrees, from_utf16
+from ..marks import Mark
 from ..problems import DataError, Repair, quote
-from ..text_files import MAX_TEXT, read_lines, read_text
+from ..text_files import MAX_TEXT, is_file, read_lines, read_text, suffix_of
 from .contract import Entry, Format, ReadOptions
+from .offsets import Texts
 
 _SPAN = re.compile(r"T\S*\s+(\S+)\s+(\d{1,12} \d{1,12}(?:;\d{1,12} \d{1,12})*)(?:\s(.*))?")
 _OTHER = re.compile(r"(?:[REAMN]\S*|#.*|\*)\s")  # Relations, events, attributes, normalisations, notes.
 
 
+def _text_file(path: str) -> str | None:
+    return str(Path(path).with_suffix(".txt")) if suffix_of(path) == ".ann" else None
+
+
 def read_brat(path: str, options: ReadOptions) -> Iterator[Entry]:
     text_path = Path(path).with_suffix(".txt")
-    if not text_path.is_file():
+    if not is_file(str(text_path)):
         raise DataError(path, None, f"its text is missing; put {text_path.name} beside it.")
     marks, repairs = [], []
     for number, line in read_lines(path, options.encoding):
@@ -34,15 +39,10 @@ def read_brat(path: str, options: ReadOptions) -> Iterator[Entry]:
         else:
             marks.append(Mark(offsets[0], offsets[1], match[1], number, match[3]))
 
-    # Offsets count a CRLF as one character or two, and an emoji too, by what wrote them. The quoted texts tell.
-    stored = read_text(str(text_path), options.encoding, MAX_TEXT, newline="")
-    readings = [
-        (text, own)
-        for text in (stored, stored.replace("\r\n", "\n"))
-        for own in (marks, list(map(from_utf16(text), marks)))
-    ]
-    text, marks = max(readings, key=lambda reading: sum(agrees(mark, reading[0]) for mark in reading[1]))
-    yield Entry(Sentence.from_text(text, marks, options.rule, path, 1), "brat", repairs=repairs, id=text_path.stem)
+    text = read_text(str(text_path), options.encoding, MAX_TEXT, newline="")
+    entry = Texts(path, options, "brat").entry(text, marks, 1)
+    # brat makes an empty .ann for every text that it lists.
+    yield replace(entry, repairs=[*repairs, *entry.repairs], id=text_path.stem, doubtful=not marks)
 
 
-FORMATS = [Format("brat", read_brat, (".ann",))]
+FORMATS = [Format("brat", read_brat, (".ann",), by_suffix_alone=True, partner=_text_file)]

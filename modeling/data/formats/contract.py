@@ -4,13 +4,17 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, NotRequired, TypedDict
+from enum import IntEnum
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from ...schemes import Span
 from ..documents import Sentence
 from ..problems import Repair
 
-NO_SPANS = "no field of spans"  # Why a text is left out, unless no text of its file has that field.
+# Why a text is left out. The second is, unless its tool omits an empty list of spans.
+UNANNOTATED, NO_SPANS = "cancelled or not annotated", "no field of spans"
+Record = Mapping[str, Any]  # As `json` gives it.
+Records = Iterator[tuple[int, Any]]  # Each with its line.
 _ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")  # Line ends to some readers, and what UTF-8 cannot hold.
 
 
@@ -27,7 +31,10 @@ class ReadOptions:
     strict: bool = False
     tagged: bool = True
     word_rule: str | None = None
+    nested: bool = False
+    empty_texts: str | None = None
     pos_names: Sequence[str] | None = None
+    last_column: bool = False  # Of several with tags: in a file of predictions, the true ones may come before.
 
     @property
     def rule(self) -> str:
@@ -45,6 +52,9 @@ class Entry:
     left_out: str = ""
     id: str | int | None = None  # Those of the document that it starts.
     meta: Mapping[str, object] = field(default_factory=dict)
+    notes: Sequence[str] = ()  # On choices that the reader made.
+    unread: Mapping[str, int] = field(default_factory=dict)  # Fields that look like spans, with their lengths.
+    doubtful: bool = False  # It has no span, and its tool writes a text that nobody has opened in the same way.
 
 
 class Entity(TypedDict):
@@ -72,6 +82,7 @@ class Row(NamedTuple):
     predicted: list[Entity] | None = None  # Its spans with their scores, if a model made them.
     document: int | None = None  # Its document's number, where the input has documents.
     extra: Mapping[str, object] = {}
+    levels: int = 1  # Of nesting, in the whole file.
 
     @property
     def entities(self) -> list[Entity]:
@@ -82,13 +93,42 @@ def json_text(value: object) -> str:
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
+Writer = Callable[[Row, str, bool], str]  # A row as text, given its tags' scheme and whether it starts a document.
+
+
+def json_lines(record_of: Callable[[Row], object]) -> Writer:
+    return lambda row, scheme, starts_document: json_text(record_of(row)) + "\n"
+
+
+class Claim(IntEnum):
+    """How sure a format is that an input is its own."""
+
+    NONE = 0
+    LOOSE = 1  # It could read it.
+    SHAPE = 2  # It looks like it.
+    NAME = 3  # It has its suffix, or its fields.
+    SURE = 4  # It bears a mark that no other format has.
+
+
+class Sample(NamedTuple):
+    path: str
+    suffix: str
+    lines: Sequence[str]  # The first ones that are not empty.
+    options: ReadOptions
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
     read: Callable[[str, ReadOptions], Iterator[Entry]]
     suffixes: tuple[str, ...] = ()
-    # Whether the first lines of a file with no known suffix are in this format.
-    recognises: Callable[[Sequence[str], ReadOptions], bool] | None = None
-    # A row as text, given the scheme of its tags and whether it starts a document.
-    write: Callable[[Row, str, bool], str] | None = None
+    recognises: Callable[[Sample], Claim] | None = None
+    by_suffix_alone: bool = False  # Files with these suffixes are not sampled.
+    # A format of JSON records claims one of a file's first records, and is then given them all.
+    claims_record: Callable[[object], Claim] | None = None
+    read_records: Callable[[Records, str, ReadOptions], Iterator[Entry]] | None = None
+    # The file that is read along with one of this format. In a folder that has such pairs, only they are read.
+    partner: Callable[[str], str | None] | None = None
+    write: Writer | None = None
+    heading: Callable[[int], str] | None = None  # What a written file starts with, given its levels of nesting.
     one_list: bool = False  # Its written lines are the items of one JSON list.

@@ -2,15 +2,13 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..documents import Sentence
 from ..marks import Mark
 from ..problems import DataError
 from ..text_files import check_text, read_lines
-from .contract import Entry, Format, ReadOptions
-from .json_records import starts_as_json
-from .ontonotes import begins_document
+from .contract import Claim, Entry, Format, ReadOptions, Sample
 
 TAG = re.compile(r"<(/?)([^\W\d][\w.-]{0,80})>")
 
@@ -44,12 +42,12 @@ def read_inline(path: str, options: ReadOptions) -> Iterator[Entry]:
         # Tags that stand apart show a text that is already cut into words.
         apart = len(parts) > 1 and all(part == "" or (part[0] + part[-1]).isspace() for part in stretches[1:-1])
         rule = options.word_rule or ("spaces" if apart else "standard")
-        yield Entry(Sentence.from_text(text, marks, rule, path, number), "inline")
+        yield Entry(Sentence.from_text(text, marks, rule, path, number, keep_apart=True), "inline")
 
 
-def _has_tags(lines: Sequence[str], options: ReadOptions) -> bool:
-    tagged = any(re.search(r"<([^\W\d][\w.-]{0,80})>.*</\1>", line, re.IGNORECASE) for line in lines)
-    return tagged and options.tagged and not starts_as_json(lines, options) and not begins_document(lines, options)
+def _has_tags(sample: Sample) -> Claim:
+    tagged = any(re.search(r"<([^\W\d][\w.-]{0,80})>.*</\1>", line, re.IGNORECASE) for line in sample.lines)
+    return Claim.SHAPE if tagged and sample.options.tagged else Claim.NONE
 
 
 FORMATS = [Format("inline", read_inline, recognises=_has_tags)]

@@ -1,13 +1,13 @@
 """The CoNLL-2012 files of OntoNotes 5: the word in column 4, POS in 5, and entities in brackets in 11."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from ..documents import Sentence
 from ..problems import DataError, quote
 from ..text_files import MAX_WORDS, read_lines
-from .contract import Entry, Format, ReadOptions
+from .contract import Claim, Entry, Format, ReadOptions, Sample
 
 _BRACKETS = re.compile(r"(?:\(([^()*]+))?\*?(\))?")  # (PERSON*   *   *)   (GPE)
 
@@ -40,8 +40,14 @@ def read_ontonotes(path: str, options: ReadOptions) -> Iterator[Entry]:
         inside = None if match[2] else match[1] or inside
 
 
-def begins_document(lines: Sequence[str], options: ReadOptions) -> bool:
-    return "".join(lines[:1]).lower().startswith("#begin document")
+def _begins_document(sample: Sample) -> Claim:
+    begins = "".join(sample.lines[:1]).lower().startswith("#begin document")
+    return Claim.SURE if begins and sample.options.tag_column is None else Claim.NONE
 
 
-FORMATS = [Format("conll2012", read_ontonotes, (".gold_conll", ".v4_gold_conll"), begins_document)]
+def _itself(path: str) -> str | None:
+    """The corpus's folders also hold skeletons and parses, which are not read."""
+    return path if path.endswith("gold_conll") else None
+
+
+FORMATS = [Format("conll2012", read_ontonotes, (".gold_conll", ".v4_gold_conll"), _begins_document, partner=_itself)]

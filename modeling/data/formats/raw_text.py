@@ -8,7 +8,7 @@ from ..column_names import find_name
 from ..documents import Sentence
 from ..problems import DataError
 from ..text_files import MAX_TEXT, read_lines
-from .columns import unquoted
+from .column_layout import unquoted
 from .contract import Entry, Format, ReadOptions
 
 _TEXT_NAMES = ("text", "content", "sentence", "body")
@@ -22,31 +22,52 @@ def read_texts(path: str, options: ReadOptions) -> Iterator[Entry]:
     return (_entry(line.rstrip("\n"), path, number, options) for number, line in read_lines(path, options.encoding))
 
 
-def _rows(path: str, options: ReadOptions, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: str, options: ReadOptions, separator: str, quoted: bool = False) -> Iterator[tuple[int, list[str]]]:
+    as_is = separator == "\t" and not quoted
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
     rows = csv.reader(
         (line for _, line in read_lines(path, options.encoding)),
         delimiter=separator,
-        quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL,
+        quoting=csv.QUOTE_NONE if as_is else csv.QUOTE_MINIMAL,
         strict=True,
     )
     try:
         for row in rows:
-            row = list(map(unquoted, row)) if separator == "\t" else row
+            row = list(map(unquoted, row)) if as_is else row
             if "".join(row).strip():
                 yield rows.line_num, row
     except csv.Error as error:
         raise DataError(path, rows.line_num, f"bad CSV ({error}); export it again.") from None
 
 
+def table_rows(path: str, options: ReadOptions) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows below the header of a table whose cells are quoted as CSV quotes them."""
+    names = _TEXT_NAMES if options.word_column is None else [str(options.word_column)]
+    found = next(
+        ((line, one, header) for line, one, header in _headers(path, options) if find_name(header, names)), None
+    )
+    if found is None:
+        raise DataError(path, None, "no header names a column of texts; name it with --text_column_name.")
+    line, separator, header = found
+    for number, row in _rows(path, options, separator, quoted=True):
+        if number > line and len(row) > len(header):
+            raise DataError(path, number, f"expected {len(header)} columns, found {len(row)}; put the text in quotes.")
+        if number > line:
+            yield number, dict(zip(map(str.strip, header), row, strict=False))
+
+
+def _headers(path: str, options: ReadOptions) -> Iterator[tuple[int, str, list[str]]]:
+    """Each of the first lines, cut at each separator."""
+    start = [line[:10_000] for _, line in islice(read_lines(path, options.encoding), 20)]
+    return (
+        (line, one, next(csv.reader([text], delimiter=one), [])) for line, text in enumerate(start, 1) for one in "\t,;"
+    )
+
+
 def text_table(path: str, options: ReadOptions) -> Iterator[Entry] | None:
     """The texts of a table, if its header names a column in which most cells hold several words."""
     names = _TEXT_NAMES if options.word_column is None else [str(options.word_column)]
-    start = [line[:10_000] for _, line in islice(read_lines(path, options.encoding), 20)]
-    headers = (
-        (line, one, next(csv.reader([text], delimiter=one), [])) for line, text in enumerate(start, 1) for one in "\t,;"
-    )
-    for line, separator, header in headers:
+    for line, separator, header in _headers(path, options):
         if (name := find_name(header, names)) and not find_name(set(header) - {name}, ("word", "token")):
             column = header.index(name)
             sample = [row[column:][:1] for number, row in islice(_rows(path, options, separator), 100) if number > line]

@@ -1,0 +1,112 @@
+"""Label Studio's exports: JSON, JSON-MIN and CSV. Each `Labels` control of the project is an annotation layer."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from ..marks import Mark
+from ..problems import DataError, Repair
+from .contract import Claim, Entry, Format, ReadOptions, Record, Records, Row, Sample, json_lines
+from .json_files import read_json
+from .offsets import Texts
+from .raw_text import table_rows
+from .span_fields import as_record, first_span, identified, marks_of, objects, span_like_fields, text_field
+
+_NAME = "label-studio"
+_CSV_SPANS = re.compile(r'\[\s*\{\s*""(start|end|text|labels)""\s*:')
+_CSV_HEADER = re.compile(r'(^|[,;\t])"?annotation_id"?([,;\t]|$)', re.IGNORECASE)
+
+
+def _claims(record: object) -> Claim:
+    if not isinstance(record, dict):
+        return Claim.NONE
+    is_task = isinstance(record.get("data"), dict) or "annotation_id" in record or "labels" in first_span(record)
+    return Claim.NAME if is_task and "answer" not in record else Claim.NONE
+
+
+def _task(texts: Texts, task: Record, line: int) -> Entry:
+    """From a task's ground truth, or else from its last annotation."""
+    source, fields = texts.source, task["data"]
+    key = next((key for key in ("annotations", "completions", "predictions") if key in task), "annotations")
+    kept = [one for one in objects(task.get(key, []), key, source, line) if not one.get("was_cancelled")]
+    chosen = next((one for one in kept if one.get("ground_truth")), kept[-1] if kept else {})
+    results = [
+        result
+        for result in objects(chosen.get("result", []), "result", source, line)  # Also choices and relations.
+        if result.get("type") == "labels" or (isinstance(result.get("value"), dict) and "labels" in result["value"])
+    ]
+    shown = [str(result.get("to_name")) for result in results]
+    text_key = text_field(fields, source, line, texts.options, *shown, *(list(fields) if len(fields) == 1 else ()))
+    layers: dict[str, list[Mark]] = {}
+    for result, name in zip(results, shown, strict=True) if texts.options.tagged else ():
+        if name != text_key and isinstance(fields.get(name), str):
+            problem = f"it has spans in {name!r}, but the text is read from {text_key!r}; see --text_column_name."
+            raise DataError(source, line, problem)
+        layers.setdefault(str(result.get("from_name", "label")), []).extend(
+            marks_of([result.get("value")], source, line)
+        )
+    entry = texts.entry(fields[text_key], layers if kept else None, line)
+    several = Repair(source, line, "several annotations", f"one of {len(kept)} is used: the ground truth, or the last")
+    notes = ["the spans are a model's predictions, not annotations"] * (key == "predictions" and bool(kept))
+    entry = replace(entry, repairs=[*entry.repairs, *[several] * (len(kept) > 1)], notes=[*entry.notes, *notes])
+    return identified(entry, {"id": task.get("id")} | fields, text_key)
+
+
+def _flat_task(texts: Texts, task: Record, line: int) -> Entry:
+    """A task that was submitted with no span has no field of spans, but it has an annotator."""
+    text_key = text_field(task, texts.source, line, texts.options)
+    names = [name for name in span_like_fields(task) if isinstance(task[name][0], dict)]
+    layers = {name: marks_of(task[name], texts.source, line) for name in names}
+    submitted = layers or task.get("label") == [] or task.get("annotation_id") or task.get("annotator")
+    return identified(texts.entry(task[text_key], layers if submitted else None, line), task, text_key, *names)
+
+
+def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry]:
+    texts = Texts(source, options, _NAME)
+    for line, value in records:
+        task = as_record(value, source, line)
+        yield (_task if isinstance(task.get("data"), dict) else _flat_task)(texts, task, line)
+
+
+def _is_table(sample: Sample) -> Claim:
+    header = any(_CSV_HEADER.search(line.strip()) for line in sample.lines[:20])
+    found = sample.suffix in (".csv", ".tsv") and (header or any(map(_CSV_SPANS.search, sample.lines)))
+    return Claim.SURE if found else Claim.NONE
+
+
+def _table_records(path: str, options: ReadOptions) -> Iterator[tuple[int, object]]:
+    for line, row in table_rows(path, options):
+        record: dict[str, object] = {key.casefold(): cell for key, cell in row.items()}
+        for key, cell in row.items():
+            if re.match(r'\s*\[\s*(\{\s*"(start|end|text|labels)"|\]\s*$)', cell):
+                record[key.casefold()] = None
+                with suppress(ValueError, RecursionError):
+                    record[key.casefold()] = json.loads(cell)
+                if record[key.casefold()] is None:
+                    raise DataError(path, line, f"the spans in {key!r} are bad JSON; export the file again.")
+        yield line, record
+
+
+def _read_table(path: str, options: ReadOptions) -> Iterator[Entry]:
+    return _read(_table_records(path, options), path, options)
+
+
+def _record(row: Row) -> dict[str, object]:
+    """For the names of Label Studio's own NER template: Labels `label` on Text `text`."""
+    results = []
+    for number, one in enumerate(row.entities):
+        value = {"start": one["start"], "end": one["end"], "text": one["word"], "labels": [one["entity_group"]]}
+        result = {"id": f"span{number}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
+        results.append(result | ({"score": one["score"]} if "score" in one else {}))
+    data = {"text": row.sentence.text} | dict(row.extra)
+    if row.predicted is None:
+        return {"data": data, "annotations": [{"result": results}]}
+    return {"data": data, "predictions": [{"model_version": "localcrf", "result": results}]}
+
+
+FORMATS = [
+    Format(_NAME, read_json, claims_record=_claims, read_records=_read, write=json_lines(_record), one_list=True),
+    Format(f"{_NAME}-csv", _read_table, recognises=_is_table),
+]

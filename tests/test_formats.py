@@ -65,6 +65,8 @@ FILES = {
     "slashes.txt": rows("{w}/{t}", joint=" "),
     "bars.iob": rows("{w}|X|{t}", joint=" "),
     "headless.csv": rows("7,{w},{t}") + "8,Hm,O\n8,no,O\n",
+    "named-sentences.csv": rows(",s-a,{w},{t}"),
+    "notes.csv": "token,kind,note\n" + rows("{w},{t},seen", ["PER", "PER", "O", "O", "LOC", "O"]),
     "bare.csv": "token,kind\n" + rows("{w},{t}", ["PER", "PER", "O", "O", "LOC", "O"]),
     "outside.csv": "word;label\n" + rows("{w};{t}", ["PER", "PER", "Other", "Other", "LOC", "Other"]),
     "numbered.tsv": "#\thttp://a.example\t[2020]\n" + rows("{n}\t{w}\t{t}\tO"),

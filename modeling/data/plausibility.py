@@ -69,8 +69,8 @@ def check(corpus: Corpus, options: ReadOptions) -> Iterator[str]:
             f"no span was read, but the field {field!r} looks like a list of them; read it with --label_column_name."
         )
         raise DataError(source, None, problem)
-    if options.word_column is None and (problem := _wrong_column(sentences)):
-        raise DataError(source, None, f"{problem}; name the columns with --text_column_name and --label_column_name.")
+    if options.word_column is None and (sign := _wrong_column(sentences)):
+        raise DataError(source, None, f"{sign}; name the columns with --text_column_name and --label_column_name.")
     if +others and (options.tag_column is None or not (plain or read.total())):
         listed = ", ".join(f"{name} ({count:,} spans)" for name, count in (+others).items())
         yield f"The layer {' and '.join(read)} is read. It also has {listed}; choose one with --label_column_name."

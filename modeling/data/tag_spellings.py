@@ -1,6 +1,7 @@
 """Works out which scheme a corpus's tags are in, and rewrites them as BIO labels."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -47,10 +48,10 @@ def spans_of_tags(tags: Sequence[str]) -> list[Span]:
 
 
 def case_clashes(types: Iterable[str]) -> list[list[str]]:
-    """Groups of types that differ only by letter case."""
+    """Groups of types that differ only by letter case, or by the way their accents are stored."""
     groups = defaultdict(list)
     for name in sorted(set(types)):
-        groups[name.casefold()].append(name)
+        groups[unicodedata.normalize("NFKC", name).casefold()].append(name)
     return [group for group in groups.values() if len(group) > 1]
 
 

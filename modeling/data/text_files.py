@@ -87,7 +87,7 @@ def open_bytes(path: str) -> Iterator[IO[bytes]]:
     packing = "gzip" if path.lower().endswith(".gz") else "zip" if member else None
     try:
         with _opened(path, member) as file:
-            yield gzip.open(file) if packing == "gzip" else file  # type: ignore[misc]
+            yield gzip.GzipFile(fileobj=file) if packing == "gzip" else file  # type: ignore[misc]
     except _DAMAGE as error:
         if packing is None:
             raise

@@ -116,14 +116,13 @@ def _find_header(sample: Lines, options: ReadOptions) -> Layout | None:
 
 
 def _counts(column: Sequence[str]) -> str | None:
-    """Whether a column numbers the `words`, from one sentence or all through, or the `sentences`."""
-    if len(column) > 1 and re.fullmatch(r"(?i)(sent(ence)?\W*)?\d{1,9}", column[0]) and not any(column[1:2]):
-        return "sentences"
-    if column[0] not in ("0", "1", "1-2") or sum(cell[:1].isdecimal() for cell in column) <= 0.9 * len(column):
-        labelled = all(re.fullmatch(r"(?i)s(ent(ence)?)?\W*\d+", cell) for cell in column)
-        numbers = all(cell.isdecimal() for cell in column) and len(column) >= 2 * len(set(column)) > 2
-        return "sentences" if labelled or numbers else None
-    return "sentences" if 2 * sum(a == b for a, b in pairwise(column)) >= len(column) > 2 else "words"
+    """Whether a column numbers the `words`, names the `sentences`, or holds `nothing`."""
+    filled = [cell for cell in column if cell]
+    repeats = 2 * sum(b in (a, "") for a, b in pairwise(column)) >= len(column) > 2
+    if not filled or (repeats and not are_span_tags(filled)):
+        return "sentences" if filled else "nothing"
+    numbered = column[0] in ("0", "1", "1-2") and sum(cell[:1].isdecimal() for cell in column) > 0.9 * len(column)
+    return "words" if numbered else None
 
 
 def _without_header(path: str, sample: Lines, options: ReadOptions) -> Layout:
@@ -137,9 +136,8 @@ def _without_header(path: str, sample: Lines, options: ReadOptions) -> Layout:
     while layout.word + 2 < len(columns) and layout.counter is None and (counts := _counts(columns[layout.word])):
         if counts == "sentences" and layout.sentence is not None:
             break
-        layout.sentence, layout.counter = (
-            (layout.word, None) if counts == "sentences" else (layout.sentence, layout.word)
-        )
+        layout.sentence = layout.word if counts == "sentences" else layout.sentence
+        layout.counter = layout.word if counts == "words" else None
         layout.first_count = columns[layout.word][0]
         layout.word += 1
     named = options.format or {".conllu": "conllu", ".iob2": "iob2"}.get(suffix_of(path))
@@ -193,7 +191,8 @@ def _choose_tags(layout: Layout, columns: Sequence[Sequence[str]], options: Read
             layout.tag = next(others, layout.tag)
         if layout.tag is None:
             free = [at for at in range(layout.width) if at not in (layout.word, layout.sentence)]
-            layout.tag = next(iter(spans), free[-1] if free else None)
+            with_outside = [at for at in free if at < len(columns) and "O" in columns[at]]
+            layout.tag = next(iter(spans or with_outside), free[-1] if free else None)
         layout.levels = [at for at in spans if at != layout.tag and _LEVEL.search(layout.name(at))]
     elif layout.tag in spans and not options.last_column:
         last = first = int(layout.tag or 0)

@@ -75,7 +75,7 @@ def _rows(
             continue
         if not cells:
             inside = False
-            if layout.sentence is None:
+            if layout.sentence is None or not (layout.header_line or layout.separator in ",;|"):
                 yield number, "sentence"
             continue
         if layout.characters and layout.word == 0 and len(cells) == layout.width - 1 and line[0] == " ":

@@ -57,7 +57,12 @@ def _task(texts: Texts, task: Record, line: int) -> Entry:
 def _flat_task(texts: Texts, task: Record, line: int) -> Entry:
     """A task that was submitted with no span has no field of spans, but it has an annotator."""
     text_key = text_field(task, texts.source, line, texts.options)
-    names = [name for name in span_like_fields(task) if isinstance(task[name][0], dict)]
+    lists = {name: own for name, own in task.items() if isinstance(own, list) and own and isinstance(own[0], dict)}
+    names = [
+        name
+        for name, own in lists.items()
+        if "labels" in own[0] and "start" in own[0] or name in span_like_fields(task)
+    ]
     layers = {name: marks_of(task[name], texts.source, line) for name in names}
     submitted = layers or task.get("label") == [] or task.get("annotation_id") or task.get("annotator")
     return identified(texts.entry(task[text_key], layers if submitted else None, line), task, text_key, *names)

@@ -22,7 +22,7 @@ def test_inspect_finds_shared_sentences_and_types_that_differ_by_case(cli, tmp_p
     (tmp_path / "b.conll").write_text("Hi O\n\nBye O\n")
     summary = json.loads(cli("inspect", tmp_path / "a.conll", tmp_path / "b.conll", "--json"))
     assert summary["case_clashes"] == [["LOC", "loc"]] and summary["shared"] == [{"text": "Hi", "lines": [3, 1]}]
-    assert "differ only by case: LOC, loc" in cli("inspect", tmp_path / "a.conll")
+    assert "LOC and loc differ only by case" in cli.err
 
 
 def test_tag_gives_a_line_for_each_line(cli, trained, tagger, lines):

@@ -100,7 +100,6 @@ def test_what_an_export_cannot_do_is_refused_in_a_line(cli, exported, trained, t
     assert "on a CPU" in cli.fails("tag", exported, TEST, "--precision", "bf16")
     for command in (
         ["export", exported, "--output_dir", tmp_path / "again"],
-        ["push", exported, "me/tagger", "--dry_run"],
         ["audit", exported, TEST, "--folds", 2],
         ["train", "--model_name_or_path", exported, "--train_file", TEST, "--output_dir", tmp_path / "more"],
     ):

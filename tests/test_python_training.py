@@ -31,9 +31,9 @@ def from_file(quick):
 
 @pytest.mark.parametrize("recipe", ["balanced", "tuned"])
 def test_python_and_the_command_give_the_same_model(cli, encoder, quick, tmp_path, recipe):
-    more = {"layers": [1, 2], "seed": 7, "head_learning_rate": 0.02, "learning_rate": 5e-3}
-    tagger = localcrf.train(TRAIN, test=TEST, recipe=recipe, output_dir=tmp_path / "a" / "m", **quick, **more)
-    flags = ["--model_name_or_path", encoder, "--head_width", 32, "--num_train_epochs", 2, "--use_cpu"]
+    more = {"layers": [1, 2], "seed": 7, "head_learning_rate": 0.02, "learning_rate": 5e-3, "num_train_epochs": 5}
+    tagger = localcrf.train(TRAIN, test=TEST, recipe=recipe, output_dir=tmp_path / "a" / "m", **quick | more)
+    flags = ["--model_name_or_path", encoder, "--head_width", 32, "--num_train_epochs", 5, "--use_cpu"]
     flags += ["--layers", "1-2", "--seed", 7, "--head_learning_rate", 0.02, "--learning_rate", 5e-3]
     cli("train", recipe, *flags, "--train_file", TRAIN, "--test_file", TEST, "--output_dir", tmp_path / "b")
     assert_close(tagger.model.state_dict(), weights_of(tmp_path / "b"), rtol=0, atol=0)

@@ -165,7 +165,9 @@ def test_vectors_are_updated_and_those_of_unseen_words_kept(train, vectors):
         Tagger(train("--model_name_or_path", f"vectors:{vectors}", "--validation_split", 0, "--learning_rate", 0.01)),
         read_vectors(vectors),
     )
-    pieces, _ = tagger.model._pieces(**tagger.tokenizer("Oslo Zurich", return_tensors="pt"))
+    pieces, _ = tagger.model._pieces(
+        **tagger.tokenizer(["Oslo", "Zurich"], is_split_into_words=True, return_tensors="pt")
+    )
     seen, unseen = tagger.model.encoders[0](pieces[0]).detach().numpy()
     assert 0 < abs(seen - given["Oslo"]).max() < 0.5 and (unseen == given["Zurich"]).all()
 

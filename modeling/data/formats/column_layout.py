@@ -119,7 +119,8 @@ def _counts(column: Sequence[str]) -> str | None:
     """Whether a column numbers the `words`, names the `sentences`, or holds `nothing`."""
     filled = [cell for cell in column if cell]
     repeats = 2 * sum(b in (a, "") for a, b in pairwise(column)) >= len(column) > 2
-    if not filled or (repeats and not are_span_tags(filled)):
+    tags = are_span_tags(filled) and any(cell[0] in "OoBbIi" for cell in filled)  # A sentence may be named s-1.
+    if not filled or (repeats and not tags):
         return "sentences" if filled else "nothing"
     numbered = column[0] in ("0", "1", "1-2") and sum(cell[:1].isdecimal() for cell in column) > 0.9 * len(column)
     return "words" if numbered else None

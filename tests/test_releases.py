@@ -50,9 +50,9 @@ def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
     rows = [row for row in json_lines(Path("0.1.0.jsonl").read_text(encoding="utf-8")) if row["model"] == model]
     assert rows
     for row in rows:
-        if row["of"].startswith("inspect") and isinstance(row["is"], str):  # For people to read: it may say more.
-            lines = iter(now[row["of"]].splitlines())
-            assert all(line in lines for line in row["is"].splitlines())
+        if row["of"].startswith(("inspect", "evaluate")) and isinstance(row["is"], str):
+            lines = iter(now[row["of"]].splitlines())  # For people to read: it may gain lines, and columns at the end.
+            assert all(any(f"{new}  ".startswith(f"{old}  ") for new in lines) for old in row["is"].splitlines())
         else:
             assert_as_it_was(now[row["of"]], row["is"], row["of"])
 

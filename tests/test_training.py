@@ -254,7 +254,7 @@ def test_a_data_set_in_a_folder(train, tmp_path):
 def test_a_type_unseen_in_training_is_a_miss(train, cli, tmp_path):
     results = results_of(train("--test_file", conll(tmp_path / "a.conll", [[("Rex", "B-DOG")]])))
     assert "count as misses: DOG (1)" in cli.err
-    assert results["predict_per_type"]["DOG"] == {"precision": 0, "recall": 0, "f1": 0, "support": 1}
+    assert results["predict_per_type"]["DOG"].items() >= {"precision": 0, "recall": 0, "f1": 0, "support": 1}.items()
 
 
 def test_flags_override_a_recipe(cli, encoder, tmp_path):

@@ -15,6 +15,7 @@ COMMANDS = {
     "train": "train a tagger",
     "tag": "find the entities in text",
     "evaluate": "score a model, or a file of predictions",
+    "compare": "say whether one model is really better than another",
     "audit": "rank the annotations that are most likely wrong",
     "select": "pick the texts that are most worth annotating",
     "demo": "try a model in a browser",

@@ -14,12 +14,19 @@ from .options import Parser, check_output, load_predictor, read_annotated, read_
 
 def _show(evaluation: Evaluation, examples: int) -> None:
     scores, found = evaluation.results, evaluation.errors
-    rows = [*scores["per_type"].items(), ("all", scores)]
+    names = [
+        (f"{kind} names", own) for kind, own in (("seen", scores.get("seen")), ("unseen", scores.get("unseen"))) if own
+    ]
     cells = (
-        (kind, *(f"{100 * share:.2f}" for share in (row["precision"], row["recall"], row["f1"])), row["support"])
-        for kind, row in rows
+        (
+            kind,
+            *(f"{100 * share:.2f}" for share in (row["precision"], row["recall"], row["f1"])),
+            row["support"],
+            " to ".join(f"{100 * end:.1f}" for end in row["f1_interval"]),
+        )
+        for kind, row in [*scores["per_type"].items(), ("all", scores), *names]
     )
-    print(table([("Type", "Precision", "Recall", "F1", "Count"), *cells]))
+    print(table([("Type", "Precision", "Recall", "F1", "Count", "95% interval of F1"), *cells]))
     print(f"\nAccuracy of words' labels: {100 * scores['accuracy']:.2f}")
     if "calibration_error" in scores:
         print(f"Expected calibration error: {scores['calibration_error']:.3f}")
@@ -36,6 +43,9 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("file", help="the annotations")
     parser.add_argument("--predictions", metavar="FILE", help="the same texts, with a system's labels")
     parser.add_argument("--threshold", type=float, help="score the spans of at least this probability")
+    parser.add_argument(
+        "--train_file", nargs="+", default=[], help="also score the names that are in it, and the others"
+    )
     parser.add_argument("--json", action="store_true", help="one JSON object, with scores from 0 to 1")
     parser.add_argument("--report", metavar="FILE.html", help="also write a page of tables, plots and errors")
     parser.add_argument("--examples", type=int, default=3, metavar="N", help="of each kind of error; default: 3")
@@ -46,12 +56,13 @@ def main(argv: Sequence[str]) -> None:
         parser.error("give MODEL FILE, or FILE --predictions FILE")
     if args.predictions and args.threshold is not None:
         parser.error("--threshold is for a model; for a file, give it to `localcrf tag`")
-    check_output(args.report, args.file, args.predictions, model=args.model)
+    check_output(args.report, args.file, args.predictions, *args.train_file, model=args.model)
     corpus = read_annotated(args.file, args)
+    train = [document for path in args.train_file for document in read_annotated(path, args, warn=False)]
     if args.predictions:
-        evaluation = evaluate_file(args.predictions, corpus, args.file, read_options(args))
+        evaluation = evaluate_file(args.predictions, corpus, args.file, read_options(args), train)
     else:
-        evaluation = evaluate_model(load_predictor(args), corpus, args.file, args.threshold, bool(args.report))
+        evaluation = evaluate_model(load_predictor(args), corpus, args.file, args.threshold, bool(args.report), train)
     if args.report:
         with writing(args.report) as file:
             title = f"{Path(args.model or args.predictions).resolve().name} on {Path(args.file).name}"

@@ -17,6 +17,7 @@ from ..data.documents import Document
 from ..inference.onnx.runtime import is_export
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..scoring.tallies import said
 from ..storage.finding_models import HUB_NAME
 from ..storage.safe_writing import replacing
 from ..tokenization_localcrf import LocalCRFTokenizer
@@ -158,6 +159,7 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
         widget=widget,
         scores=scores,
         last=last,
+        overall={split: said(own.overall) for split, own in splits.items() if own.overall},
         per_type=splits[last].per_type if last else {},
         data=data,
         command=shlex.join(["localcrf", "train", *as_flags(flags), "--output_dir", name]),

@@ -59,6 +59,7 @@ class SplitScores:
     headline: Mapping[str, float]
     per_type: Mapping[str, Ratios] = field(default_factory=dict)
     files: Sequence[str] = ()
+    overall: Ratios | None = None  # With its interval.
 
 
 @dataclass(frozen=True)

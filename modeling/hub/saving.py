@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..inference.onnx.runtime import exported_files
 from ..inference.predictor import Predictor
+from ..inference.stock_models import is_stock
 from ..storage.finding_models import EXPORTED, SavedModel
 from ..storage.output_guards import refuse_replacing_a_model
 from ..storage.safe_writing import move_model, remove_reports, staging
@@ -15,6 +16,8 @@ from .card import plain_card
 def save_tagger(
     predictor: Predictor, origin: SavedModel | None, card: str | None, folder: Path, overwrite: bool
 ) -> None:
+    if origin is not None and is_stock(origin):
+        raise ValueError(f"{origin.name} is a stock model, to which localcrf adds no weights; use it where it is.")
     if not overwrite:
         refuse_replacing_a_model(folder, "overwrite=True")
     if origin is not None and origin.is_unchanged():

@@ -24,6 +24,7 @@ from .beliefs import Batch, Beliefs
 from .devices import Device, choose_device, choose_precision, fork_safe
 from .known_facts import Known, Question, Rules, known_about
 from .onnx.runtime import load_exported
+from .stock_models import is_stock, load_stock
 
 BLOCK_WORDS = 20_000  # Read ahead and sorted by length. Memory is bounded by this, not by the input.
 BLOCK_TEXTS = 2_000
@@ -76,7 +77,7 @@ class Predictor:
         dtype = choose_precision("fp32" if exported and precision == "auto" else precision, place)
         if exported and (place.type != "cpu" or dtype != torch.float32):
             raise ValueError(f"{saved.name} is an export, which runs on a CPU in its own precision.")
-        model, tokenizer = load_exported(saved) if exported else load_tagger(saved)
+        model, tokenizer = (load_exported if exported else load_stock if is_stock(saved) else load_tagger)(saved)
         return cls(model.to(place), tokenizer, split_sentences=split_sentences, precision=dtype)
 
     def read(self, documents: Iterable[Document | Question], rules: Rules = NO_RULES) -> Iterator[Beliefs]:

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NotRequired
 
-from ..data.documents import Corpus, Sentence, sentences_of
+from ..data.documents import Corpus, Document, Sentence, sentences_of
 from ..data.formats.contract import ReadOptions
 from ..data.reading import warn_about
 from ..schemes import LabelSet
 from .error_kinds import KINDS, Error, errors
-from .metrics import Scores, score, warn_of_unseen
+from .leaks import warn_of_leaks
+from .metrics import Scores, warn_of_unseen
 from .prediction_files import read_predictions
 from .reliability import THRESHOLDS, Judged, Point, calibration_error, curve, judge
+from .tallies import names_in, sure_scores
 
 if TYPE_CHECKING:  # Scoring a file needs no torch.
     from ..inference.predictor import Predictor
@@ -28,6 +30,7 @@ class Results(Scores):
 class Evaluation:
     results: Results
     errors: list[Error]
+    predicted: Sequence[Sentence]
     judged: Sequence[Judged] = ()
     curve: Sequence[Point] = ()
 
@@ -39,10 +42,13 @@ def _gold(corpus: Corpus, name: str) -> list[Sentence]:
     return gold
 
 
-def _evaluation(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Evaluation:
-    found = list(errors(gold, predicted))
+def _evaluation(corpus: Corpus, predicted: Sequence[Sentence], name: str, train: Sequence[Document]) -> Evaluation:
+    found = list(errors(sentences_of(corpus), predicted))
     counts = Counter(error.kind for error in found)
-    return Evaluation({**score(gold, predicted), "errors": {kind: counts[kind] for kind in KINDS}}, found)
+    if train:
+        warn_of_leaks(corpus, train, name)
+    scores = sure_scores(corpus, predicted, names_in(sentences_of(train)) if train else None)
+    return Evaluation({**scores, "errors": {kind: counts[kind] for kind in KINDS}}, found, predicted)
 
 
 def check_labels(label_set: LabelSet, corpus: Corpus, name: str, fate: str = "count as misses") -> None:
@@ -52,7 +58,12 @@ def check_labels(label_set: LabelSet, corpus: Corpus, name: str, fate: str = "co
 
 
 def evaluate_model(
-    predictor: "Predictor", corpus: Corpus, name: str, threshold: float | None = None, with_curve: bool = False
+    predictor: "Predictor",
+    corpus: Corpus,
+    name: str,
+    threshold: float | None = None,
+    with_curve: bool = False,
+    train: Sequence[Document] = (),
 ) -> Evaluation:
     gold = _gold(corpus, name)
     check_labels(predictor.label_set, corpus, name)
@@ -60,7 +71,7 @@ def evaluate_model(
     for beliefs in predictor.read(corpus):
         rows += beliefs.rows(threshold)
         widest += beliefs.rows(min(THRESHOLDS)) if with_curve else []
-    evaluation = _evaluation(gold, [row.sentence for row in rows])
+    evaluation = _evaluation(corpus, [row.sentence for row in rows], name, train)
     evaluation.judged = list(judge(gold, rows))
     evaluation.results["calibration_error"] = calibration_error(evaluation.judged)
     if with_curve:
@@ -68,10 +79,13 @@ def evaluate_model(
     return evaluation
 
 
-def evaluate_file(path: str, corpus: Corpus, name: str, options: ReadOptions) -> Evaluation:
+def evaluate_file(
+    path: str, corpus: Corpus, name: str, options: ReadOptions, train: Sequence[Document] = ()
+) -> Evaluation:
     gold = [sentence for sentence in _gold(corpus, name) if sentence.words]
     predicted, read = read_predictions(path, gold, options)
     warn_about(read, path)
-    evaluation = _evaluation(gold, predicted)
+    rest = iter(predicted)
+    evaluation = _evaluation(corpus, [next(rest) if one.words else one for one in sentences_of(corpus)], name, train)
     evaluation.results["repairs"] = len(read.repairs)
     return evaluation

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from ..data.documents import Sentence, outermost
 from ..schemes import UNKNOWN, Span, labels_from_spans
@@ -20,11 +20,14 @@ class Ratios(TypedDict):
     recall: float
     f1: float
     support: int
+    f1_interval: NotRequired[list[float]]
 
 
 class Scores(Ratios):
     accuracy: float
     per_type: dict[str, Ratios]
+    seen: NotRequired[Ratios]  # On the names that are in the training data.
+    unseen: NotRequired[Ratios]
 
 
 def letters(text: str) -> str:
@@ -95,7 +98,7 @@ def compare(gold: Sentence, predicted: Sentence) -> Comparison:
     return Comparison(gold, bounds, list(_in_letters(gold, bounds)), list(guesses))
 
 
-def _ratios(right: int, predicted: int, true: int) -> Ratios:
+def ratios(right: int, predicted: int, true: int) -> Ratios:
     f1 = 2 * right / max(predicted + true, 1)
     return {"precision": right / max(predicted, 1), "recall": right / max(true, 1), "f1": f1, "support": true}
 
@@ -103,8 +106,8 @@ def _ratios(right: int, predicted: int, true: int) -> Ratios:
 def _tag_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios, dict[str, Ratios]]:
     true, found = (Counter(span.type for pair in pairs for span in pair[side]) for side in (0, 1))
     right = Counter(span.type for truths, guesses in pairs for span in {*truths} & {*guesses})
-    per_type = {kind: _ratios(right[kind], found[kind], true[kind]) for kind in sorted(true | found)}
-    return _ratios(right.total(), found.total(), true.total()), per_type
+    per_type = {kind: ratios(right[kind], found[kind], true[kind]) for kind in sorted(true | found)}
+    return ratios(right.total(), found.total(), true.total()), per_type
 
 
 def _span_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios, dict[str, Ratios]]:

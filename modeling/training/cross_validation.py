@@ -56,6 +56,8 @@ def cross_validated(
     encoders = predictor.model.encoders
     if any(encoder.spec["kind"] == "onnx" for encoder in encoders):
         raise ValueError("--folds trains new heads, and an export can only tag; name the model that it was made from.")
+    if any(encoder.spec["kind"] == "stock" for encoder in encoders):
+        raise ValueError("--folds trains new heads, and this stock model has none; train a tagger on it first.")
     if any(encoder.gives_scores for encoder in encoders):
         raise ValueError("--folds needs word features that can be cached, and this model has n-gram features.")
     if any(encoder.spec.get("tuned") for encoder in encoders):

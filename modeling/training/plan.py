@@ -17,7 +17,9 @@ from ..data.reading import warn_of_repairs
 from ..data.sentence_ends import sentence_starts, shortened
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
+from ..scoring.tallies import names_in
 from ..storage.feature_cache import WordFeatures
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..words import LINE, line_breaks
@@ -45,6 +47,7 @@ class Plan:
     sentences: int  # In the training data, as are the words.
     words: int
     dev_is_whole: bool
+    names: set[str]  # Those in the training data.
 
 
 def _has_documents(documents: Sequence[Document]) -> bool:
@@ -110,6 +113,8 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
     labels = labels_of(splits.train + splits.dev if splits.dev_was_held_out else splits.train)
     warn_of_unseen(dev, labels, "the dev data")
     warn_of_unseen(sentences_of(splits.test), labels, "the test data")
+    warn_of_leaks(splits.dev, splits.train, "the dev data", splits.dev_was_held_out)
+    warn_of_leaks(splits.test, splits.train, "the test data", bool(settings.data.folds))
     flags, trainer = _without_auto(settings.model, splits.train, labels), settings.trainer
     head_config(flags, labels)
     share = marked_share(sentences + dev, settings.data.entity_rate)
@@ -143,4 +148,16 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
     train = Examples(model, tokenizer, passages, features, share)
     if cached and is_new:
         fit_scaler(model, train)
-    return Plan(settings, model, tokenizer, args, train, splits.dev, splits.test, len(sentences), words, dev_is_whole)
+    return Plan(
+        settings,
+        model,
+        tokenizer,
+        args,
+        train,
+        splits.dev,
+        splits.test,
+        len(sentences),
+        words,
+        dev_is_whole,
+        names_in(sentences),
+    )

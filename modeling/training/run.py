@@ -16,8 +16,9 @@ from ..hub.refusals import explained
 from ..hub.run_record import RunRecord, SplitScores, TrainingData
 from ..inference.beliefs import Beliefs
 from ..modeling_localcrf import LocalCRFPreTrainedModel
-from ..scoring.metrics import headline
+from ..scoring.metrics import Scores, headline
 from ..scoring.prediction_files import label_line
+from ..scoring.tallies import said, sure_scores
 from ..storage.checkpoints import remove_checkpoints
 from ..storage.safe_writing import remove_reports, replacing
 from ..tokenization_localcrf import LocalCRFTokenizer
@@ -56,10 +57,15 @@ def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
         write((Row(sentence) for sentence in sentences), "jsonl", file)
 
 
-def _report(prefix: str, split: ScoredSplit, files: Sequence[str] | None, results: dict[str, object]) -> SplitScores:
-    scores = split.scores()
+def _report(
+    prefix: str, scores: Scores, split: ScoredSplit, files: Sequence[str] | None, results: dict[str, object]
+) -> SplitScores:
     results |= {f"{prefix}_{k}": v for k, v in {**scores, "loss": split.loss, "samples": len(split.gold)}.items()}
-    return SplitScores(headline(scores), scores["per_type"], files or ())
+    logger.info("%s F1 is %s.", "Dev" if prefix == "eval" else "Test", said(scores))
+    for kind, own in (("are", scores["seen"]), ("are not", scores["unseen"])):
+        if own["support"]:
+            logger.info("On the names that %s in the training data, it is %s.", kind, said(own))
+    return SplitScores(headline(scores), scores["per_type"], files or (), scores)
 
 
 def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
@@ -93,10 +99,12 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
 
     validation = test = None
     if ready.dev:
-        validation = _report("eval", ScoredSplit.of(ready.dev, blocks, share), data.validation_file, results)
+        split = ScoredSplit.of(ready.dev, blocks, share)
+        scores = sure_scores(ready.dev, split.predicted, ready.names)
+        validation = _report("eval", scores, split, data.validation_file, results)
     if ready.test:  # By the encoder itself and in full precision, as it will be used.
         split = ScoredSplit.of(ready.test, list(trainer.predictor(cached=False).read(ready.test)), share)
-        test = _report("predict", split, data.test_file, results)
+        test = _report("predict", sure_scores(ready.test, split.predicted, ready.names), split, data.test_file, results)
         _save_predictions(folder, split.predicted)
     seconds = round(time.perf_counter() - began, 1)
     results |= {"train_samples": ready.sentences, "train_words": ready.words, "run_seconds": seconds}

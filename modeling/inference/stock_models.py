@@ -1,0 +1,92 @@
+"""A stock token-classification model as an encoder that gives scores, under a chain with no weights of its own."""
+
+import re
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedModel
+from transformers.utils import logging
+
+from ..configuration_localcrf import LocalCRFConfig
+from ..encoder_transformer import TransformerEncoder
+from ..modeling_localcrf import LocalCRFForTokenClassification
+from ..schemes import LabelSet, Lattice
+from ..sequences import places
+from ..storage.finding_models import SavedModel
+from ..tokenization_localcrf import LocalCRFTokenizer
+from ..word_encoder import Pieces
+
+_PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
+_SENTENCE_WORDS = 64  # Such models are trained on sentences.
+
+
+def is_stock(saved: SavedModel) -> bool:
+    names = saved.config.get("architectures")
+    ours = "localcrf" in str(saved.kind)
+    return not ours and isinstance(names, list) and any(str(one).endswith("ForTokenClassification") for one in names)
+
+
+def _as_bio(labels: Sequence[str]) -> list[str]:
+    """Each of the model's labels as a BIO label; plain tags stay. Beside `O`, a bare type continues a span."""
+    matches = [_PREFIXED.fullmatch(label) for label in labels]
+    if "O" not in labels and not all(matches):
+        return list(labels)
+    return [
+        f"{'B' if match[1] in 'BSU' else 'I'}-{match[2]}" if match else label if label == "O" else f"I-{label}"
+        for label, match in zip(labels, matches, strict=True)
+    ]
+
+
+class _Classifier(TransformerEncoder, kind="stock"):
+    """A word has the log probabilities of its first piece, which is the one that such models are trained on."""
+
+    gives_scores = True
+    merging: Tensor
+
+    def __init__(self, model: PreTrainedModel, labels: Sequence[str]) -> None:
+        super().__init__({"kind": "stock", "layers": None, "window": None}, model.base_model)
+        self.model, self.width, distinct = model, len(labels), list(dict.fromkeys(labels))
+        self.lattice = Lattice("plain" if LabelSet(distinct).plain else "bio", distinct)
+        ids = torch.tensor([self.lattice.ids[label] for label in labels])
+        self.register_buffer("merging", functional.one_hot(ids, len(self.lattice.labels)).float())
+
+    def read(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.model(input_ids=ids, attention_mask=mask).logits
+
+    def forward(self, pieces: Pieces) -> Tensor:
+        real, lattice = pieces.word >= 0, self.lattice
+        alone = pieces._replace(word=torch.where(real, real.cumsum(0) - 1, -1), lengths=real.sum()[None].cpu())
+        words = pieces.word[real]
+        logits = super().forward(alone)[words != functional.pad(words, (1, 0), value=-1)[:-1]]
+        with torch.autocast(logits.device.type, enabled=False):
+            shares = logits.softmax(1) @ self.merging
+        if not lattice.plain:  # Under IOB1 and IO, an I- label opens a span where none of its type comes before.
+            opening, going_on = ([lattice.ids[f"{prefix}-{kind}"] for kind in lattice.types] for prefix in "BI")
+            follows = (places(pieces.lengths)[0] > 0).to(shares.device)[:, None]
+            before = (shares[:, opening] + shares[:, going_on]).roll(1, 0) * follows
+            shares[:, opening] += shares[:, going_on] * (1 - before).clamp(min=0)
+        return shares[:, lattice.state_label].clamp(min=1e-20).log()
+
+
+def load_stock(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, LocalCRFTokenizer]:
+    options, verbosity = {"trust_remote_code": False, **saved.hub}, logging.get_verbosity()
+    logging.set_verbosity_error()  # Its report would list an unused pooler.
+    try:
+        stock, report = AutoModelForTokenClassification.from_pretrained(
+            saved.place, dtype=torch.float32, output_loading_info=True, **options
+        )
+        tokenizer = LocalCRFTokenizer.from_stock([AutoTokenizer.from_pretrained(saved.place, **options)], "standard-2")
+    except Exception as error:  # The libraries' errors share no narrower class.
+        raise ValueError(f"{saved.name} does not load as a token-classification model: {error}") from None
+    finally:
+        logging.set_verbosity(verbosity)
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"{saved.name}: {len(missing)} weights are missing, such as {missing[0]}.")
+    labels = [stock.config.id2label[index] for index in range(stock.config.num_labels)]
+    if all(re.fullmatch(r"LABEL_\d+", label) for label in labels):
+        raise ValueError(f"{saved.name} does not name its labels; fill in id2label in its config.json.")
+    encoder = _Classifier(stock, _as_bio(labels))
+    config = LocalCRFConfig([encoder.spec], encoder.lattice.labels, head="linear", split_above=_SENTENCE_WORDS)
+    return LocalCRFForTokenClassification(config, [encoder]), tokenizer

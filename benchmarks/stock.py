@@ -15,9 +15,9 @@ from transformers import (
     TrainingArguments,
     set_seed,
 )
-from transformers.modeling_outputs import ModelOutput
 
 from localcrf.data.documents import Sentence
+from localcrf.word_encoder import length_batches
 
 
 def _pieces(tokenizer: TokenizersBackend, sentence: Sentence) -> tuple[BatchEncoding, list[int | None]]:
@@ -32,17 +32,7 @@ def _example(tokenizer: TokenizersBackend, sentence: Sentence, labels: Sequence[
     return {**pieces, "labels": [-100 if word is None else labels.index(sentence.labels[word]) for word in starts]}
 
 
-def _share_of_loss(outputs: ModelOutput, labels: torch.Tensor, num_items_in_batch: torch.Tensor) -> torch.Tensor:
-    summed = torch.nn.functional.cross_entropy(outputs.logits.flatten(0, 1), labels.flatten(), reduction="sum")
-    return summed / num_items_in_batch
-
-
-def stock_trainer(
-    name: str, labels: Sequence[str], train: Sequence[Sentence], unpadded: bool = False, **options: Any
-) -> Trainer:
-    """`unpadded` reads each batch of eight a sentence at a time: the same gradient, with no work spent on padding."""
-    if unpadded:
-        options |= {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 8}
+def stock_trainer(name: str, labels: Sequence[str], train: Sequence[Sentence], **options: Any) -> Trainer:
     set_seed(42)
     tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
     return Trainer(
@@ -51,16 +41,19 @@ def stock_trainer(
         DataCollatorForTokenClassification(tokenizer),
         [_example(tokenizer, sentence, labels) for sentence in train],
         processing_class=tokenizer,
-        compute_loss_func=_share_of_loss if unpadded else None,
     )
 
 
 def predicted(trainer: Trainer, sentences: Sequence[Sentence], labels: Sequence[str]) -> list[Sentence]:
     """Each word gets the best label of its first piece; one that has no piece gets `O`."""
-    encoded = [_pieces(trainer.processing_class, sentence) for sentence in sentences]
-    best = trainer.predict([dict(pieces) for pieces, _ in encoded]).predictions.argmax(-1)
+    best: dict[int, list[int]] = {}
+    encoded, model = [_pieces(trainer.processing_class, one) for one in sentences], trainer.model.eval()
+    for batch in length_batches([len(starts) for _, starts in encoded], 1024):  # Of like length, to be fair in time.
+        inputs = trainer.processing_class.pad([dict(encoded[index][0]) for index in batch], return_tensors="pt")
+        with torch.no_grad():
+            best |= dict(zip(batch, model(**inputs).logits.argmax(-1).tolist(), strict=True))
     answers = []
-    for sentence, (_, starts), ids in zip(sentences, encoded, best, strict=True):
+    for sentence, (_, starts), ids in zip(sentences, encoded, map(best.__getitem__, range(len(best))), strict=True):
         found = {word: labels[index] for word, index in zip(starts, ids, strict=False)}
         answers.append(Sentence(sentence.words, [found.get(word, "O") for word in range(len(sentence.words))]))
     return answers

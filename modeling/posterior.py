@@ -1,6 +1,6 @@
 """What a model believes about a batch. Every question about answers and their probabilities is asked here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -115,9 +115,11 @@ class Posterior:
         """All the spans whose probability reaches `floor`. They may overlap."""
         return span_probabilities(self._tempered(), self._lattice, floor)
 
-    def above(self, threshold: float) -> list[Scored]:
-        """The spans whose probability reaches `threshold`; of two that overlap, the more probable."""
-        return list(map(choose_spans, self.candidates(threshold)))
+    def above(self, threshold: float | Mapping[str, float]) -> list[Scored]:
+        """The spans whose probability reaches `threshold`, or their type's; of two that overlap, the more probable."""
+        floors = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self._lattice.types, threshold)
+        found = self.candidates(min(floors.values(), default=1))
+        return [choose_spans({span: p for span, p in own.items() if p >= floors[span.type]}) for own in found]
 
     def nbest(self, k: int) -> list[list[Answer]]:
         """Up to `k` distinct answers for each sequence, the most probable first."""

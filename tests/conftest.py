@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -15,6 +16,10 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 os.environ["OMP_NUM_THREADS"] = "1"  # The models are tiny, and more threads only wait for each other.
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Trainer collects garbage several times a run, and would walk all of the libraries each time.
 
 
 @pytest.fixture(scope="session", autouse=True)

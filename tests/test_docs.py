@@ -26,6 +26,11 @@ OUTCOMES = {
         ["report.html", "tasks.json"],
     ),
     "data.md": ([r"120 sentences", r"\['B-PER', 'I-PER', 'O'"], ["test.iobes", "test.jsonl"]),
+    "deploying.md": ([r"\('Mara Voss', 'PER', [01]\."], []),
+    "documents.md": (
+        [r"2020 +PER .* Mara Voss", r"\[PER_1\] opened"],
+        ["report.html", "entities.csv", "redacted/letter.txt"],
+    ),
     "models.md": ([r"-1, -1, -1\]\]\)"], []),
     "publishing.md": ([r"Would send to me/quickstart", r"model.safetensors"], []),
     "tagging.md": (
@@ -37,7 +42,8 @@ OUTCOMES = {
         [f"runs/{name}/README.md" for name in ("frozen", "more", "python", "notebook", "lora")],
     ),
 }
-NOT_OURS = {"--constraint", "--editable", "--nproc_per_node", "--config_file", "--num_processes", "--cpu", "--flag"}
+NOT_OURS = {"--tag", "--publish", "--volume"}
+NOT_OURS |= {"--constraint", "--editable", "--nproc_per_node", "--config_file", "--num_processes", "--cpu", "--flag"}
 
 
 @cache

@@ -73,11 +73,30 @@ def block(card, language):
     return re.search(rf"```{language}\n(.*?)```", card, re.DOTALL)[1]
 
 
+_ENDPOINT = """
+import json, sys
+sys.meta_path[:] = [one for one in sys.meta_path if "editable" not in repr(one).lower()]  # As if it were not installed.
+sys.path.insert(0, sys.argv[1])
+from handler import EndpointHandler
+assert "localcrf.zip" in sys.modules["localcrf"].__file__
+print(json.dumps(EndpointHandler(sys.argv[1])({"inputs": [sys.argv[2]], "parameters": {"threshold": 0.1}})))
+"""
+
+
+def test_the_handler_of_inference_endpoints_needs_only_the_repository(trained, tagger, unchecked, tmp_path):
+    for name, content in publishing.files_to_send(trained, "me/tagger").items():
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.read_bytes())
+    assert json.loads(python("-c", _ENDPOINT, tmp_path, TEXT)) == tagger([TEXT], threshold=0.1) != [[]]
+    needed = (tmp_path / "requirements.txt").read_text()
+    assert "torch>=" in needed and "pydantic>=" in needed and "localcrf" not in needed
+
+
 def test_every_way_of_pushing_loads_for_a_stranger(hub, trained, tagger):
     assert f"{hub.url}/me/pushed/commit/" in python(ROOT / "push_to_hub.py", trained, "pushed")
     files = hub.branches["me/pushed"]["main"]
     assert hub.commits == ["me/pushed"]
     data = {"README.md", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
+    data |= {"requirements.txt", "localcrf.zip"}
     assert {name for name in files if not name.endswith(".py")} == data
     assert [name for name in files if name.startswith("encoder_")] == ["encoder_transformer.py"]
 
@@ -181,7 +200,9 @@ def test_an_export_with_external_data_is_pushed_and_loads_from_the_cache(hub, cl
     (folder / "config.json").write_text(json.dumps(config))
     cli("push", folder, "me/onnx")
     files = hub.branches["me/onnx"]["main"]
-    assert set(files) == {*config["sha256"], "config.json", "README.md", "tokenizer.json", "tokenizer_config.json"}
+    data = {"config.json", "README.md", "tokenizer.json", "tokenizer_config.json"}
+    assert set(files) == {*config["sha256"], *data, "handler.py", "requirements.txt", "localcrf.zip"}
+    assert b"onnxruntime" in files["requirements.txt"]
     card = files["README.md"].decode()
     script = f"{block(card, 'python')}import json; print(json.dumps(Tagger(MODEL)({TEXT!r})))"
     *printed, last = python("-c", script).splitlines()

@@ -104,7 +104,8 @@ def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
 @pytest.mark.parametrize(
     "words, flags, recipe",
     [
-        (19_999, [], "balanced"),
+        (4_000, [], "small"),
+        (19_999, ["--num_train_epochs", "3"], "small"),
         (20_000, [], "tuned"),
         (100_000, ["--learning_rate", "1e-5"], "tuned"),
         (100_001, [], "balanced"),
@@ -115,19 +116,19 @@ def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
 )
 def test_the_default_recipe_follows_the_corpus_and_the_flags(words, flags, recipe):
     flags = [*flags, "--output_dir", "x"]
-    assert with_default_recipe(parse(flags), words) == parse([recipe, *flags])
-    assert with_default_recipe(parse(["fast", *flags]), words) == parse(["fast", *flags])
+    assert with_default_recipe(parse(flags), words, "en") == parse([recipe, *flags])
+    assert with_default_recipe(parse(["fast", *flags]), words, "en") == parse(["fast", *flags])
 
 
-@pytest.mark.parametrize("count, recipe", [(100, "balanced"), (3400, "tuned")])
+@pytest.mark.parametrize("count, recipe", [(100, "small"), (3400, "tuned")])
 def test_a_run_with_no_model_says_its_recipe_and_its_card_has_it(cli, encoder, tmp_path, monkeypatch, count, recipe):
     text = (RECIPES / f"{recipe}.yaml").read_text().replace("FacebookAI/roberta-base", encoder).replace("7-10", "2")
     (tmp_path / f"{recipe}.yaml").write_text(text)
     monkeypatch.setattr("localcrf.training.settings.RECIPES", tmp_path)
     data = ["--train_file", conll(tmp_path / "a.conll", visits(count)), "--validation_split", 10]
-    cli("train", *data, "--head_width", 8, "--max_steps", 1, "--output_dir", tmp_path / "m")
-    assert f"the recipe is {recipe}" in cli.err and ("Computing features" in cli.err) == (recipe == "balanced")
-    assert ("--tuned_layers" in (tmp_path / "m" / "README.md").read_text()) == (recipe == "tuned")
+    cli("train", *data, "--head_width", 8, "--max_steps", 1, "--language", "en", "--output_dir", tmp_path / "m")
+    assert f"the recipe is {recipe}" in cli.err and ("frozen features first" in cli.err) == (recipe == "small")
+    assert ("--try_frozen" in (tmp_path / "m" / "README.md").read_text()) == (recipe == "small")
 
 
 @pytest.mark.parametrize("frozen", [[], ["--freeze_encoder"]])

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from helpers import EXAMPLES
 from playwright.sync_api import Error, expect, sync_playwright
 from test_surviving import free_port
 
+from localcrf.annotating.demo_page import THRESHOLD, demo_page
+from localcrf.views.pages import entities_html
 from localcrf.views.terminal import marked
 
 HOSTILE = "<script>window.ran = 1</script> <img src=x onerror='window.ran = 1'> &amp; ${window.ran = 1} {{7*7}}"
@@ -26,6 +29,37 @@ def page():
         yield page
 
 
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    return page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+_WORDS_FROM_THE_LEFT = """() => {
+    const walker = document.createTreeWalker(document.querySelector("div"), NodeFilter.SHOW_TEXT), found = [];
+    while (walker.nextNode()) {
+        const node = walker.currentNode, range = document.createRange();
+        for (const word of node.data.matchAll(/[\\p{L}\\d.]+/gu)) {
+            range.setStart(node, word.index), range.setEnd(node, word.index + word[0].length);
+            found.push([range.getBoundingClientRect().left, word[0]]);
+        }
+    }
+    return found.sort((a, b) => a[0] - b[0]).map(one => one[1]);
+}"""
+
+
+@pytest.mark.parametrize("text", ["עובד Microsoft Azure בשנת 2020 שם", "He met דוד כהן ביום 12 there"])
+def test_labels_leave_mixed_directions_in_order(page, text):
+    page.set_content(entities_html(text, [], []))
+    plain = page.evaluate(_WORDS_FROM_THE_LEFT)
+    for word in re.finditer(r"\S+", text):
+        entity = {"entity_group": "ORG", "start": word.start(), "end": word.end(), "score": 0.5}
+        page.set_content(entities_html(text, [entity], []))
+        found = page.evaluate(_WORDS_FROM_THE_LEFT)
+        at = found.index("ORG")
+        assert found[at + 1] == "0.50" and word[0] in found[max(at - 1, 0) : at + 3]
+        assert found[:at] + found[at + 2 :] == plain
+
+
 def test_a_terminal_gets_colours_but_none_of_the_texts_own_escapes():
     entities = [{"entity_group": "PER", "start": 5, "end": 9, "score": 0.912}]
     assert marked("\x1b[2J Mara", entities, ["PER"], colour=False) == r"\x1b[2J [Mara | PER 0.91]"
@@ -39,6 +73,8 @@ def test_a_notebook_and_an_html_file(cli, trained, tagger, page, tmp_path):
     page.goto((tmp_path / "out.html").as_uri())
     assert page.locator("article").first.locator("mark span").all_text_contents() == ["Mara Voss", "Oslo"]
     assert page.locator("script, img").count() == 0
+    assert page.locator("#legend mark").all_text_contents() == ["LOC", "ORG", "PER"] and page.text_content("h1")
+    assert page.locator("h2").first.text_content() == f"{tmp_path / 'in.txt'}:1" and fits_a_phone(page)
     page.set_content(tagger.show(HOSTILE, types=[])._repr_html_())
     assert page.text_content("div") == HOSTILE and page.evaluate("window.ran") is None
 
@@ -58,6 +94,22 @@ def test_the_report(cli, trained, page, tmp_path):
     assert page.locator("#curve polyline").is_visible() and page.locator("#reliability circle").count() > 1
     assert page.locator("article.error").count() == sum(scores["errors"].values())
     assert "<script>window.ran=1</script>" in page.text_content("body") and page.locator("script, img").count() == 0
+    threshold, precision, _ = page.locator("#goals tr", has_text="80%").locator("td").all_text_contents()
+    there = json.loads(cli("evaluate", trained, tmp_path / "a.conll", "--json", "--threshold", threshold))
+    assert precision == f"{100 * there['precision']:.2f}" and there["precision"] >= 0.8
+    assert page.locator("#thresholds tr").count() > 8 and page.locator('.error mark[style*="opacity"]').count()
+    page.get_by_label("missed").check()
+    assert page.locator("article.error:visible").count() == scores["errors"]["missed"]
+    page.get_by_label("<img/src=x>").check()
+    page.get_by_label("every kind").check()
+    expect(page.locator("article.error:visible")).to_contain_text(["<script>"])
+    assert page.locator("article.error:visible").count() == 1 and fits_a_phone(page)
+
+
+def test_the_demo_clears_its_result_while_it_works(tagger):
+    (update,) = (one.fn for one in demo_page(tagger._predictor).fns.values() if one.name == "update")
+    first, last = update(KNOWN, THRESHOLD, None)
+    assert "Working" in first and "Mara Voss" in last
 
 
 def test_the_demo(trained, tagger, page):
@@ -78,11 +130,12 @@ def test_the_demo(trained, tagger, page):
         expect(page.locator("#entities mark span")).to_have_text([entity["word"] for entity in tagger(text)])
         page.get_by_label("Spans above a threshold").check()
         for threshold in (0.01, 0.99):
-            page.get_by_label("number input for Threshold").fill(str(threshold))
+            page.get_by_label("number input for Threshold").clear()
+            page.get_by_label("number input for Threshold").press_sequentially(str(threshold), delay=150)
             expected = [entity["word"] for entity in tagger(text, threshold=threshold)]
             expect(page.locator("#entities mark span")).to_have_text(expected)
             counts.add(len(expected))
-        assert len(counts) == 2
+        assert len(counts) == 2 and page.locator(".toast-body.error").count() == 0 and fits_a_phone(page)
         page.get_by_label("number input for Threshold").fill("1")
         page.get_by_label("Text").fill(HOSTILE)
         expect(page.locator("#entities")).to_contain_text(HOSTILE)

@@ -1,6 +1,6 @@
 """A page on which a person pastes text and moves the threshold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import gradio
@@ -34,19 +34,25 @@ def shower(predictor: Predictor) -> Callable[[str, str, float], str]:
 
 
 def demo_page(predictor: Predictor) -> gradio.Blocks:
+    show = shower(predictor)
+
+    def update(text: str | None, mode: str, threshold: float | None) -> Iterator[str]:
+        """It gets a threshold unchecked, at each key that is typed."""
+        yield "<p>Working…</p>"
+        yield show(text or "", mode, min(max(threshold or 0.0, _STEP), 1.0))
+
     with gradio.Blocks(title="localcrf", analytics_enabled=False) as page:
         gradio.Markdown(
             "# localcrf\nPaste a text. Each number is the probability that exactly that span is an entity of that type."
         )
         text = gradio.Textbox(_EXAMPLE, label="Text", lines=4, max_lines=12)
         mode = gradio.Radio([BEST, THRESHOLD], value=BEST, label="Show")
-        threshold = gradio.Slider(
-            _STEP, 1.0, 0.5, step=_STEP, label="Threshold", info="Lower finds more; higher is surer.", visible=False
-        )
+        about = "Lower finds more; higher is surer."
+        threshold = gradio.Slider(0.0, 1.0, 0.5, step=_STEP, label="Threshold", info=about, visible=False)
         result = gradio.HTML(elem_id="entities")
         mode.change(lambda chosen: gradio.update(visible=chosen == THRESHOLD), mode, threshold, show_progress="hidden")
         events, inputs = [page.load, text.change, mode.change, threshold.change], [text, mode, threshold]
-        gradio.on(events, shower(predictor), inputs, result, trigger_mode="always_last", show_progress="hidden")
+        gradio.on(events, update, inputs, result, preprocess=False, trigger_mode="always_last", show_progress="hidden")
     return page
 
 

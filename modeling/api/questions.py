@@ -5,15 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypedDict
 
 from ..data.documents import Document, Sentence
+from ..data.formats.span_fields import is_missing
 from ..data.problems import quote
 from ..data.text_files import MAX_WORDS
 from ..inference.gazetteer import Gazetteer, recent_gazetteer
 from ..inference.known_facts import Question, Range, Rules
+from ..inference.patterns import Patterns
 from ..inference.predictor import Predictor
 from ..schemes import UNKNOWN
 
 One = str | Mapping[str, Any]  # A text, or a dict with `text` or `words`, and maybe `pos`, `force` and `forbid`.
 Several = Iterable[One | Sequence[str]]
+_KEYS = {"text", "words", "pos", "force", "forbid"}
 
 
 class Facts(TypedDict, total=False):
@@ -22,6 +25,9 @@ class Facts(TypedDict, total=False):
     types: Iterable[str] | None
     gazetteer: str | os.PathLike | Mapping[str, str] | Gazetteer | None
     gazetteer_bonus: float | None
+    gazetteer_ignore_case: bool
+    patterns: str | os.PathLike | Mapping[str, str] | Patterns | None
+    propagate: bool
 
 
 def is_one(texts: One | Several) -> bool:
@@ -33,18 +39,24 @@ def rules_of(facts: Facts, predictor: Predictor) -> Rules:
         raise TypeError(f"Unknown option {min(unknown)!r}; the known facts are {', '.join(Facts.__annotations__)}.")
     known, names, types = predictor.label_set.types, facts.get("gazetteer"), facts.get("types")
     if names is not None and not isinstance(names, Gazetteer):
-        names = recent_gazetteer(names, known, predictor.tokenizer.word_rule)
+        names = recent_gazetteer(names, known, predictor.tokenizer.word_rule, facts.get("gazetteer_ignore_case", False))
+    if (patterns := facts.get("patterns")) is not None and not isinstance(patterns, Patterns):
+        patterns = Patterns(patterns, known)
     wanted = None if types is None else [types] if isinstance(types, str) else list(types)
-    return Rules.checked(known, wanted, names, facts.get("gazetteer_bonus"))
+    rules = Rules(wanted, names, facts.get("gazetteer_bonus"), False, patterns, facts.get("propagate", False))
+    return rules.checked(predictor.label_set)
 
 
 def _sentence(given: object, pos: Sequence[str] | None, rule: str) -> Sentence:
+    given = "" if is_missing(given) else given
     if isinstance(given, str):
         sentence = Sentence.from_text(given, None, rule, "Tagger")
     else:
         words: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, bytes) else [given]
         if not all(isinstance(word, str) for word in words):
             raise TypeError(f"A text is a string or a list of strings, but one is {quote(given)}.")
+        if isinstance(given, tuple) and len(words) == 2 and any(len(word.split()) > 1 for word in words):
+            raise TypeError(f"{quote(given)} looks like a text and its id; give the texts alone, or use `table`.")
         sentence = Sentence(words, [UNKNOWN] * len(words))
     count = len(sentence.words)
     if count > MAX_WORDS:
@@ -57,15 +69,21 @@ def _sentence(given: object, pos: Sequence[str] | None, rule: str) -> Sentence:
 
 def _question(item: object, rule: str) -> Question:
     fields: Mapping[str, Any] = item if isinstance(item, Mapping) else {"text": item}
-    if set(fields) - {"text", "words", "pos", "force", "forbid"} or ("text" in fields) == ("words" in fields):
+    if set(fields) - _KEYS or ("text" in fields) == ("words" in fields):
         raise ValueError(
             f"A dict has text or words, and may have pos, force and forbid, but one has {quote(list(fields))}."
         )
+    if isinstance(item, Mapping) and isinstance(own := fields.get("text"), list) and any(" " in str(x) for x in own):
+        raise TypeError('"text" holds several texts; give that list itself.')
     sentence = _sentence(fields.get("text", fields.get("words")), fields.get("pos"), rule)
     return Question(Document([sentence]), list(fields.get("force") or ()), list(fields.get("forbid") or ()))
 
 
 def questions(texts: One | Several, facts: Facts, rule: str) -> Iterator[Question]:
+    if hasattr(texts, "columns") or hasattr(texts, "column_names") and set(texts.column_names) - _KEYS:
+        raise TypeError('For a table, call tagger.table(frame, column="text"), or give one column of it.')
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes):
+        raise TypeError(f"Give a text or several, not {quote(texts)}.")
     if facts.get("force") or facts.get("forbid"):
         if not isinstance(texts, str):
             raise ValueError("force and forbid are for one string; else give dicts of text, force and forbid.")

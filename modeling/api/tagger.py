@@ -11,21 +11,26 @@ from typing import SupportsIndex, TypedDict, Unpack, overload
 
 import torch
 
+from ..data.documents import Corpus
 from ..data.formats.contract import Entity, ReadOptions
 from ..data.inputs import Data, read_data
 from ..data.reading import Reading, warn_about
 from ..encoder_transformer import HubOptions
 from ..hub.publishing import push
 from ..hub.saving import save_tagger
-from ..inference.beliefs import MAX_ANSWERS, Beliefs, check_threshold
-from ..inference.devices import Device, choose_device, lost_in_fork
+from ..inference.beliefs import MAX_ANSWERS, Beliefs, Threshold, check_threshold
+from ..inference.devices import Device, choose_device, choose_precision, lost_in_fork
+from ..inference.known_facts import Rules
 from ..inference.predictor import Predictor
+from ..inference.redaction import THRESHOLD, redacted, wanted_types
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.evaluation import Results, evaluate_model
+from ..scoring.redaction_recall import Expectation, expectation
 from ..storage.finding_models import SavedModel, find_model
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..views.pages import Picture
 from .questions import Facts, One, Several, is_one, questions, rules_of
+from .tables import Frame, table_of
 
 
 class RankedAnswer(TypedDict):
@@ -74,11 +79,14 @@ class Tagger:
         tokenizer: LocalCRFTokenizer,
         *,
         split_sentences: bool | None = None,
+        precision: str = "fp32",
         card: str | None = None,
     ) -> "Tagger":
         """A tagger over a model in memory, on the model's device. `card` is the README.md to save with it."""
         tagger = cls.__new__(cls)
-        tagger._predictor, tagger._card = Predictor(model, tokenizer, split_sentences=split_sentences), card  # noqa: SLF001
+        dtype = choose_precision(precision, model.device)
+        predictor = Predictor(model, tokenizer, split_sentences=split_sentences, precision=dtype)
+        tagger._predictor, tagger._card = predictor, card  # noqa: SLF001
         return tagger
 
     @property
@@ -129,19 +137,19 @@ class Tagger:
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
-        self, texts: One, *, threshold: float | None = None, alternatives: bool = False, **facts: Unpack[Facts]
+        self, texts: One, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
     ) -> list[Entity]: ...
 
     @overload
     def __call__(
-        self, texts: Several, *, threshold: float | None = None, alternatives: bool = False, **facts: Unpack[Facts]
+        self, texts: Several, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
     ) -> list[list[Entity]]: ...
 
     def __call__(
         self,
         texts: One | Several,
         *,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         alternatives: bool = False,
         **facts: Unpack[Facts],
     ) -> list[Entity] | list[list[Entity]]:
@@ -153,7 +161,7 @@ class Tagger:
         self,
         texts: One | Several,
         *,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         alternatives: bool = False,
         **facts: Unpack[Facts],
     ) -> Iterator[list[Entity]]:
@@ -193,18 +201,53 @@ class Tagger:
         ]
         return found[0] if is_one(texts) else found
 
+    def table(
+        self, frame: Frame, column: str = "text", *, threshold: Threshold = None, **facts: Unpack[Facts]
+    ) -> Frame:
+        """A DataFrame or a `datasets` data set with a row an entity: `id`, the other columns, and the entity's keys."""
+        return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **facts))
+
+    def _for_hiding(self, facts: Facts) -> tuple[Rules, list[str]]:
+        """`types` chooses what is hidden. As a constraint, it would push the other entities into those types."""
+        rules = rules_of({"propagate": True, **facts}, self._predictor)
+        return replace(rules, types=None), wanted_types(rules.types, self._predictor.label_set.types, rules)
+
+    @overload
+    def redact(  # type: ignore[overload-overlap]
+        self, texts: One, *, threshold: float = THRESHOLD, consistent: bool = False, **facts: Unpack[Facts]
+    ) -> str: ...
+
+    @overload
+    def redact(
+        self, texts: Several, *, threshold: float = THRESHOLD, consistent: bool = False, **facts: Unpack[Facts]
+    ) -> list[str]: ...
+
+    def redact(
+        self, texts: One | Several, *, threshold: float = THRESHOLD, consistent: bool = False, **facts: Unpack[Facts]
+    ) -> str | list[str]:
+        """The text with each entity replaced by `[TYPE]`, or by `[TYPE_1]` and so on if `consistent`.
+
+        It also hides each word whose probability of being in an entity reaches `threshold`. Some entities stay visible.
+        """
+        rules, types = self._for_hiding(facts)
+        blocks = self._usable().read(questions(texts, facts, self.tokenizer.word_rule), rules)
+        found = [text for _, text in redacted(blocks, types, threshold, consistent)]
+        return found[0] if is_one(texts) else found
+
+    def redaction_threshold(self, data: Data, recall: float, **facts: Unpack[Facts]) -> Expectation:
+        """The `threshold` at which `redact` hides this share of the annotated entities' characters, and its scores."""
+        rules, types = self._for_hiding(facts)
+        return expectation(self._usable().read(_annotated(data, {})[0], rules), types, recall)
+
     def show(
-        self, text: str, *, threshold: float | None = None, alternatives: bool = False, **facts: Unpack[Facts]
+        self, text: str, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
     ) -> Picture:
         """The text with its entities, for a notebook or `print`. The options are those of a call."""
         return Picture(text, self(text, threshold=threshold, **facts), self._predictor.label_set.types)
 
-    def evaluate(self, data: Data, *, threshold: float | None = None, **options: Unpack[Reading]) -> Results:
+    def evaluate(self, data: Data, *, threshold: Threshold = None, **options: Unpack[Reading]) -> Results:
         """The scores of `localcrf evaluate --json`, on any data that `train` takes. `options` are those of `read`."""
-        name = os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
-        corpus = read_data(data, name, replace(ReadOptions(**options), nested=False))
-        warn_about(corpus, name)
-        return evaluate_model(self._usable(), corpus, name, threshold).results
+        return evaluate_model(self._usable(), *_annotated(data, options), threshold).results
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write the model, its tokenizer, code and card. A model that is there is replaced only with `overwrite`."""
@@ -225,6 +268,13 @@ class Tagger:
             folder = Path(scratch, repo_id.rpartition("/")[2].strip(".") or "tagger")
             self.save(folder)
             return push(folder, repo_id, private, revision, create_pr, commit_message, token)
+
+
+def _annotated(data: Data, options: Reading) -> tuple[Corpus, str]:
+    name = os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
+    corpus = read_data(data, name, replace(ReadOptions(**options), nested=False))
+    warn_about(corpus, name)
+    return corpus, name
 
 
 def _reload(saved: SavedModel, device: str, precision: str, split_sentences: bool | None) -> Tagger:

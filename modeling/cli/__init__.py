@@ -14,11 +14,13 @@ COMMANDS = {
     "convert": "write annotated files in another format",
     "train": "train a tagger",
     "tag": "find the entities in text",
+    "redact": "hide the entities in text",
     "evaluate": "score a model, or a file of predictions",
     "compare": "say whether one model is really better than another",
     "audit": "rank the annotations that are most likely wrong",
     "select": "pick the texts that are most worth annotating",
     "demo": "try a model in a browser",
+    "serve": "answer requests over HTTP",
     "export": "write a model for ONNX Runtime, which tags faster on a CPU",
     "push": "publish a model on the Hub",
 }

@@ -10,6 +10,7 @@ from ..storage.safe_writing import writing
 from ..views.report import report_page
 from ..views.terminal import printable, table
 from .options import Parser, check_output, load_predictor, read_annotated, read_options
+from .tagging_options import thresholds
 
 
 def _show(evaluation: Evaluation, examples: int) -> None:
@@ -32,7 +33,7 @@ def _show(evaluation: Evaluation, examples: int) -> None:
         print(f"Expected calibration error: {scores['calibration_error']:.3f}")
     for kind, count in scores["errors"].items():
         print(f"\n{kind.capitalize()} errors: {count:,}")
-        for _, sentence, (gold, predicted) in [error for error in found if error.kind == kind][:examples]:
+        for _, sentence, (gold, predicted), _ in [error for error in found if error.kind == kind][:examples]:
             line = sentence.line_of((gold or predicted)[0].start)
             print(printable(f"  line {line}: {describe(gold, sentence)} was tagged as {describe(predicted, sentence)}"))
 
@@ -42,7 +43,9 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("model", nargs="?", help="a trained tagger; leave it out with --predictions")
     parser.add_argument("file", help="the annotations")
     parser.add_argument("--predictions", metavar="FILE", help="the same texts, with a system's labels")
-    parser.add_argument("--threshold", type=float, help="score the spans of at least this probability")
+    parser.add_argument(
+        "--threshold", type=thresholds, help="score the spans of at least this probability: 0.3, or PER=0.2,LOC=0.6"
+    )
     parser.add_argument(
         "--train_file", nargs="+", default=[], help="also score the names that are in it, and the others"
     )

@@ -65,8 +65,8 @@ def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged, *more)
 
 
-def check_output(output: str | None, *inputs: str | None, model: str | None = None) -> None:
-    read = [file for one in inputs if one for file in files_read(one)]
+def check_output(output: str | None, *inputs: str | None, model: str | None = None, annotated: bool = True) -> None:
+    read = [file for one in inputs if one for file in files_read(one, annotated)]
     refuse_overwriting(output, [*read, *(model_files(model) if model else ())])
     for folder in filter(None, inputs) if output and not Path(output).exists() else ():
         if Path(str(output)).resolve().is_relative_to(Path(folder).resolve()):

@@ -39,6 +39,13 @@ class Coverage(NamedTuple):
     incomplete: bool = False
 
 
+class Origin(NamedTuple):
+    """What a result says about its input."""
+
+    id: str | int
+    meta: Mapping[str, object]
+
+
 @dataclass
 class Sentence:
     """Words with one label each: a BIO label, a plain tag if `plain`, or `?` for unknown.
@@ -61,6 +68,7 @@ class Sentence:
     other_layers: Mapping[str, list[Span]] = field(default_factory=dict, compare=False, repr=False)  # In characters.
     inner: list[Span] = field(default_factory=list, compare=False, repr=False)  # Those that the labels cannot spell.
     nested: bool = field(default=False, compare=False, repr=False)  # Whether `spans` has them.
+    origin: Origin | None = field(default=None, compare=False, repr=False)  # Of a text that a command tags.
 
     @classmethod
     def from_text(
@@ -150,7 +158,7 @@ class Sentence:
     def relabelled(self, labels: list[str], plain: bool) -> "Sentence":
         """The same words with somebody else's labels."""
         raw = self.raw and RawText(self.raw.text, self.raw.offsets, self.raw.rule)
-        return Sentence(self.words, labels, plain, self.pos, self.lines, raw)
+        return Sentence(self.words, labels, plain, self.pos, self.lines, raw, origin=self.origin)
 
     def part(self, start: int, end: int) -> "Sentence":
         """Some of its words."""

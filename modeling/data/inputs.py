@@ -24,7 +24,7 @@ Item: TypeAlias = str | os.PathLike | Document | Sentence | Mapping[str, object]
 Data: TypeAlias = "str | os.PathLike | Document | Iterable[Item] | Dataset | DataFrame"
 
 
-def _is_a(value: object, package: str, name: str) -> bool:
+def is_a(value: object, package: str, name: str) -> bool:
     """`isinstance`, for a class whose package is slow to import."""
     return package in sys.modules and isinstance(value, getattr(sys.modules[package], name))
 
@@ -79,9 +79,9 @@ def read_data(data: Data, name: str, options: ReadOptions) -> Corpus:
     expected = None
     if paths := paths_of(data):
         stream: Iterable[tuple[str, Entry]] = (one for path in paths for one in entries(path, options))
-    elif _is_a(data, "datasets", "Dataset"):
+    elif is_a(data, "datasets", "Dataset"):
         stream = ((name, entry) for entry in read_dataset(data, name, options))
-    elif _is_a(data, "pandas", "DataFrame"):
+    elif is_a(data, "pandas", "DataFrame"):
         stream = ((name, entry) for entry in _frame(data, name, options))  # type: ignore[arg-type]
     elif isinstance(data, Document) or (isinstance(data, Iterable) and not isinstance(data, Mapping | bytes)):
         stream = list(_items([data] if isinstance(data, Document) else data, name, options))

@@ -15,7 +15,7 @@ from .documents import Corpus, Document
 from .formats import claimant, known_formats
 from .formats.contract import Claim, Entry, Format, ReadOptions, Sample
 from .formats.json_files import read_dataset
-from .formats.raw_text import text_table
+from .formats.text_tables import text_table
 from .gathering import gather
 from .passages import SECTION_WORDS
 from .problems import EMPTY_WORD, STRAYS, DataError, Repair
@@ -84,7 +84,13 @@ def _partner(path: str) -> str | None:
     return next(filter(None, (one.partner(path) for one in known_formats().values() if one.partner)), None)
 
 
-def _files(path: str) -> tuple[list[str], list[str], list[str]]:
+def is_plain_text(path: str, format: str | None) -> bool:
+    """Whether a file that is to be read in a --unit holds text alone."""
+    structured = (ending for one in known_formats().values() for ending in one.suffixes)
+    return format == "text" if format else suffix_of(path) not in {".csv", ".tsv", ".xml", *structured} - {".txt"}
+
+
+def _files(path: str, annotated: bool) -> tuple[list[str], list[str], list[str]]:
     """The files to read, those that are read along with them, and those that are skipped."""
     if path != "-" and not Path(path).exists() and not is_file(path):
         raise DataError(path, None, "no such file or folder; check the path.")
@@ -93,13 +99,14 @@ def _files(path: str) -> tuple[list[str], list[str], list[str]]:
         return [path], list(filter(None, [_partner(path)])), []
     found = [f"{Path(path)}/{name}" for name in inside if not any(map(_NOT_INPUT.match, name.split("/")))]
     pairs = {file: partner for file in found if (partner := _partner(file))}
-    wanted = list(pairs) or [file for file in found if not re.match(r"(?i)readme|licen[cs]e|.*\.md$", Path(file).name)]
+    about = r"(?i)readme|licen[cs]e|.*\.md$" if annotated else r"(?i)(readme|licen[cs]e)(\.\w+)?$"
+    wanted = list(pairs) or [file for file in found if not re.match(about, Path(file).name)]
     used = set(map(Path, [*wanted, *pairs.values()]))
     return wanted, list(pairs.values()), [file for file in found if Path(file) not in used]
 
 
-def files_read(path: str) -> list[str]:
-    wanted, read_too, _ = _files(path)
+def files_read(path: str, annotated: bool = True) -> list[str]:
+    wanted, read_too, _ = _files(path, annotated)
     return [path, *wanted, *read_too]
 
 
@@ -129,14 +136,15 @@ def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str
 
         yield from ((path, entry) for entry in read_dataset(load_from_disk(path), path, options))
         return
-    wanted, _, skipped = _files(path)
+    wanted, _, skipped = _files(path, options.tagged)
     if skipped:
         logger.warning(
             "%s: skipped %d file(s) without annotations, such as %s.", path, len(skipped), Path(skipped[0]).name
         )
     for file in wanted:
-        maybe_texts = not options.tagged and options.format in (None, "csv") and suffix_of(file) in (".csv", ".tsv")
-        stream = maybe_texts and text_table(file, options) or _format_of(file, options).read(file, options)
+        own = replace(options, format="text") if options.unit and is_plain_text(file, options.format) else options
+        maybe_texts = not own.tagged and own.format in (None, "csv") and suffix_of(file) in (".csv", ".tsv")
+        stream = maybe_texts and text_table(file, own) or _format_of(file, own).read(file, own)
         yield from ((file, entry) for entry in (stream if options.tagged else _without_strays(stream)))
 
 

@@ -18,6 +18,7 @@ from ..storage.finding_models import EXPORTED, SavedModel, find_model
 from ..storage.fingerprints import sha256
 from ..storage.loading_models import load_tagger
 from .card import plain_card, with_repository
+from .endpoint_files import endpoint_files
 from .refusals import explained
 
 _DATA = (
@@ -73,6 +74,7 @@ def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None 
     readme = folder / "README.md"
     card = readme.read_text("utf-8-sig") if readme.is_file() else plain_card(model, tokenizer, repo_id)
     files["README.md"] = with_repository(card, repo_id, revision).encode()
+    files |= endpoint_files(exported)
     if exported:
         _check_export(saved)
         return files | {name: folder / name for name in exported_files(saved)}

@@ -2,11 +2,13 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ..data.documents import Document, Sentence, sentences_of
 from ..data.formats.contract import Entity, Row, as_entities
@@ -14,8 +16,10 @@ from ..data.passages import Passage
 from ..posterior import Answer, Posterior, Region, Scored
 from ..schemes import UNKNOWN, LabelSet, Span, labels_from_spans
 from .devices import fork_safe
+from .gazetteer import known_type
 
 Result = TypeVar("Result")
+Threshold = float | Mapping[str, float] | None  # One for all types, or one each; `*` is for the others, by default 0.5.
 
 MAX_ANSWERS = 1_000
 _LOWEST_THRESHOLD = 0.001
@@ -28,9 +32,16 @@ class Batch(NamedTuple):
     posterior: Posterior
 
 
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise ValueError(f"threshold is a probability, from 0 to 1, but is {threshold}.")
+def check_threshold(threshold: Threshold) -> None:
+    for one in threshold.values() if isinstance(threshold, Mapping) else [threshold]:
+        if one is not None and not 0 <= one <= 1:
+            raise ValueError(f"threshold is a probability, from 0 to 1, but is {one}.")
+
+
+def _floors(threshold: float | Mapping[str, float], types: Sequence[str]) -> dict[str, float]:
+    given = threshold if isinstance(threshold, Mapping) else {"*": threshold}
+    named = {known_type(kind, types): value for kind, value in given.items() if kind != "*"}
+    return {kind: max(named.get(kind, given.get("*", 0.5)), _LOWEST_THRESHOLD) for kind in types}
 
 
 def best_joined(parts: Sequence[Sequence[float]], k: int) -> list[tuple[float, list[int]]]:
@@ -54,11 +65,14 @@ def best_joined(parts: Sequence[Sequence[float]], k: int) -> list[tuple[float, l
 class Beliefs:
     """Any number of questions may be asked, and none runs the model again. Words are counted through the block."""
 
-    def __init__(self, documents: list[Document], batches: list[Batch], label_set: LabelSet) -> None:
+    def __init__(
+        self, documents: list[Document], batches: list[Batch], label_set: LabelSet, foreign: Sequence[Span] = ()
+    ) -> None:
         self.documents, self.batches, self.label_set = documents, batches, label_set
+        self.foreign = foreign  # What rules found, of types that the model lacks. They are part of every answer.
         self.sentences = sentences_of(documents)
         self.starts = list(accumulate((len(sentence.words) for sentence in self.sentences), initial=0))
-        self._owners = [number for number, document in enumerate(documents) for _ in document.sentences]
+        self.owners = [number for number, document in enumerate(documents) for _ in document.sentences]
         self._placed: dict[int, Sentence] = {}
 
     def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "Beliefs":
@@ -66,7 +80,18 @@ class Beliefs:
             batch._replace(posterior=batch.posterior.calibrated(temperature=temperature, decoding=decoding))
             for batch in self.batches
         ]
-        return Beliefs(self.documents, batches, self.label_set)
+        return Beliefs(self.documents, batches, self.label_set, self.foreign)
+
+    @fork_safe()
+    def given(self, weights: Tensor) -> "Beliefs":
+        """Under known facts, as `[words, labels]` log-weights."""
+        batches = []
+        for batch in self.batches:
+            own = [
+                weights[start : start + size] for start, size in zip(batch.starts, batch.posterior.lengths, strict=True)
+            ]
+            batches.append(batch._replace(posterior=batch.posterior.given(pad_sequence(own, batch_first=True))))
+        return Beliefs(self.documents, batches, self.label_set, self.foreign)
 
     @fork_safe()
     def _ask(self, question: Callable[[Posterior], Sequence[Result]]) -> list[tuple[int, Result]]:
@@ -103,11 +128,23 @@ class Beliefs:
             for at in {owners[word] for word in range(span.start, span.end) if word in owners}:
                 entities[at]["alternatives"].append(loser.copy())
 
-    def rows(self, threshold: float | None = None, alternatives: bool = False) -> list[Row]:
-        """Each sentence with the best answer, or with the spans that reach `threshold`."""
+    def best(self, threshold: Threshold = None) -> dict[int, Scored]:
+        """By sentence: the best answer, or the spans that reach `threshold`; of two that overlap, the more probable."""
         check_threshold(threshold)
-        floor = max(threshold or 0.0, _LOWEST_THRESHOLD)
-        chosen = self._by_sentence(self._ask(lambda one: one.best() if threshold is None else one.above(floor)))
+        floors = None if threshold is None else _floors(threshold, self.label_set.types)
+        found = self._ask(lambda one: one.best() if floors is None else one.above(floors))
+        return self._by_sentence([*found, (0, dict.fromkeys(self.foreign, 1.0))])
+
+    def marginals(self) -> np.ndarray:
+        """`[words, labels]`."""
+        found = self._ask(
+            lambda one: [own[:size] for own, size in zip(one.marginals().numpy(), one.lengths, strict=True)]
+        )
+        return np.concatenate([np.zeros((0, len(self.label_set.labels))), *(own for _, own in found)])
+
+    def rows(self, threshold: Threshold = None, alternatives: bool = False) -> list[Row]:
+        """Each sentence with its `best` spans."""
+        chosen = self.best(threshold)
         rivals = self._by_sentence(self._ask(lambda one: one.candidates(_ALTERNATIVES_FROM)) if alternatives else [])
         rows, plain = [], self.label_set.plain
         for index, sentence in enumerate(self.sentences):
@@ -117,21 +154,27 @@ class Beliefs:
                 self._add_alternatives(index, spans, entities, rivals[index])
             labels = labels_from_spans(spans, len(sentence.words))
             answer = sentence.relabelled([label[2:] or UNKNOWN for label in labels] if plain else labels, plain)
-            rows.append(Row(answer, entities, None if sentence.raw else self.documents[self._owners[index]].number))
+            number = None if sentence.raw else self.documents[self.owners[index]].number
+            rows.append(Row(answer, entities, number, sentence.origin._asdict() if sentence.origin else {}))
         return rows
 
     def log_probabilities(self) -> list[float]:
         """For each document, that of its whole best answer."""
         totals = [0.0] * len(self.documents)
         for start, value in self._ask(lambda one: one.log_probability(one.best_labels)):
-            totals[self._owners[self._sentence_at(start)]] += value
+            totals[self.owners[self._sentence_at(start)]] += value
         return totals
 
     def nbest(self, k: int) -> list[list[tuple[float, list[Entity]]]]:
         """For each document, its `k` most probable answers, as a log probability and entities."""
         parts: list[list[tuple[int, list[Answer]]]] = [[] for _ in self.documents]
         for start, answers in self._ask(lambda one: one.nbest(k)):
-            parts[self._owners[self._sentence_at(start)]].append((start, answers))
+            parts[self.owners[self._sentence_at(start)]].append((start, answers))
+        ruled: dict[int, Scored] = defaultdict(dict)
+        for span in self.foreign:
+            ruled[self.owners[self._sentence_at(span.start)]][span] = 1.0
+        for owner, spans in ruled.items():
+            parts[owner].append((0, [Answer(0.0, spans)]))
 
         def entities(own: list[tuple[int, list[Answer]]], choices: list[int]) -> list[Entity]:
             found = self._by_sentence([(start, one[at].spans) for (start, one), at in zip(own, choices, strict=True)])

@@ -26,6 +26,13 @@ def known_type(kind: str, types: Sequence[str]) -> str:
     return same[0]
 
 
+def any_type(kind: str, types: Sequence[str]) -> str:
+    """The same, or a type that the model lacks."""
+    if not isinstance(kind, str) or not kind.strip():
+        raise ValueError(f"{quote(kind)} is no name for a type.")
+    return known_type(kind, types) if kind.casefold() in map(str.casefold, types) else kind
+
+
 def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
@@ -63,7 +70,9 @@ def _rows(path: str, types: Sequence[str], encoding: str) -> Iterator[tuple[str,
         try:
             if not name or not kind:
                 raise ValueError(f"{quote(line)} needs a name and a type, apart by a tab.")
-            yield name, known_type(kind, types), number
+            # A title or a comment must not pass for a name of a new type.
+            clear = not line.startswith("#") and (columns or "\t" in line.strip() or (kind.isupper() and "," in line))
+            yield name, (any_type if clear else known_type)(kind, types), number
         except ValueError as error:
             if not line.startswith("#"):
                 hint = "" if columns else " With other columns, or a title, add a header such as name,type."
@@ -71,13 +80,19 @@ def _rows(path: str, types: Sequence[str], encoding: str) -> Iterator[tuple[str,
 
 
 class Gazetteer:
-    """Names match whole words, in their own letter case."""
+    """Names match whole words, in their own letter case unless `ignore_case`."""
 
     def __init__(
-        self, source: str | os.PathLike | Mapping[str, str], types: Sequence[str], rule: str, encoding: str = "utf-8"
+        self,
+        source: str | os.PathLike | Mapping[str, str],
+        types: Sequence[str],
+        rule: str,
+        encoding: str = "utf-8",
+        ignore_case: bool = False,
     ) -> None:
+        self.ignore_case = ignore_case
         if isinstance(source, Mapping):
-            self.source, rows = "the gazetteer", ((name, known_type(kind, types), 0) for name, kind in source.items())
+            self.source, rows = "the gazetteer", ((name, any_type(kind, types), 0) for name, kind in source.items())
         else:
             self.source = os.fspath(source)
             rows = _rows(self.source, types, encoding)  # type: ignore[assignment]
@@ -85,7 +100,7 @@ class Gazetteer:
         self.sizes: dict[str, set[int]] = {}  # By first word.
         for name, kind, line in rows:
             for words in (
-                tuple(composed(name[start:end]) for start, end in cut_words(name, one)) for one in (rule, "spaces")
+                tuple(self._key(name[start:end]) for start, end in cut_words(name, one)) for one in (rule, "spaces")
             ):
                 if not 0 < len(words) <= _LONGEST:
                     raise DataError(self.source, line, f"{quote(name)} must have 1 to {_LONGEST} words; correct it.")
@@ -94,6 +109,12 @@ class Gazetteer:
         if not self.names:
             raise DataError(self.source, None, "there are no names; write a name, a tab and its type on each line.")
         self._ambiguous = {words: kinds for words, kinds in self.names.items() if len(kinds) > 1}
+        self.types = list(dict.fromkeys(kind for kinds in self.names.values() for kind in kinds))
+        if new := [kind for kind in self.types if kind not in types]:
+            logger.warning("%s brings types that the model lacks: %s.", self.source, ", ".join(new[:20]))
+
+    def _key(self, word: str) -> str:
+        return composed(word).casefold() if self.ignore_case else composed(word)
 
     def refuse_ambiguity(self) -> None:
         for words, kinds in self._ambiguous.items():
@@ -103,7 +124,7 @@ class Gazetteer:
 
     def matches(self, words: Sequence[str]) -> Iterator[Span]:
         """From the left, the longest name at each place."""
-        done, words = 0, list(map(composed, words))
+        done, words = 0, list(map(self._key, words))
         for start, word in enumerate(words):
             if start >= done and word in self.sizes:
                 for size in sorted(self.sizes[word], reverse=True):
@@ -116,7 +137,9 @@ class Gazetteer:
 _RECENT: deque[tuple[tuple[object, ...], Gazetteer]] = deque(maxlen=4)
 
 
-def recent_gazetteer(source: str | os.PathLike | Mapping[str, str], types: Sequence[str], rule: str) -> Gazetteer:
+def recent_gazetteer(
+    source: str | os.PathLike | Mapping[str, str], types: Sequence[str], rule: str, ignore_case: bool
+) -> Gazetteer:
     """Built again only if the names have changed since one of the last calls."""
     if isinstance(source, Mapping):
         state: object = source
@@ -124,8 +147,10 @@ def recent_gazetteer(source: str | os.PathLike | Mapping[str, str], types: Seque
         status = os.stat(source)
         state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     for key, built in list(_RECENT):
-        if key == (list(types), rule, state):
+        if key == (list(types), rule, ignore_case, state):
             return built
-    built = Gazetteer(source, types, rule)
-    _RECENT.appendleft(((list(types), rule, dict(source) if isinstance(source, Mapping) else state), built))
+    built = Gazetteer(source, types, rule, "utf-8", ignore_case)
+    _RECENT.appendleft(
+        ((list(types), rule, ignore_case, dict(source) if isinstance(source, Mapping) else state), built)
+    )
     return built

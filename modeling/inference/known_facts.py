@@ -4,7 +4,7 @@ import math
 import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..data.formats.contract import as_entities
 from ..data.problems import quote
 from ..schemes import LabelSet, Span
 from .gazetteer import Gazetteer, known_type
+from .patterns import Patterns
 
 Range = Sequence[Any] | Mapping[str, Any]  # `(start, end, type)` in characters, or an entity as `Tagger` gives it.
 
@@ -33,22 +34,30 @@ class Rules:
     gazetteer: Gazetteer | None = None
     bonus: float | None = None  # None makes the gazetteer a hard rule.
     keep_spans: bool = False  # Force the spans that the documents already have.
+    patterns: Patterns | None = None
+    propagate: bool = False
 
-    @classmethod
-    def checked(
-        cls,
-        known: Sequence[str],
-        types: Sequence[str] | None,
-        gazetteer: Gazetteer | None,
-        bonus: float | None,
-        keep_spans: bool = False,
-    ) -> "Rules":
-        """For a model with the `known` types."""
-        if bonus is not None and (gazetteer is None or not math.isfinite(bonus)):
+    @property
+    def own_types(self) -> list[str]:
+        """Those of the gazetteer and the patterns, which the model may lack."""
+        return [kind for source in (self.gazetteer, self.patterns) if source for kind in source.types]
+
+    @property
+    def contents(self) -> object:
+        """What their files held."""
+        patterns = self.patterns and [(one.pattern, kind) for one, kind in self.patterns.compiled]
+        return self.gazetteer and list(self.gazetteer.names.items()), patterns
+
+    def checked(self, label_set: LabelSet) -> "Rules":
+        """With each type as this model spells it."""
+        if self.bonus is not None and (self.gazetteer is None or not math.isfinite(self.bonus)):
             raise ValueError("gazetteer_bonus must be a finite number, and needs a gazetteer.")
-        if gazetteer and bonus is None:
-            gazetteer.refuse_ambiguity()
-        return cls(None if types is None else [known_type(one, known) for one in types], gazetteer, bonus, keep_spans)
+        if self.gazetteer and self.bonus is None:
+            self.gazetteer.refuse_ambiguity()
+        for kind in self.own_types if label_set.plain else ():  # Every word must get one of the model's tags.
+            known_type(kind, label_set.types)
+        known = list(dict.fromkeys([*label_set.types, *self.own_types]))
+        return self if self.types is None else replace(self, types=[known_type(one, known) for one in self.types])
 
 
 class Question(NamedTuple):
@@ -62,6 +71,7 @@ class Question(NamedTuple):
 class Known(NamedTuple):
     weights: np.ndarray | None  # [words, labels]
     inside: set[int]  # The words that continue a forced span or a known name.
+    foreign: list[Span]  # Those of types that the model lacks. It takes their words for `O`.
 
 
 def _facts(ranges: Sequence[Range], sentence: Sentence, types: Sequence[str], forced: bool) -> list[Fact]:
@@ -142,24 +152,47 @@ def label_weights(
     return weights
 
 
+def _by_rule(
+    sentence: Sentence, rules: Rules, force: Sequence[Fact], forbid: Sequence[Fact]
+) -> list[tuple[Span, bool]]:
+    """The matches in a sentence, each with whether a pattern made it. A pattern gives way to facts, a name to it."""
+    found = []
+    if rules.patterns:
+        closed = {(word, "") for (start, end, _), _ in force for word in range(start, end)}
+        closed |= {(word, kind) for (start, end, kind), _ in forbid for word in range(start, end)}
+        for span in rules.patterns.matches(sentence):
+            free = closed.isdisjoint((word, kind) for word in range(span.start, span.end) for kind in ("", span.type))
+            found += [(span, True)] * (free and (rules.types is None or span.type in rules.types))
+    taken = {word for span, _ in found for word in range(span.start, span.end)}
+    names = rules.gazetteer.matches(sentence.words) if rules.gazetteer else ()
+    return found + [(span, False) for span in names if taken.isdisjoint(range(span.start, span.end))]
+
+
 def known_about(question: Question, rules: Rules, label_set: LabelSet) -> Known:
     """Over all the words of the document."""
     force: list[Fact] = []
     forbid: list[Fact] = []
     names: list[Span] = []
+    foreign: dict[tuple[int, int], Span] = {}
     start = 0
     for index, sentence in enumerate(question.document.sentences):
         forced, forbidden = (question.force, question.forbid) if index == 0 else ((), ())
         if rules.keep_spans:
             forced = [*forced, *as_entities(sentence.spans, sentence)]
-        for facts, ranges in ((force, forced), (forbid, forbidden)):
-            own = _facts(ranges, sentence, label_set.types, facts is force)
-            facts += (Fact(span.shifted(start), name) for span, name in own)
-        for span in rules.gazetteer.matches(sentence.words) if rules.gazetteer else ():
-            names.append(span.shifted(start))
-            if rules.bonus is None:
-                shown = quote(" ".join(sentence.words[span.start : span.end]))
-                force.append(Fact(names[-1], f"the gazetteer's {shown} ({span.type})"))
+        own = _facts(forced, sentence, label_set.types, True), _facts(forbidden, sentence, label_set.types, False)
+        for facts, new in zip((force, forbid), own, strict=True):
+            facts += (Fact(span.shifted(start), name) for span, name in new)
+        for span, by_pattern in _by_rule(sentence, rules, *own):
+            shown = quote(" ".join(sentence.words[span.start : span.end]))
+            span, name = span.shifted(start), f"the {'pattern' if by_pattern else 'gazetteer'}'s {shown} ({span.type})"
+            if span.type in label_set.types:
+                names.append(span)
+                force += [Fact(span, name)] * (by_pattern or rules.bonus is None)
+            elif rules.types is None or span.type in rules.types:
+                foreign.setdefault(span[:2], span)
+                forbid.append(Fact(span._replace(type=""), name))
         start += len(sentence.words)
-    inside = {word for span in (*names, *(fact.span for fact in force)) for word in range(span.start + 1, span.end)}
-    return Known(label_weights(label_set, start, force, forbid, rules.types, names, rules.bonus or 0.0), inside)
+    whole = (*names, *foreign.values(), *(fact.span for fact in force))
+    inside = {word for span in whole for word in range(span.start + 1, span.end)}
+    weights = label_weights(label_set, start, force, forbid, rules.types, names, rules.bonus or 0.0)
+    return Known(weights, inside, list(foreign.values()))

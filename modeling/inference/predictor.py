@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -24,6 +23,7 @@ from .beliefs import Batch, Beliefs
 from .devices import Device, choose_device, choose_precision, fork_safe
 from .known_facts import Known, Question, Rules, known_about
 from .onnx.runtime import load_exported
+from .propagation import propagated
 from .stock_models import is_stock, load_stock
 
 BLOCK_WORDS = 20_000  # Read ahead and sorted by length. Memory is bounded by this, not by the input.
@@ -34,7 +34,7 @@ NO_RULES = Rules()
 class _Cut(NamedTuple):
     document: Document  # In the model's words.
     passages: list[Passage]  # They hold its words in order.
-    weights: np.ndarray | None  # [words, labels]: what is known about them.
+    known: Known
     breaks: list[int]  # What comes before each of them.
 
 
@@ -83,7 +83,8 @@ class Predictor:
     def read(self, documents: Iterable[Document | Question], rules: Rules = NO_RULES) -> Iterator[Beliefs]:
         """What the model believes about the documents, a block at a time and in their order."""
         cuts = (cut for document in documents for cut in self._cut(document, rules))
-        return map(self._believe, runs(cuts, lambda cut: words_in(cut.document), BLOCK_WORDS, BLOCK_TEXTS))
+        blocks = map(self._believe, runs(cuts, lambda cut: words_in(cut.document), BLOCK_WORDS, BLOCK_TEXTS))
+        return map(propagated, blocks) if rules.propagate else blocks
 
     def passages(self, documents: Iterable[Document]) -> list[Passage]:
         """What the model would read at once."""
@@ -99,7 +100,7 @@ class Predictor:
             for passage in passages_of([document], config.context, config.passage_words):
                 passages += self._split(passage, start, known)
                 start += sum(len(sentence.words) for sentence in passage)
-            yield _Cut(document, passages, known.weights, self._breaks(document))
+            yield _Cut(document, passages, known, self._breaks(document))
 
     def _breaks(self, document: Document) -> list[int]:
         heeded = self.tokenizer.word_rule not in FIRST_RULES
@@ -134,18 +135,21 @@ class Predictor:
                 inputs["line_breaks"] = pad_sequence([breaks[one] for one in stretches], batch_first=True)
                 with torch.no_grad(), torch.autocast(device.type, self.precision, self.precision != torch.float32):
                     posterior = self.model.posterior(**inputs).cpu()
-                if weights is not None:
-                    posterior = posterior.given(pad_sequence([weights[one] for one in stretches], batch_first=True))
                 batches.append(Batch(own, [starts[index] for index in indices], posterior))
-        return Beliefs([cut.document for cut in cuts], batches, self.label_set)
+        firsts = accumulate((words_in(cut.document) for cut in cuts), initial=0)
+        foreign = [span.shifted(first) for cut, first in zip(cuts, firsts, strict=False) for span in cut.known.foreign]
+        beliefs = Beliefs([cut.document for cut in cuts], batches, self.label_set, foreign)
+        return beliefs if weights is None else beliefs.given(weights)
 
     def _weights(self, cuts: Sequence[_Cut]) -> Tensor | None:
-        if all(cut.weights is None for cut in cuts):
+        if all(cut.known.weights is None for cut in cuts):
             return None
         width = len(self.label_set.labels)
         return torch.cat(
             [
-                torch.zeros(words_in(cut.document), width) if cut.weights is None else torch.from_numpy(cut.weights)
+                torch.zeros(words_in(cut.document), width)
+                if (own := cut.known.weights) is None
+                else torch.from_numpy(own)
                 for cut in cuts
             ]
         )

@@ -48,7 +48,10 @@ def in_parts(
         distributed.init_process_group("gloo", timeout=timedelta(days=7))
     folder, paths, document, kept = Path(f"{output}.parts"), [], None, 0
     for number, block in enumerate(runs(documents, predictor.words_in, predictor.BLOCK_WORDS, predictor.BLOCK_TEXTS)):
-        content = [[own.number, [[one.text, one.words, one.labels, one.pos] for one in own.sentences]] for own in block]
+        content = [
+            [own.number, [[one.text, one.words, one.labels, one.pos, one.origin] for one in own.sentences]]
+            for own in block
+        ]
         paths.append(folder / f"{number:06}-{of_values(stamp, document, content)}.part")
         if paths[-1].exists():
             kept += 1

@@ -88,5 +88,7 @@ def load_stock(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, Local
     if all(re.fullmatch(r"LABEL_\d+", label) for label in labels):
         raise ValueError(f"{saved.name} does not name its labels; fill in id2label in its config.json.")
     encoder = _Classifier(stock, _as_bio(labels))
+    if "MISC" in encoder.lattice.types:  # The type of CoNLL's corpora, which keep `London-based` whole.
+        tokenizer.word_rule = "compounds-2"
     config = LocalCRFConfig([encoder.spec], encoder.lattice.labels, head="linear", split_above=_SENTENCE_WORDS)
     return LocalCRFForTokenClassification(config, [encoder]), tokenizer

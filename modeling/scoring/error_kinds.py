@@ -35,6 +35,7 @@ class Error(NamedTuple):
     kind: str
     sentence: Sentence
     difference: Difference  # In the words of `sentence`.
+    sides: tuple[list[Span], list[Span]]  # All of the sentence's annotated and predicted spans, in order.
 
 
 def differences(gold: Iterable[Span], predicted: Iterable[Span]) -> list[Difference]:
@@ -51,8 +52,12 @@ def differences(gold: Iterable[Span], predicted: Iterable[Span]) -> list[Differe
 def errors(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Iterator[Error]:
     for truth, guess in zip(gold, predicted, strict=True):
         comparison = compare(truth, guess)
-        for one in differences(comparison.truths, comparison.guesses):
-            yield Error(one.kind, truth, Difference(*(list(map(comparison.in_words, side)) for side in one)))
+        both = comparison.truths, comparison.guesses
+        annotated, found = (sorted(map(comparison.in_words, side)) for side in both)
+        for one in differences(*both):
+            yield Error(
+                one.kind, truth, Difference(*(list(map(comparison.in_words, side)) for side in one)), (annotated, found)
+            )
 
 
 def describe(spans: Iterable[Span], sentence: Sentence) -> str:

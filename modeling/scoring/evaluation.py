@@ -17,6 +17,7 @@ from .reliability import THRESHOLDS, Judged, Point, calibration_error, curve, ju
 from .tallies import names_in, sure_scores
 
 if TYPE_CHECKING:  # Scoring a file needs no torch.
+    from ..inference.beliefs import Threshold
     from ..inference.predictor import Predictor
 
 
@@ -61,7 +62,7 @@ def evaluate_model(
     predictor: "Predictor",
     corpus: Corpus,
     name: str,
-    threshold: float | None = None,
+    threshold: "Threshold" = None,
     with_curve: bool = False,
     train: Sequence[Document] = (),
 ) -> Evaluation:

@@ -17,7 +17,8 @@ from safetensors import SafetensorError
 from ..shipping import ENCODER_KINDS
 
 STAGING = ".saving"
-REPORTS = ("README.md", "all_results.json", "predictions.txt", "predictions.jsonl")  # What a run says of its model.
+# What a run says of its model.
+REPORTS = ("README.md", "all_results.json", "predictions.txt", "predictions.jsonl", "learning_curve.html")
 OF_ONE_MODEL = (
     *("model*.safetensors*", "crf.safetensors", "encoder-*.onnx*", "head.onnx*", "extra_tokenizers.json"),
     *(f"encoder_{kind}.py" for kind in ENCODER_KINDS),

@@ -10,6 +10,7 @@ from ..data.documents import Document, cut_by, sentences_of
 from ..data.passages import words_of
 from ..inference.beliefs import Beliefs
 from ..inference.predictor import Predictor
+from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..storage.feature_cache import WordFeatures
 from .examples import Examples, fit_scaler
 from .progress import report_on_stderr
@@ -29,6 +30,26 @@ def with_features(predictor: Predictor, documents: Sequence[Document], cache: st
     return Predictor(model, tokenizer, features=features)
 
 
+def train_head(model: LocalCRFPreTrainedModel, train: Examples, given: TrainerFlags) -> None:
+    """Quietly, with no checkpoint. Of the flags it takes the seed, the device, the precision and the epochs."""
+    fit_scaler(model, train)
+    sentences, words = sum(map(len, train.passages)), sum(len(words_of(passage)) for passage in train.passages)
+    with tempfile.TemporaryDirectory() as folder:
+        flags = TrainerFlags(
+            folder,
+            given.seed,
+            use_cpu=given.use_cpu,
+            fp16=given.fp16,
+            num_train_epochs=given.num_train_epochs,
+            save_strategy="no",
+            others={**given.others, "logging_strategy": "no"},
+        )
+        args = training_arguments(flags, sentences, sentences / len(train), words, has_dev=False)
+        trainer = LocalCRFTrainer(model, args, train_dataset=train, processing_class=train.tokenizer)
+        report_on_stderr(trainer, lines=False)
+        trainer.train()
+
+
 def fit_head(
     cached: Predictor, labels: Sequence[str], documents: Sequence[Document], seed: int = 42, epochs: int | None = None
 ) -> Predictor:
@@ -36,16 +57,8 @@ def fit_head(
     set_seed(seed)
     model, passages = with_new_head(cached.model, labels), cached.passages(documents)
     model.freeze_encoder()
-    train = Examples(model, cached.tokenizer, passages, cached.features)
-    fit_scaler(model, train)
-    sentences, words = sum(map(len, train.passages)), sum(len(words_of(passage)) for passage in passages)
-    with tempfile.TemporaryDirectory() as folder:
-        on_cpu, silent = cached.model.device.type == "cpu", {"logging_strategy": "no"}
-        flags = TrainerFlags(folder, seed, use_cpu=on_cpu, num_train_epochs=epochs, save_strategy="no", others=silent)
-        args = training_arguments(flags, sentences, sentences / len(train), words, has_dev=False)
-        trainer = LocalCRFTrainer(model, args, train_dataset=train, processing_class=cached.tokenizer)
-        report_on_stderr(trainer, lines=False)
-        trainer.train()
+    flags = TrainerFlags("", seed, use_cpu=cached.model.device.type == "cpu", num_train_epochs=epochs)
+    train_head(model, Examples(model, cached.tokenizer, passages, cached.features), flags)
     return Predictor(model, cached.tokenizer, features=cached.features)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-import re
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,10 @@ from transformers import set_seed
 from transformers.training_args import TrainingArguments
 
 from ..data.documents import Document, Sentence, cut_by, sentences_of, word_repairs
-from ..data.passages import group, words_of
+from ..data.passages import Passage, words_of
 from ..data.reading import warn_of_repairs
-from ..data.sentence_ends import sentence_starts, shortened
+from ..data.sentence_ends import sentence_starts
+from ..encoder_transformer import TransformerEncoder
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.leaks import warn_of_leaks
@@ -23,7 +24,8 @@ from ..scoring.tallies import names_in
 from ..storage.feature_cache import WordFeatures
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..words import LINE, line_breaks
-from .examples import RUN_WORDS, Examples, fit_scaler
+from .examples import Examples, fit_scaler
+from .languages import language_of, warn_of_english
 from .named_encoders import tune_top_layers
 from .partial_annotation import marked_share
 from .run_flags import ModelFlags
@@ -31,6 +33,8 @@ from .schedule import precision_of, training_arguments
 from .settings import Settings, with_default_recipe
 from .splits import FROM_FLAGS, GivenData, labels_of, read_splits
 from .starting_model import build, head_config, training_passages
+from .time_budget import seconds_in
+from .workload import workload
 
 logger = logging.getLogger(__name__)
 
@@ -41,12 +45,16 @@ class Plan:
     model: LocalCRFPreTrainedModel
     tokenizer: LocalCRFTokenizer
     args: TrainingArguments
-    train: Examples
+    passages: list[Passage]
+    train: Examples  # Of those.
     dev: list[Document]
     test: list[Document]
     sentences: int  # In the training data, as are the words.
     words: int
     dev_is_whole: bool
+    try_frozen: bool
+    estimate: float  # Of the seconds that remain.
+    deadline: float | None  # For training, as a time of `time.perf_counter`.
     names: set[str]  # Those in the training data.
 
 
@@ -106,10 +114,13 @@ def _choose_what_trains(model: LocalCRFPreTrainedModel, settings: Settings) -> N
 
 
 def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
+    began = time.perf_counter()
     splits = read_splits(settings.data, settings.trainer.data_seed or 0, settings.model.download_options(), given)
     sentences, dev = sentences_of(splits.train), sentences_of(splits.dev)
     words = sum(len(one.words) for one in sentences)
-    settings = with_default_recipe(settings, words)
+    language = language_of(settings.run.language, sentences)
+    settings = with_default_recipe(settings, words, language)
+    warn_of_english(settings.model.model_name_or_path or (), language)
     labels = labels_of(splits.train + splits.dev if splits.dev_was_held_out else splits.train)
     warn_of_unseen(dev, labels, "the dev data")
     warn_of_unseen(sentences_of(splits.test), labels, "the test data")
@@ -125,8 +136,7 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
     training_arguments(trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags before the model loads.
 
     set_seed(trainer.seed)
-    language = re.split("[-_]", settings.run.language[0].lower())[0] if settings.run.language else None
-    model, tokenizer, is_new = build(flags, settings.data, splits.train, labels, language)
+    model, tokenizer, is_new = build(flags, settings.data, splits.train, labels, language, bool(settings.run.language))
     documents, config = _in_the_models_words(splits.train, tokenizer.word_rule), model.config
     config.split_above = (
         _split_above(sentences_of(documents), tokenizer.language) if config.context == "sentence" else None
@@ -134,11 +144,18 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
     config.line_break_cost = _line_break_cost(sentences_of(documents)) or config.line_break_cost
     _choose_what_trains(model, settings)
 
-    cached = all(encoder.frozen for encoder in model.encoders)
     passages = training_passages(documents, config, tokenizer.word_rule, model.needs_pos)
-    short = list(map(shortened, passages))
-    count, items = sum(map(len, short)), sum(len(group(passage, RUN_WORDS)) if cached else 1 for passage in short)
-    args, features = training_arguments(trainer, count, count / items, words, bool(dev)), None
+    tuned = [encoder for encoder in model.encoders if not encoder.frozen]
+    try_frozen, curve = flags.try_frozen and bool(tuned and dev) and dev_is_whole, settings.run.learning_curve
+    if (try_frozen or curve) and not all(isinstance(encoder, TransformerEncoder) for encoder in tuned):
+        raise ValueError("--try_frozen and --learning_curve need encoders whose features can be cached.")
+    if curve and (not dev or len(passages) < 2):
+        raise ValueError("--learning_curve needs dev data, and at least two training passages.")
+    end = began + seconds_in(settings.run.time_budget) if settings.run.time_budget else None
+    load = workload(model, tokenizer, passages, splits, trainer, try_frozen, end)
+    args, passages = load.args, load.passages
+
+    cached, features = all(encoder.frozen for encoder in model.encoders), None
     if cached:
         if args.train_sampling_strategy == "group_by_length":  # Cached features are packed, with no padding.
             args.train_sampling_strategy = "random"
@@ -153,11 +170,15 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
         model,
         tokenizer,
         args,
+        passages,
         train,
         splits.dev,
         splits.test,
         len(sentences),
         words,
         dev_is_whole,
+        load.try_frozen,
+        load.estimate,
+        load.deadline,
         names_in(sentences),
     )

@@ -18,12 +18,16 @@ from ..inference.beliefs import Beliefs
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.metrics import Scores, headline
 from ..scoring.prediction_files import label_line
+from ..scoring.reliability import calibration_error, judge
 from ..scoring.tallies import said, sure_scores
 from ..storage.checkpoints import remove_checkpoints
 from ..storage.safe_writing import remove_reports, replacing
 from ..tokenization_localcrf import LocalCRFTokenizer
+from ..views.curve_page import curve_page
 from .best_epoch import FindsBestCheckpoint
 from .calibration import best_decoding, best_temperature
+from .frozen_rival import FrozenRival
+from .learning_curve import learning_curve
 from .plan import Plan, plan
 from .resuming import check_belongs, definition, starting_point
 from .run_trainer import RunTrainer
@@ -76,6 +80,8 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
     if flags.push_to_hub:
         check_access(repository, flags.hub_token)
     ready = plan(settings, given)
+    curve = learning_curve(ready) if settings.run.learning_curve else None
+    rival = FrozenRival(ready) if ready.try_frozen else None
     with explained(repository):
         args, share, trainer = ready.args, ready.train.share, RunTrainer(ready)
     trainer.run_definition = definition(ready)
@@ -87,6 +93,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
     results: dict[str, object] = trainer.train(checkpoint and str(checkpoint)).metrics
     del results["total_flos"]
     blocks = list(trainer.predictor(cached=True).read(ready.dev))
+    blocks = rival.better(blocks) if rival else blocks
     if blocks and ready.dev_is_whole:
         blocks = _calibrate(ready, blocks)
     trainer.save_model(_internal_call=True)
@@ -103,11 +110,18 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
         scores = sure_scores(ready.dev, split.predicted, ready.names)
         validation = _report("eval", scores, split, data.validation_file, results)
     if ready.test:  # By the encoder itself and in full precision, as it will be used.
-        split = ScoredSplit.of(ready.test, list(trainer.predictor(cached=False).read(ready.test)), share)
+        blocks = list(trainer.predictor(cached=False).read(ready.test))
+        split, rows = ScoredSplit.of(ready.test, blocks, share), [row for one in blocks for row in one.rows()]
+        results["predict_calibration_error"] = calibration_error(list(judge(split.gold, rows)))
         test = _report("predict", sure_scores(ready.test, split.predicted, ready.names), split, data.test_file, results)
         _save_predictions(folder, split.predicted)
+    if curve:
+        results["learning_curve"] = curve
+        with replacing(folder / "learning_curve.html") as path:
+            path.write_text(curve_page(curve), "utf-8")
     seconds = round(time.perf_counter() - began, 1)
     results |= {"train_samples": ready.sentences, "train_words": ready.words, "run_seconds": seconds}
+    results["estimated_seconds"] = round(ready.estimate, 1)
     with replacing(folder / "all_results.json") as path:
         path.write_text(json.dumps(results, indent=2) + "\n")
     in_memory = any(one is not None for one in given)

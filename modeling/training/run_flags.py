@@ -25,7 +25,7 @@ def _flag(default: Value, help: str, **more: object) -> Value:
 @dataclass(frozen=True)
 class ModelFlags:
     model_name_or_path: list[str] | None = _flag(
-        None, "encoders, or a trained tagger; without it, the recipe 'tuned' or 'balanced', by the corpus's size"
+        None, "encoders, or a trained tagger; without it, one is chosen for the text's language"
     )
     tokenizer_name: str | None = _flag(None, "the first encoder's tokenizer, if it lies elsewhere")
     model_revision: str | None = _flag(None, "a branch, tag or commit of the encoders")
@@ -49,6 +49,7 @@ class ModelFlags:
     attention: bool = _flag(False, "self-attention above them")
     freeze_encoder: bool = _flag(False, "train the head alone, on word features cached on disk")
     tuned_layers: int | None = _flag(None, "fine-tune only this many top layers, and never the embeddings")
+    try_frozen: bool = _flag(False, "also train a head on frozen features, and keep the better model on dev")
     feature_cache_dir: str | None = _flag(None, "(default: $LOCALCRF_FEATURE_CACHE, or localcrf/features in $HF_HOME)")
     overwrite_cache: bool = _flag(False, "compute the word features again")
 
@@ -106,9 +107,12 @@ class RunFlags:
     loss_per: str = _flag("word", "what the loss is a mean over", choices=["word", "sentence"])
     nesterov_momentum: float = _flag(0.0, "for --optim sgd")
     early_stopping_patience: int = _flag(3, "evaluations without a better dev score; 0 never stops")
+    time_budget: str | None = _flag(None, "such as 10m or 2h: as much of the run as fits")
+    learning_curve: bool = _flag(False, "also say whether more annotation would help, and plot it")
     overwrite_output_dir: bool = _flag(False, "replace the model that is there")
     language: list[str] | None = _flag(
-        None, "ISO 639 codes, for the card; the first cuts text into sentences (default: guessed)"
+        None,
+        "ISO 639 codes, for the card; they choose the encoder, and the first cuts sentences (default: guessed)",
     )
     license: str | None = _flag(None, "for the card, such as apache-2.0")
     dataset_tags: list[str] | None = _flag(None, "for the card: the data's names")

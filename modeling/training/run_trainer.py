@@ -10,14 +10,16 @@ from transformers.trainer_callback import TrainerCallback, TrainerControl, Train
 from transformers.trainer_utils import EvalLoopOutput
 from transformers.training_args import TrainingArguments
 
-from ..data.passages import sections
+from ..data.passages import runs, sections
 from ..inference.predictor import Predictor
 from ..scoring.metrics import headline
 from .best_epoch import EarlyStopping
+from .estimates import part_pieces
 from .plan import Plan
 from .progress import report_on_stderr
 from .schedule import precision_of
 from .scored_split import ScoredSplit
+from .time_budget import Deadline
 from .trainer import LocalCRFTrainer
 
 
@@ -51,9 +53,12 @@ class RunTrainer(LocalCRFTrainer):
             ngram_learning_rate=flags.ngram_learning_rate,
         )
         self.per_sentence = flags.loss_per == "sentence"
+        self.part_pieces = part_pieces(plan.model)
         report_on_stderr(self, bar=not plan.settings.trainer.disable_tqdm)
         if flags.early_stopping_patience > 0 and plan.args.load_best_model_at_end:
             self.add_callback(EarlyStopping(flags.early_stopping_patience))
+        if plan.deadline is not None:
+            self.add_callback(Deadline(plan.deadline))
         if flags.l2:
             self.add_callback(_L2(plan.model, flags.l2 / (len(plan.train) if self.per_sentence else plan.words)))
 
@@ -65,6 +70,18 @@ class RunTrainer(LocalCRFTrainer):
             own = torch.tensor([sum(len(batch["labels"]) for batch in batches)], device=device)
             count = self.accelerator.gather(own).sum() if self.args.average_tokens_across_devices else own[0]
         return batches, count
+
+    def training_step(
+        self, model: nn.Module, inputs: dict[str, Tensor], num_items_in_batch: Tensor | int | None = None
+    ) -> Tensor:
+        """On a CPU a large batch goes through in parts. The gradient is the same, and the memory is that of a part."""
+        if "input_ids" not in inputs or self.args.device.type != "cpu" or self.args.world_size > 1:
+            return super().training_step(model, inputs, num_items_in_batch)
+        sizes, step = inputs["attention_mask"].sum(1).tolist(), super().training_step
+        order = sorted(range(len(sizes)), key=sizes.__getitem__)
+        parts = list(runs(order, sizes.__getitem__, self.part_pieces)) if sum(sizes) > self.part_pieces else []
+        batches = [{name: rows[part] for name, rows in inputs.items()} for part in parts] or [inputs]
+        return torch.stack([step(model, batch, num_items_in_batch) for batch in batches]).sum()
 
     def predictor(self, cached: bool, precision: torch.dtype = torch.float32) -> Predictor:
         plan = self.plan

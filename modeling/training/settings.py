@@ -15,7 +15,9 @@ from transformers import HfArgumentParser, TrainingArguments
 from transformers.hf_argparser import string_to_bool
 
 from ..hub.run_record import Flags, as_flags
+from .languages import encoder_for
 from .run_flags import NEEDLESS, DataFlags, ModelFlags, RunFlags, TrainerFlags
+from .time_budget import seconds_in
 
 logger = logging.getLogger(__name__)
 
@@ -23,15 +25,16 @@ RECIPES = Path(str(files("localcrf.recipes").joinpath("balanced.yaml"))).parent
 
 _USAGE = "%(prog)s [RECIPE ...] --train_file FILE --output_dir FOLDER [--flag VALUE ...]"
 _ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one: fast, balanced,
-tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all. docs/training.md gives the
-defaults that differ from those of TrainingArguments."""
+small, tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all. docs/training.md gives
+the defaults that differ from those of TrainingArguments."""
 _POSITIVE = (
     *("head_width", "passage_words", "max_seq_length", "entity_rate", "num_train_epochs", "max_train_samples"),
     *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "tuned_layers"),
 )
 # A setting, and the one from an earlier recipe that it makes void.
 _OUTDATES = {"model_name_or_path": "layers", "tuned_layers": "freeze_encoder", "freeze_encoder": "tuned_layers"}
-_TUNED_WORDS = range(20_000, 100_001)
+_SMALL_WORDS, _TUNED_WORDS = 20_000, 100_000
+_TUNING_WORDS = 32_000  # A small corpus gets more epochs, to read about so many.
 
 
 _Parsed = dict[str, Any]  # As argparse gives it. It goes no further than this file.
@@ -110,14 +113,20 @@ def _merged(sources: Sequence[Mapping[str, object]]) -> _Parsed:
     return settings
 
 
-def with_default_recipe(settings: Settings, words: int) -> Settings:
-    """If no model is named: `tuned` where the training data is enough to fine-tune on, yet quick; else `balanced`."""
+def with_default_recipe(settings: Settings, words: int, language: str) -> Settings:
+    """If no model is named: `small` or `tuned`, unless the training data is too much to fine-tune on quickly."""
     if settings.model.model_name_or_path:
         return settings
-    tune = words in _TUNED_WORDS and not settings.given.keys() & {"freeze_encoder", "tuned_layers"}
-    name = "tuned" if tune else "balanced"
-    logger.info("No model was named, so the recipe is %s, for %s training words.", name, f"{words:,}")
-    return _typed(_merged([_recipe(str(RECIPES / f"{name}.yaml"), _Parser()), settings.given]))
+    tune = words <= _TUNED_WORDS and not settings.given.keys() & {"freeze_encoder", "tuned_layers"}
+    name = "balanced" if not tune else "small" if words < _SMALL_WORDS else "tuned"
+    recipe = _recipe(str(RECIPES / f"{name}.yaml"), _Parser())
+    if name == "small":
+        recipe["num_train_epochs"] = float(min(max(round(_TUNING_WORDS / words), 3), 20))
+    if encoder := encoder_for([language, *(settings.run.language or ())]):
+        recipe["model_name_or_path"] = [encoder]
+    chosen = name, recipe["model_name_or_path"][0], f"{words:,}", language
+    logger.info("No model was named, so the recipe is %s over %s, for %s training words in the language %s.", *chosen)
+    return _typed(_merged([recipe, settings.given]))
 
 
 def parse(argv: Sequence[str]) -> Settings:
@@ -137,6 +146,8 @@ def parse(argv: Sequence[str]) -> Settings:
             and not 0 <= value < math.inf
         ):
             raise ValueError(f"--{name} must be 0 or more, but is {value}.")
+    if "time_budget" in settings:
+        seconds_in(settings["time_budget"])
     if "output_dir" not in settings:
         raise ValueError("Give --output_dir, the folder for the model.")
     if settings.get("nesterov_momentum") and settings.get("optim") != "sgd":

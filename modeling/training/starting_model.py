@@ -4,12 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import py3langid
 from transformers import BertConfig
 
 from ..alignment import piece_roles
 from ..configuration_localcrf import SETTINGS, LocalCRFConfig, TaggerConfig, settings_of, settle
-from ..data.documents import Document, Sentence, cut_by, sentences_of
+from ..data.documents import Document, cut_by, sentences_of
 from ..data.passages import Passage, group, partly_recut, passages_of, words_of
 from ..data.sentence_ends import shortened
 from ..data.word_choice import fitting_rule, share_off_edges
@@ -50,13 +49,8 @@ def training_passages(
     return passages if with_pos else partly_recut(passages, word_rule)
 
 
-def _language_of(sentences: Sequence[Sentence]) -> str:
-    sample = " ".join(one.text[:300] for one in sentences[:: 1 + len(sentences) // 100])
-    return py3langid.classify(sample.encode(errors="ignore"))[0]
-
-
 def build(
-    flags: ModelFlags, data: DataFlags, train: Sequence[Document], labels: Sequence[str], language: str | None
+    flags: ModelFlags, data: DataFlags, train: Sequence[Document], labels: Sequence[str], language: str, is_named: bool
 ) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, bool]:
     """The model, its tokenizer, and whether its head is new."""
     names, (config, lattice) = flags.model_name_or_path or [], head_config(flags, labels)
@@ -64,7 +58,7 @@ def build(
         if flags.layers or flags.max_seq_length:
             raise ValueError(f"{names[0]} is a trained tagger, whose --layers and --max_seq_length cannot change.")
         trained, tokenizer = load_tagger(saved)
-        tokenizer.language = language or tokenizer.language
+        tokenizer.language = language if is_named else tokenizer.language
         tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
         model = with_new_head(trained, labels, **_chosen(flags))
         if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
@@ -72,7 +66,7 @@ def build(
         return model, tokenizer, not _carry_over(trained, model)
 
     sentences = sentences_of(train)
-    rule, language = flags.word_rule or fitting_rule(sentences), language or _language_of(sentences)
+    rule = flags.word_rule or fitting_rule(sentences)
     logger.info("Raw text will be cut into words by the rule %s, and into sentences as language %s.", rule, language)
     if share := share_off_edges(sentences, rule):
         logger.info(

@@ -1,10 +1,12 @@
 """An evaluation as one HTML page, with no script and nothing to fetch."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..data.documents import joined_offsets
+from ..schemes import Span
 from ..scoring.error_kinds import KINDS, Error
 from ..scoring.evaluation import Evaluation
 from ..scoring.metrics import Scores
@@ -14,21 +16,35 @@ from .pages import templates
 _CONTEXT = 10  # Words on each side of an error.
 _MOST_ERRORS = 1_000  # Of each kind.
 _MOST_TYPES = 20  # In the table of confusions.
+_LISTED = (0.999, 0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
+_MEANINGS = {
+    "boundary": "The predicted span overlaps an annotated one, but starts or ends elsewhere.",
+    "type": "Both ends are right, and the type is not.",
+    "missed": "Nothing was predicted on the words of an annotated span.",
+    "spurious": "A span was predicted where nothing is annotated.",
+}
 
 
-def _in_context(error: Error) -> tuple[object, ...]:
-    _, sentence, difference = error
-    first = max(difference.start - _CONTEXT, 0)
-    words = sentence.words[first : difference.end + _CONTEXT]
+def _in_context(error: Error, classes: Mapping[str, str]) -> tuple[object, ...]:
+    _, sentence, difference, sides = error
+    first, last = max(difference.start - _CONTEXT, 0), difference.end + _CONTEXT
+    words = sentence.words[first:last]
     offsets = joined_offsets(words)
-    sides = (
-        [
-            {"entity_group": kind, "start": offsets[start - first][0], "end": offsets[end - first - 1][1]}
-            for start, end, kind in side
+
+    def shown(spans: Sequence[Span], wrong: Sequence[Span]) -> list[dict[str, object]]:
+        near = spans[bisect_right(spans, first, key=lambda span: span.end) : bisect_left(spans, (last,))]
+        return [
+            {
+                "entity_group": span.type,
+                "start": offsets[max(span.start - first, 0)][0],
+                "end": offsets[min(span.end - first, len(offsets)) - 1][1],
+                "faint": span not in wrong,
+            }
+            for span in near
         ]
-        for side in difference
-    )
-    return sentence.line_of(difference.start), " ".join(words), *sides
+
+    own = " ".join(sorted({classes[span.type] for side in difference for span in side}))
+    return own, sentence.line_of(difference.start), " ".join(words), *map(shown, sides, difference)
 
 
 def _confusions(scores: Scores, errors: Sequence[Error]) -> Counter[tuple[str | None, str | None]]:
@@ -52,6 +68,7 @@ def report_page(title: str, evaluation: Evaluation) -> Iterator[str]:
     involved = Counter(dict.fromkeys(types, 0))
     for pair, count in wrong.items():
         involved.update({kind: count for kind in pair if kind is not None})
+    classes = {kind: f"t{number}" for number, kind in enumerate(types)}
     return templates.get_template("report.html.jinja").generate(
         title=title,
         scores=scores,
@@ -60,9 +77,17 @@ def report_page(title: str, evaluation: Evaluation) -> Iterator[str]:
         confused=[*sorted(kind for kind, _ in involved.most_common(_MOST_TYPES)), None],
         worst=max(wrong.values(), default=1),
         curve=curve,
+        listed=_LISTED,
+        goals={
+            wanted: next((point for point in reversed(curve) if point.precision >= wanted / 100), None)
+            for wanted in (80, 90, 95, 99)
+        },
+        filters=list(classes.values()),
+        meanings=_MEANINGS,
         low=min(math.floor(2 * min((precision for _, _, precision in curve), default=0)) / 2, 0.5),
         bins=reliability(evaluation.judged),
         shown={
-            kind: list(map(_in_context, [one for one in errors if one.kind == kind][:_MOST_ERRORS])) for kind in KINDS
+            kind: [_in_context(one, classes) for one in [one for one in errors if one.kind == kind][:_MOST_ERRORS]]
+            for kind in KINDS
         },
     )

@@ -35,6 +35,7 @@ class ReadOptions:
     empty_texts: str | None = None
     pos_names: Sequence[str] | None = None
     last_column: bool = False  # Of several with tags: in a file of predictions, the true ones may come before.
+    unit: str | None = None  # What one text of a plain file is.
 
     @property
     def rule(self) -> str:
@@ -52,6 +53,7 @@ class Entry:
     left_out: str = ""
     id: str | int | None = None  # Those of the document that it starts.
     meta: Mapping[str, object] = field(default_factory=dict)
+    shares_id: bool = False  # With the other sentences of its document.
     notes: Sequence[str] = ()  # On choices that the reader made.
     unread: Mapping[str, int] = field(default_factory=dict)  # Fields that look like spans, with their lengths.
     doubtful: bool = False  # It has no span, and its tool writes a text that nobody has opened in the same way.

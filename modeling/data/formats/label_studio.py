@@ -2,17 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from ..marks import Mark
 from ..problems import DataError, Repair
-from .contract import Claim, Entry, Format, ReadOptions, Record, Records, Row, Sample, json_lines
+from .contract import Claim, Entity, Entry, Format, ReadOptions, Record, Records, Row, Sample, json_lines
 from .json_files import read_json
 from .offsets import Texts
-from .raw_text import table_rows
 from .span_fields import as_record, first_span, identified, marks_of, objects, span_like_fields, text_field
+from .text_tables import table_rows
 
 _NAME = "label-studio"
 _CSV_SPANS = re.compile(r'\[\s*\{\s*""(start|end|text|labels)""\s*:')
@@ -98,13 +98,18 @@ def _read_table(path: str, options: ReadOptions) -> Iterator[Entry]:
     return _read(_table_records(path, options), path, options)
 
 
-def _record(row: Row) -> dict[str, object]:
-    """For the names of Label Studio's own NER template: Labels `label` on Text `text`."""
-    results = []
-    for number, one in enumerate(row.entities):
+def label_results(entities: Iterable[Entity], labels: str = "label", text: str = "text") -> list[dict[str, object]]:
+    """The default names of the Labels and the Text are those of Label Studio's own NER template."""
+    results: list[dict[str, object]] = []
+    for number, one in enumerate(entities):
         value = {"start": one["start"], "end": one["end"], "text": one["word"], "labels": [one["entity_group"]]}
-        result = {"id": f"span{number}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
+        result = {"id": f"span{number}", "from_name": labels, "to_name": text, "type": "labels", "value": value}
         results.append(result | ({"score": one["score"]} if "score" in one else {}))
+    return results
+
+
+def _record(row: Row) -> dict[str, object]:
+    results = label_results(row.entities)
     data = {"text": row.sentence.text} | dict(row.extra)
     if row.predicted is None:
         return {"data": data, "annotations": [{"result": results}]}

@@ -86,9 +86,14 @@ def as_record(value: object, source: str, line: int) -> Record:
     return value
 
 
+def is_missing(cell: object) -> bool:
+    """None, or the NaN or NA of a table."""
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and cell != cell)
+
+
 def text_field(record: Record, source: str, line: int, options: ReadOptions, *more: str) -> str:
     key = find_name(record, [*_TEXT_FIELDS, *more] if options.word_column is None else [str(options.word_column)])
-    if key is None or not isinstance(record[key], str):
+    if key is None or not (isinstance(record[key], str) or (not options.tagged and is_missing(record[key]))):
         problem = f"no text or list of words in {quote(list(record))}; name it with --text_column_name."
         raise DataError(source, line, problem)
     return key
@@ -111,9 +116,9 @@ def first_span(record: object) -> Mapping[str, object]:
 
 def identified(entry: Entry, record: Record, *used: str | None) -> Entry:
     """With the record's id, and its fields other than those that were `used`."""
-    given, meta = record.get("id"), {key: value for key, value in record.items() if key not in ("id", *used)}
-    unread = span_like_fields(record, *used)
-    return replace(entry, id=given if isinstance(given, str | int) else None, meta=meta, unread=unread)
+    name = next((key for key in ("id", "ID", "Id") if isinstance(record.get(key), str | int)), "")
+    meta = {key: value for key, value in record.items() if key not in (name, *used) and (key, value) != ("id", None)}
+    return replace(entry, id=record.get(name) if name else None, meta=meta, unread=span_like_fields(record, *used))
 
 
 def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -> Entry:
@@ -121,8 +126,10 @@ def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -
     source, options = texts.source, texts.options
     record = as_record(value, source, line)
     text_key, key = text_field(record, source, line, options), key or spans_field(record, options)
+    if key and not options.tagged and record[key] != [] and key not in span_like_fields(record):
+        key = None  # It is one of the text's other fields.
     marks = marks_of(record[key], source, line, options.tag_names) if key and options.tagged else []
-    entry = texts.entry(record[text_key], marks if key else None, line, key)
+    entry = texts.entry("" if is_missing(record[text_key]) else record[text_key], marks if key else None, line, key)
     return identified(entry if key else replace(entry, left_out=NO_SPANS), record, text_key, key)
 
 

@@ -88,7 +88,11 @@ def plain_records(records: Records, source: str, options: ReadOptions, format: s
             document,
             document_of(record),
         )
-        yield entry if document is None else replace(entry, starts_document=document != before, id=document)
+        yield (
+            entry
+            if document is None
+            else replace(entry, starts_document=document != before, id=document, shares_id=True)
+        )
 
 
 def with_tags(row: Row, scheme: str) -> dict[str, object]:

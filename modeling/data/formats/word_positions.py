@@ -83,7 +83,13 @@ def _dygie(record: Record, source: str, line: int, options: ReadOptions) -> Iter
     for number, (words, own) in enumerate(zip(sentences, spans, strict=True)):
         marks = [mark._replace(start=mark.start - first, end=mark.end - first) for mark in marks_of(own, source, line)]
         entry = _entry(checked_words(words, "sentences", source, line), marks, _INCLUDED, source, line)
-        yield replace(entry, starts_document=not number, id=record.get("doc_key"), left_out="" if key else UNANNOTATED)
+        yield replace(
+            entry,
+            starts_document=not number,
+            id=record.get("doc_key"),
+            shares_id=True,
+            left_out="" if key else UNANNOTATED,
+        )
         first += len(words)
 
 
@@ -108,6 +114,7 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
                 entry,
                 starts_document=starts,
                 id=entry.id if document is None else document,
+                shares_id=document is not None,
                 left_out="" if field else UNANNOTATED,
             )
         else:

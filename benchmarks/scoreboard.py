@@ -1,0 +1,201 @@
+"""Our default beside a fine-tuned `AutoModelForTokenClassification`, on the same encoder and splits.
+
+Each run has a process of its own, and adds a line to scoreboard.jsonl; runs that are there are not made again.
+The stock model trains at two learning rates, and dev chooses between them and among their epochs. A time covers
+loading, training and scoring, and ours starts with no cached features.
+"""
+
+import json
+import logging
+import re
+import resource
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from copy import deepcopy
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import mean
+from typing import Any, NamedTuple
+
+import torch
+from common import parser
+from stock import predicted, stock_trainer
+from transformers import TrainerCallback
+
+import localcrf
+from localcrf.data.documents import Document, Sentence, cut_by, sentences_of
+from localcrf.data.word_choice import fitting_rule
+from localcrf.hub.run_record import hardware_of
+from localcrf.inference.devices import has_fast_bf16
+from localcrf.schemes import labels_from_spans
+from localcrf.scoring.comparing import verdict
+from localcrf.scoring.metrics import score
+from localcrf.training.languages import encoder_for, language_of
+from localcrf.training.splits import labels_of
+
+RESULTS, RATES = Path(__file__).with_suffix(".jsonl"), (3e-5, 8e-5)
+Result = dict[str, Any]
+Part = tuple[str, int, int | None]  # A file, and a range of its sentences.
+
+
+class Row(NamedTuple):
+    train: Part
+    dev: Part
+    test: Part
+    epochs: int  # Of the stock model.
+    seeds: int  # Of ours.
+
+
+def whole(name: str) -> Part:
+    return name, 0, None
+
+
+def small(train: str, test: str) -> Row:
+    return Row((train, 0, 500), (train, 500, 700), whole(test), 10, 3)
+
+
+_FASHION, _JA = "formats/prodigy/fashion_brands_{}.jsonl".format, "ja-wikipedia/ner.json"
+ROWS = {
+    **{
+        name: Row(whole(f"{name}/train.txt"), whole(f"{name}/dev.txt"), whole(f"{name}/test.txt"), 20, 3)
+        for name in ("crossner-ai", "crossner-literature", "crossner-music")
+    },
+    "mit-restaurant": small("mit-restaurant/restauranttrain.bio", "mit-restaurant/restauranttest.bio"),
+    "ncbi-disease": small("ncbi-disease/train.tsv", "ncbi-disease/test.tsv"),
+    "atis": small("atis/train", "atis/test"),
+    "wnut17": Row(
+        whole("wnut17/wnut17train.conll"),
+        whole("wnut17/emerging.dev.conll"),
+        whole("wnut17/emerging.test.annotated"),
+        5,
+        2,
+    ),
+    "fashion": Row((_FASHION("training"), 200, None), (_FASHION("training"), 0, 200), whole(_FASHION("eval")), 5, 2),
+    "conll2002-es": Row(
+        ("conll2002-es/esp.train", 0, 1000), ("conll2002-es/esp.testa", 0, 400), whole("conll2002-es/esp.testb"), 8, 1
+    ),
+    "ja-wikipedia": Row((_JA, 0, 1000), (_JA, 1000, 1200), (_JA, 2000, 3000), 8, 1),
+    "zh-weibo": Row(
+        whole("zh-weibo/weiboNER_2nd_conll.train"),
+        whole("zh-weibo/weiboNER_2nd_conll.dev"),
+        whole("zh-weibo/weiboNER_2nd_conll.test"),
+        8,
+        1,
+    ),
+}
+
+
+def splits(row: Row, folder: Path) -> list[list[Document]]:
+    """In the words that both sides read."""
+    parts = [sentences_of(localcrf.read(folder / name))[first:last] for name, first, last in row[:3]]
+    rule = fitting_rule(parts[0])
+    return [[cut_by(Document([one]), rule) for one in part if one.words] for part in parts]
+
+
+def as_spans(sentences: list[Sentence]) -> list[object]:
+    """Predictions, with none of the corpus's text."""
+    return [[number, *span] for number, one in enumerate(sentences) for span in one.spans]
+
+
+def from_spans(spans: list[Any], gold: list[Sentence]) -> list[Sentence]:
+    own = ([span[1:] for span in spans if span[0] == number] for number in range(len(gold)))
+    return [
+        one.relabelled(labels_from_spans(found, len(one.words)), False) for one, found in zip(gold, own, strict=True)
+    ]
+
+
+def ours(train: list[Document], dev: list[Document], test: list[Document], seed: float) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "model")
+        localcrf.train(train, dev=dev, test=test, seed=int(seed), output_dir=output, feature_cache_dir=folder)
+        results, found = (
+            json.loads((output / "all_results.json").read_text()),
+            localcrf.read(output / "predictions.jsonl"),
+        )
+    more = {
+        "calibration_error": results["predict_calibration_error"],
+        "estimated_minutes": results["estimated_seconds"] / 60,
+    }
+    return {"dev_f1": results["eval_f1"], "spans": as_spans(sentences_of(found)), **more}
+
+
+def stock(train: list[Document], dev: list[Document], test: list[Document], rate: float, epochs: int) -> Result:
+    sentences, labels = sentences_of(train), labels_of(train)
+    encoder = encoder_for([language_of(None, sentences)]) or "FacebookAI/roberta-base"
+    bf16 = has_fast_bf16("cpu") and sum(len(one.words) for one in sentences) >= 20_000
+    options = {"num_train_epochs": epochs, "warmup_steps": 0.1, "train_sampling_strategy": "group_by_length"}
+    trainer = stock_trainer(encoder, labels, sentences, learning_rate=rate, bf16=bf16, **options)
+    best: Result = {"dev_f1": -1}
+
+    class KeepsBest(TrainerCallback):
+        def on_epoch_end(self, *unused: object, **more: object) -> None:
+            f1 = score(sentences_of(dev), predicted(trainer, sentences_of(dev), labels))["f1"]
+            if f1 > best["dev_f1"]:
+                best.update(dev_f1=f1, epoch=trainer.state.epoch, weights=deepcopy(trainer.model.state_dict()))
+
+    trainer.add_callback(KeepsBest())
+    trainer.train()
+    trainer.model.load_state_dict(best.pop("weights"))
+    return best | {"spans": as_spans(predicted(trainer, sentences_of(test), labels))}
+
+
+def run(name: str, side: str, setting: float, folder: Path) -> Result:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("localcrf").setLevel(logging.INFO)
+    (train, dev, test), began = splits(ROWS[name], folder), time.perf_counter()
+    found = ours(train, dev, test, setting) if side == "ours" else stock(train, dev, test, setting, ROWS[name].epochs)
+    usage, cpu = resource.getrusage(resource.RUSAGE_SELF), hardware_of(torch.device("cpu"))
+    cost = {"minutes": (time.perf_counter() - began) / 60, "gigabytes": usage.ru_maxrss / 1e6, "cpu": cpu}
+    return {"row": name, "side": side, "setting": setting, **cost, **found}
+
+
+def stored() -> list[Result]:
+    return list(map(json.loads, RESULTS.read_text("utf-8").splitlines())) if RESULTS.exists() else []
+
+
+def table(folder: Path) -> Iterator[str]:
+    """The interval is the paired one of our first seed. Times are compared only where the CPU was the same."""
+    yield "| Row | Ours | Stock | Difference, and its interval | Our time, against stock | Memory | Calibration error |"
+    yield "|---|--:|--:|--:|--:|--:|--:|"
+    for name, row in ROWS.items():
+        own, peers = ([x for x in stored() if (x["row"], x["side"]) == (name, side)] for side in ("ours", "stock"))
+        if not own or len(peers) < len(RATES):
+            continue
+        test, peer = splits(row, folder)[2], max(peers, key=lambda one: one["dev_f1"])
+        found = [verdict(test, *(from_spans(x["spans"], sentences_of(test)) for x in (peer, one))) for one in own]
+        f1, theirs, (low, high) = (
+            [100 * one["b"]["f1"] for one in found],
+            100 * found[0]["a"]["f1"],
+            found[0]["interval"],
+        )
+        times = [one["minutes"] / peer["minutes"] for one in own if one["cpu"] == peer["cpu"]]
+        cells = (
+            f"{mean(f1):.1f} ({len(f1)} of {row.seeds} seeds)",
+            f"{theirs:.1f}",
+            f"{mean(f1) - theirs:+.1f} ± {50 * (high - low):.1f}",
+            f"{mean(times):.2f}×" if times else "another CPU",
+            f"{max(one['gigabytes'] for one in own):.1f} GB",
+            f"{mean(one['calibration_error'] for one in own):.3f}",
+        )
+        yield f"| {name} | {' | '.join(cells)} |"
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", default="", metavar="PATTERN", help="of runs' names, such as 'atis stock 3e-05'")
+    args = arguments.parse_args()
+    for name, row in ROWS.items():
+        for side, setting in (*(("stock", rate) for rate in RATES), *(("ours", seed) for seed in range(row.seeds))):
+            done = any((one["row"], one["side"], one["setting"]) == (name, side, setting) for one in stored())
+            if not done and re.search(args.only, f"{name} {side} {setting}"):
+                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                    result = pool.submit(run, name, side, setting, args.data_dir).result()
+                with RESULTS.open("a", encoding="utf-8") as file:
+                    file.write(json.dumps(result, ensure_ascii=False, separators=(",", ":")) + "\n")
+    print("\n".join(table(args.data_dir)))
+
+
+if __name__ == "__main__":
+    main()

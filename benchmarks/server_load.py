@@ -1,0 +1,141 @@
+"""`localcrf serve` under 16 clients that send single sentences, beside `Tagger` on one list and the stock pipeline.
+
+With --soak, it sends 10,000 requests instead, some of them malformed, oversized or abandoned, and checks every answer.
+"""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psutil
+from common import PEER, conll2003, parser, seconds
+
+from localcrf import Tagger
+from localcrf.data.documents import sentences_of
+
+CLIENTS = 16
+_STOCK = """
+import sys, fastapi, transformers, uvicorn
+app, tag = fastapi.FastAPI(), transformers.pipeline("token-classification", sys.argv[1], aggregation_strategy="first")
+@app.post("/")
+async def answer(call: dict):
+    return [one | {"score": float(one["score"])} for one in tag(call["inputs"])]
+uvicorn.run(app, port=int(sys.argv[3]), log_level="error")
+"""
+Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+@contextmanager
+def running(*argv: str) -> Iterator[tuple[int, psutil.Process]]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([sys.executable, *argv, "--port", str(port)]) as server:
+        try:
+            while server.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
+                time.sleep(0.5)
+            yield port, psutil.Process(server.pid)
+        finally:
+            server.terminate()
+
+
+def request(body: bytes, size: int | None = None) -> bytes:
+    head = f"POST / HTTP/1.1\r\nHost: here\r\nContent-Type: application/json\r\nContent-Length: {size or len(body)}"
+    return f"{head}\r\n\r\n".encode() + body
+
+
+def call(text: str) -> bytes:
+    return request(json.dumps({"inputs": text}).encode())
+
+
+async def exchange(link: Link, message: bytes) -> tuple[int, Any]:
+    """A bare client, since a full one would take much of a core from the server."""
+    link[1].write(message)
+    head = (await link[0].readuntil(b"\r\n\r\n")).lower()
+    return int(head.split()[1]), json.loads(await link[0].readexactly(int(head.split(b"length:")[1].split()[0])))
+
+
+def together(port: int, numbers: range, job: Callable[[Link, int], Awaitable[object]]) -> None:
+    rest = iter(numbers)
+
+    async def client() -> None:
+        link = await asyncio.open_connection("127.0.0.1", port)
+        for number in rest:
+            await job(link, number)
+        link[1].close()
+
+    async def clients() -> None:
+        await asyncio.gather(*(client() for _ in range(CLIENTS)))
+
+    asyncio.run(clients())
+
+
+def served(texts: Sequence[str], *argv: str) -> float:
+    async def job(link: Link, number: int) -> None:
+        assert (await exchange(link, call(texts[number])))[0] == 200
+
+    with running(*argv) as (port, _):
+        together(port, range(32), job)
+        return seconds(lambda: together(port, range(len(texts)), job))
+
+
+def soak(model: str, texts: list[str]) -> None:
+    expected, outcomes = Tagger(model)(texts), Counter[str]()
+
+    def spans(entities: Any) -> list[tuple[object, ...]]:  # noqa: ANN401
+        return [(one["word"], one["start"], one["entity_group"]) for one in entities]
+
+    async def job(link: Link, number: int) -> None:
+        text, kind = texts[number % len(texts)], number % 20
+        if kind == 0:
+            outcomes[f"malformed: {(await exchange(link, request(call(text)[-9:])))[0]}"] += 1
+        elif kind < 4:
+            other = await asyncio.open_connection("127.0.0.1", port)
+            if kind == 1:
+                outcomes[f"oversized: {(await exchange(other, request(b'x' * 999, 2_000_000)))[0]}"] += 1
+            else:
+                other[1].write(call(text)[: -5 if kind == 2 else None])
+                outcomes["abandoned"] += 1
+            other[1].close()
+        else:
+            status, found = await exchange(link, call(text))
+            outcomes[
+                "right" if status == 200 and spans(found) == spans(expected[number % len(texts)]) else "wrong"
+            ] += 1
+
+    with running("-m", "localcrf", "serve", model) as (port, server):
+        for first in range(0, 10_000, 2_000):
+            together(port, range(first, first + 2_000), job)
+            print(f"After {first + 2_000:,} requests: {server.memory_info().rss / 1e6:.0f} MB", flush=True)
+    print(dict(outcomes))
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("models", nargs="+")
+    arguments.add_argument("--soak", action="store_true")
+    args = arguments.parse_args()
+    sentences = sentences_of(conll2003(args, "test"))[::5]
+    texts, words = [one.text for one in sentences], sum(len(one.words) for one in sentences)
+    if args.soak:
+        return soak(args.models[0], texts)
+    stock = served(texts, "-c", _STOCK, PEER)
+    print(f"The stock pipeline with {PEER}, served: {words / stock:,.0f} words a second", flush=True)
+    for name in args.models:
+        (tagger := Tagger(name))(texts[:32])
+        began = time.perf_counter()
+        tagger(texts)
+        alone, ours = time.perf_counter() - began, served(texts, "-m", "localcrf", "serve", name)
+        print(
+            f"{name}: {words / ours:,.0f} words a second, {alone / ours:.2f} of Tagger's, {stock / ours:.1f}x the stock"
+        )
+
+
+if __name__ == "__main__":
+    main()

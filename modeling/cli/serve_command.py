@@ -1,0 +1,54 @@
+"""`localcrf serve`."""
+
+import importlib.util
+import logging
+import os
+from collections.abc import Sequence
+from functools import partial
+from ipaddress import ip_address
+
+from .options import Parser, load_predictor
+from .tagging_options import add_rules, listed_types, rules_of
+
+logger = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = Parser("serve", "Answer requests over HTTP. If $LOCALCRF_TOKEN is set, clients must send that token.")
+    parser.add_argument("model", help="a trained tagger or a stock model: a folder, or a name on the Hub")
+    parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
+    parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
+    parser.add_argument("--max_bytes", type=int, default=1_000_000, metavar="N", help="in a request; default: 1000000")
+    parser.add_argument("--max_queue", type=int, default=256, metavar="N", help="waiting requests; default: 256")
+    parser.add_argument("--propagate", action="store_true", help="a sure name is evidence for its other mentions")
+    add_rules(parser)
+    parser.add_running()
+    args = parser.parse_intermixed_args(argv)
+    if min(args.max_bytes, args.max_queue) < 1:
+        parser.error("--max_bytes and --max_queue must be 1 or more")
+    if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
+        raise ValueError("The server needs FastAPI: install the extra, with pip install 'localcrf[serve]'.")
+    predictor = load_predictor(args)
+    from ..api.questions import Facts
+    from ..api.tagger import Tagger
+    from ..serving.calls import answers
+    from ..serving.server import Limits, application, listen, serve
+
+    rules = rules_of(args, predictor, listed_types(args, predictor.label_set.types))
+    facts = Facts(
+        types=rules.types,
+        gazetteer=rules.gazetteer,
+        gazetteer_bonus=rules.bonus,
+        patterns=rules.patterns,
+        propagate=rules.propagate,
+    )
+    tagger = Tagger.from_model(predictor.model, predictor.tokenizer, precision=args.precision)
+    tagger("The first text compiles the chain.", threshold=0.5)
+    tagger("The second compiles the search for the best answer.")
+    with listen(args.host, args.port) as listener:
+        token = os.environ.get("LOCALCRF_TOKEN")
+        if not token and not ip_address(listener.getsockname()[0]).is_loopback:
+            logger.warning("Anyone who reaches this machine can use the server; set LOCALCRF_TOKEN to prevent that.")
+        serve(
+            application(partial(answers, tagger, rules=facts), Limits(args.max_bytes, args.max_queue), token), listener
+        )

@@ -1,0 +1,81 @@
+"""The flags of the commands that tag raw text: which texts, and which rules beside the model."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..data.formats.contract import Entry, ReadOptions
+from ..data.formats.raw_text import UNITS
+from ..data.gathering import gather
+from ..data.origins import with_origins
+from ..data.reading import entries, warn_about
+from ..data.text_files import files_in, suffix_of
+from ..inference.gazetteer import Gazetteer
+from ..inference.known_facts import Rules
+from ..inference.patterns import Patterns
+from .options import Parser, read_options
+
+if TYPE_CHECKING:
+    from ..inference.predictor import Predictor
+
+Stream = Iterable[tuple[str, Entry]]
+FILES = "files, folders or globs, of plain text or in any format of docs/data.md; default: standard input"
+_ENDINGS = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".html": "html", ".htm": "html", ".conll": "conll"}
+
+
+def add_unit(parser: Parser, default: str) -> None:
+    parser.add_argument("--unit", type=str.lower, choices=UNITS, help=f"one text of a plain file; default: {default}")
+
+
+def add_rules(parser: Parser) -> None:
+    group = parser.add_argument_group("rules beside the model")
+    group.add_argument("--types", nargs="+", metavar="TYPE", help="only these")
+    group.add_argument("--gazetteer", metavar="FILE", help="known names: a name, a tab and a type on each line")
+    group.add_argument("--gazetteer_bonus", type=float, metavar="NATS", help="favour them instead of forcing them")
+    group.add_argument("--gazetteer_ignore_case", action="store_true", help="match them in any letter case")
+    group.add_argument("--patterns", metavar="FILE", help="a regular expression, a tab and a type on each line")
+
+
+def thresholds(flag: str) -> float | dict[str, float]:
+    """`0.3`, or `PER=0.2,LOC=0.6`; a number among those is for the other types."""
+    parts = [part.rpartition("=") for part in flag.split(",")]
+    return {kind.strip() or "*": float(value) for kind, _, value in parts} if "=" in flag else float(flag)
+
+
+def output_format(args: argparse.Namespace, choices: Sequence[str]) -> str:
+    by_ending = _ENDINGS.get(suffix_of(args.output or ""), "spans")
+    if not args.to and by_ending not in choices:
+        raise ValueError(f"This command cannot write {by_ending}; name another --output, or give --to.")
+    return args.to or by_ending
+
+
+def listed_types(args: argparse.Namespace, known: Sequence[str]) -> list[str] | None:
+    return args.types and [part for one in args.types for part in ([one] if one in known else one.split(","))]
+
+
+def rules_of(args: argparse.Namespace, predictor: "Predictor", types: Sequence[str] | None) -> Rules:
+    known, rule, encoding = predictor.label_set.types, predictor.tokenizer.word_rule, getattr(args, "encoding", "utf-8")
+    names = args.gazetteer and Gazetteer(args.gazetteer, known, rule, encoding, args.gazetteer_ignore_case)
+    patterns = args.patterns and Patterns(args.patterns, known, encoding)
+    rules = Rules(types, names, args.gazetteer_bonus, getattr(args, "keep_spans", False), patterns, args.propagate)
+    return rules.checked(predictor.label_set)
+
+
+def _annotated(path: str, options: ReadOptions) -> Stream:
+    """A file's scheme shows only in the whole of it, so this does not stream."""
+    stream = list(entries(path, options))
+    corpus = gather(stream, options, whole=True)
+    warn_about(corpus, path)
+    sentences = (sentence for document in corpus for sentence in document.sentences)
+    return [(source, replace(entry, sentence=one)) for (source, entry), one in zip(stream, sentences, strict=True)]
+
+
+def texts_of(files: Sequence[str], args: argparse.Namespace, annotated: bool = False) -> Stream:
+    options = replace(read_options(args, tagged=annotated), unit=args.unit)
+    read = _annotated if annotated else entries
+    several = len(files) > 1 or (files[0] != "-" and Path(files[0]).exists() and files_in(files[0]) is not None)
+    stream = with_origins((one for path in files for one in read(path, options)), several)
+    return stream if "-" in files else chain(list(islice(stream, 1)), stream)  # Refuses before the model loads.

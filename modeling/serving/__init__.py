@@ -1,0 +1,1 @@
+"""A tagger behind a server, and inside other tools. Each module needs its own extra."""

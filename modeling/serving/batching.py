@@ -1,0 +1,85 @@
+"""Requests that arrive together are tagged together, on one thread beside the server's own."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from .calls import Call, Result
+
+logger = logging.getLogger(__name__)
+
+_BATCH_BYTES = 50_000  # More would gain nothing, and keep the first request waiting.
+_LULL, _PATIENCE = 0.002, 0.05  # Seconds: a gap between arrivals; a share of the last batch's time.
+
+
+class Full(Exception):
+    pass
+
+
+class _Job(NamedTuple):
+    call: Call
+    size: int
+    is_abandoned: Callable[[], Awaitable[bool]]
+    result: asyncio.Future[Result | Exception]
+
+
+class Batcher:
+    def __init__(self, answer: Callable[[list[Call]], list[Result]], max_queue: int) -> None:
+        self.answer, self.max_queue = answer, max_queue
+        self.waiting: deque[_Job] = deque()
+        self.arrived = asyncio.Event()
+        self.clients, self.seconds = 0, 0.0  # As of the last batch.
+
+    async def ask(self, call: Call, size: int, is_abandoned: Callable[[], Awaitable[bool]]) -> Result | Exception:
+        if len(self.waiting) >= self.max_queue:
+            return Full()
+        self.waiting.append(job := _Job(call, size, is_abandoned, asyncio.get_running_loop().create_future()))
+        self.arrived.set()
+        return await job.result
+
+    def _outcomes(self, calls: list[Call]) -> list[Result | Exception]:
+        """One bad request does not fail the others."""
+        try:
+            return list(self.answer(calls))
+        except Exception as error:
+            if len(calls) > 1:
+                return [outcome for call in calls for outcome in self._outcomes([call])]
+            if not isinstance(error, ValueError):  # Its message might quote the text.
+                logger.error("A request failed with a %s.", type(error).__name__)
+            return [error.with_traceback(None)]
+
+    async def _next_batch(self) -> list[_Job]:
+        """The clients of the last batch are about to ask again, so it waits a moment for them."""
+        loop = asyncio.get_running_loop()
+        until = loop.time() + min(_PATIENCE * self.seconds + 5 * _LULL, 0.05)
+        while len(self.waiting) < self.clients and loop.time() < until:
+            await asyncio.sleep(_LULL)
+        jobs, size = [], 0
+        while self.waiting and size < _BATCH_BYTES:
+            job = self.waiting.popleft()
+            if job.result.done():
+                continue
+            if await job.is_abandoned():
+                job.result.set_result([])
+            else:
+                jobs.append(job)
+                size += job.size
+        return jobs
+
+    async def work(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            if not self.waiting:
+                self.arrived.clear()
+                await self.arrived.wait()
+            jobs, groups, began = await self._next_batch(), dict[str, list[_Job]](), loop.time()
+            for job in jobs:
+                groups.setdefault(repr(job.call.options), []).append(job)
+            for group in groups.values():
+                outcomes = await asyncio.to_thread(self._outcomes, [job.call for job in group])
+                for job, outcome in zip(group, outcomes, strict=True):
+                    if not job.result.done():
+                        job.result.set_result(outcome)
+            self.clients, self.seconds = len(jobs) + len(self.waiting), loop.time() - began

@@ -1,0 +1,85 @@
+"""How long a run will take on this machine, and how much memory."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import psutil
+import torch
+from torch import nn
+
+from ..data.documents import Document
+from ..data.passages import Passage, runs
+from ..data.sentence_ends import shortened
+from ..inference.predictor import Predictor
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..tokenization_localcrf import LocalCRFTokenizer
+
+_PART_BYTES = 500e6
+_ACTIVATION_BYTES = 0.009  # Kept for the backward pass, for each piece and each weight of a layer that is tuned.
+_TRAINING = 3.3  # Times the cost of reading.
+_STEP_SECONDS, _SECONDS_A_WEIGHT = 0.02, 4e-9  # Of the optimizer; saving a checkpoint costs about five steps.
+
+
+def _in_layers(modules: Sequence[nn.Module], tuned_only: bool = False) -> int:
+    """The weights that a piece is multiplied by."""
+    layers = (one for module in modules for one in module.modules() if not isinstance(one, nn.Embedding))
+    return sum(w.numel() for one in layers for w in one.parameters(recurse=False) if w.requires_grad or not tuned_only)
+
+
+def _training(module: nn.Module) -> int:
+    return sum(weights.numel() for weights in module.parameters() if weights.requires_grad)
+
+
+def part_pieces(model: LocalCRFPreTrainedModel) -> int:
+    """How many pieces a CPU takes through a training step at once."""
+    return max(256, int(_PART_BYTES / _ACTIVATION_BYTES / max(_in_layers(model.encoders, tuned_only=True), 1)))
+
+
+def peak_bytes(model: LocalCRFPreTrainedModel) -> float:
+    """What the process holds now, a gradient and two moments for each weight that trains, and a batch."""
+    tuned = _in_layers(model.encoders, tuned_only=True)
+    batch = min(part_pieces(model), 4096) * 2 * tuned * _ACTIVATION_BYTES
+    return psutil.Process().memory_info().rss + 12 * _training(model) + batch + 300e6
+
+
+@dataclass(frozen=True)
+class Pace:
+    """In seconds, for this model and these dev and test sets."""
+
+    reading: float  # A word, through the whole model.
+    head_share: float  # Of that.
+    tuned_share: float
+    step: float
+    dev_words: int
+    test_words: int
+
+    def frozen(self, words: int, epochs: float, steps: float) -> float:
+        """`steps` are those of an epoch."""
+        head = self.reading * self.head_share * (_TRAINING * words + self.dev_words) + steps * _STEP_SECONDS
+        return self.reading * (words + self.dev_words + self.test_words) + epochs * head
+
+    def tuned(self, words: int, epochs: float, steps: float) -> float:
+        epoch = self.reading * ((1 + (_TRAINING - 1) * self.tuned_share) * words + self.dev_words)
+        return self.reading * (self.dev_words + self.test_words) + epochs * (epoch + (steps + 5) * self.step)
+
+
+def measure_pace(
+    model: LocalCRFPreTrainedModel,
+    tokenizer: LocalCRFTokenizer,
+    passages: Sequence[Passage],
+    device: torch.device,
+    precision: torch.dtype,
+    scored_words: tuple[int, int],
+) -> Pace:
+    """By reading a second's worth of the training text."""
+    on_cpu, predictor = device.type == "cpu", Predictor(model.to(device), tokenizer, precision=precision)
+    spread = (one for first in range(16) for passage in passages[first::16] for one in shortened(passage))
+    sample = next(runs(spread, lambda one: len(one.words), 400 if on_cpu else 20_000))
+    list(predictor.read([Document(sample[:1])]))  # The first call is slow.
+    began = time.perf_counter()
+    list(predictor.read([Document(sample)]))
+    reading = (time.perf_counter() - began) / sum(len(one.words) for one in sample)
+    weights = max(_in_layers([model]), 1)
+    shares = _in_layers([model.crf]) / weights, _in_layers([model], tuned_only=True) / weights
+    return Pace(reading, *shares, _STEP_SECONDS + on_cpu * _SECONDS_A_WEIGHT * _training(model), *scored_words)

@@ -17,7 +17,7 @@ from .plan import Plan
 logger = logging.getLogger(__name__)
 
 
-class FrozenStart:
+class FrozenRival:
     """Make it before the plan's model is tuned."""
 
     def __init__(self, plan: Plan) -> None:

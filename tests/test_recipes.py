@@ -37,7 +37,7 @@ def vectors(tmp_path_factory):
 
 @pytest.mark.parametrize("recipe", [name for name in NAMES if not name.startswith("tasks")])
 def test_a_recipe_trains_saves_loads_and_runs_in_the_pipeline(cli, encoder, vectors, tmp_path, recipe):
-    settings = with_default_recipe(parse([recipe, "--output_dir", "x"]), words=1000).given
+    settings = with_default_recipe(parse([recipe, "--output_dir", "x"]), 1000, "en").given
     small = {"vectors": f"vectors:{vectors}", "skipgram": "skipgram:8", "ngrams": "ngrams"}
     small |= {f"flair:news-{way}.pt": f"flair:{FLAIR / way}.pt" for way in ("forward", "backward")}
     names = [small.get(name) or small.get(name.partition(":")[0], encoder) for name in settings["model_name_or_path"]]

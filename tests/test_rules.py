@@ -42,6 +42,12 @@ def test_patterns_mark_whole_words_and_give_way_to_facts(tagger, file):
         tagger(text, patterns=file("bad.tsv", "a\tX\n(\tX\n"))
 
 
+@pytest.mark.parametrize("line", ["YEAR\t\\d{4}", "\\d{4}\tYEAR\tnote", '"\\d{4}"\t"YEAR"', "\\d{4},YEAR"])
+def test_patterns_in_another_layout_are_refused(tagger, file, line):
+    with pytest.raises(ValueError, match="line 1: .* must be a pattern, a tab and a type"):
+        tagger(KNOWN, patterns=file("p.tsv", line))
+
+
 def test_a_slow_pattern_is_stopped(tagger, monkeypatch):
     monkeypatch.setattr(patterns, "_SECONDS", 0.05)
     with pytest.raises(ValueError, match="took over"):

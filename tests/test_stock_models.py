@@ -52,6 +52,11 @@ def test_any_scheme_gives_whole_words_and_legal_spans_at_any_length(stock, schem
     assert [one["word"] for one in tagger(f"{TEXT} . " * 40)] == ["Mara Voss", "Xq", "Oslo"] * 40
 
 
+def test_no_span_starts_with_a_full_stop(stock):
+    tagger = Tagger(stock(["O", "B-PER", "I-PER"], {"Mara": "B-PER", ".": "B-PER", "$": "B-PER"}))
+    assert [one["word"] for one in tagger("1. Mara met $")] == ["Mara", "$"]
+
+
 def test_plain_tags_have_the_probabilities_of_the_softmax(stock):
     folder = stock(["NN", "VB"], {"met": "VB"})
     inputs = AutoTokenizer.from_pretrained(folder)("Mara met", return_tensors="pt")

@@ -14,15 +14,16 @@ from .gazetteer import any_type
 
 _SECONDS, _SECONDS_A_CHARACTER = 1.0, 1e-5  # For one pattern on one text.
 _LONGEST_LINE = 100_000
+_NO_TYPE = regex.compile(r'[\t"\\\[\](){}*+?|^$]')  # These show another column, or the two in the wrong order.
 
 
 def _rows(path: str, encoding: str) -> Iterator[tuple[str, str, int]]:
     for number, line in read_lines(path, encoding, _LONGEST_LINE):
-        pattern, tab, kind = line.rstrip().rpartition("\t")
-        if tab and pattern:
+        pattern, tab, kind = line.rstrip().partition("\t")
+        if tab and pattern and not _NO_TYPE.search(kind):
             yield pattern, kind.strip(), number
         elif line.strip() and not line.startswith("#"):
-            raise DataError(path, number, f"{quote(line.strip())} needs a pattern and a type, apart by a tab.")
+            raise DataError(path, number, f"{quote(line.strip())} must be a pattern, a tab and a type, with no quotes.")
 
 
 class Patterns:

@@ -127,7 +127,9 @@ class Predictor:
         starts, weights = list(accumulate(map(len, words), initial=0)), self._weights(cuts)
         breaks = torch.tensor([kind for cut in cuts for kind in cut.breaks], dtype=torch.long)
         device, batches = self.model.device, []
-        for alike in length_batches(list(map(len, words)), 2048 if device.type == "cpu" else 16384):
+        sizes, budget = list(map(len, words)), 2048 if device.type == "cpu" else 16384
+        few = 0 < len(sizes) * max(sizes, default=0) <= budget  # The encoder groups them by length again anyway.
+        for alike in [list(range(len(sizes)))] if few else length_batches(sizes, budget):
             for indices in runs(alike, lambda _: 1, self.batch_size or len(alike)):
                 own = [passages[index] for index in indices]
                 inputs = {name: tensor.to(device) for name, tensor in self._inputs(own).items()}

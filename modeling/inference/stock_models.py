@@ -19,6 +19,8 @@ from ..tokenization_localcrf import LocalCRFTokenizer
 from ..word_encoder import Pieces
 
 _PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
+# No span starts with one of these. A model's corpus may have had them inside words, where it learnt nothing about them.
+_CLOSERS = ".,;:!?)]"
 _SENTENCE_WORDS = 64  # Such models are trained on sentences.
 
 
@@ -44,13 +46,15 @@ class _Classifier(TransformerEncoder, kind="stock"):
 
     gives_scores = True
     merging: Tensor
+    closers: Tensor
 
-    def __init__(self, model: PreTrainedModel, labels: Sequence[str]) -> None:
+    def __init__(self, model: PreTrainedModel, labels: Sequence[str], closers: Sequence[int]) -> None:
         super().__init__({"kind": "stock", "layers": None, "window": None}, model.base_model)
         self.model, self.width, distinct = model, len(labels), list(dict.fromkeys(labels))
         self.lattice = Lattice("plain" if LabelSet(distinct).plain else "bio", distinct)
         ids = torch.tensor([self.lattice.ids[label] for label in labels])
         self.register_buffer("merging", functional.one_hot(ids, len(self.lattice.labels)).float())
+        self.register_buffer("closers", torch.tensor(closers, dtype=torch.long))
 
     def read(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.model(input_ids=ids, attention_mask=mask).logits
@@ -67,6 +71,7 @@ class _Classifier(TransformerEncoder, kind="stock"):
             follows = (places(pieces.lengths)[0] > 0).to(shares.device)[:, None]
             before = (shares[:, opening] + shares[:, going_on]).roll(1, 0) * follows
             shares[:, opening] += shares[:, going_on] * (1 - before).clamp(min=0)
+            shares[:, opening] *= ~torch.isin(pieces.first_ids(), self.closers)[:, None]
         return shares[:, lattice.state_label].clamp(min=1e-20).log()
 
 
@@ -87,7 +92,9 @@ def load_stock(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, Local
     labels = [stock.config.id2label[index] for index in range(stock.config.num_labels)]
     if all(re.fullmatch(r"LABEL_\d+", label) for label in labels):
         raise ValueError(f"{saved.name} does not name its labels; fill in id2label in its config.json.")
-    encoder = _Classifier(stock, _as_bio(labels))
+    spelt = tokenizer([[one] for one in _CLOSERS], is_split_into_words=True, add_special_tokens=False)["input_ids"]
+    closers = [ids[0] for ids in spelt if len(ids) == 1 and ids[0] != tokenizer.unk_token_id]
+    encoder = _Classifier(stock, _as_bio(labels), closers)
     if "MISC" in encoder.lattice.types:  # The type of CoNLL's corpora, which keep `London-based` whole.
         tokenizer.word_rule = "compounds-2"
     config = LocalCRFConfig([encoder.spec], encoder.lattice.labels, head="linear", split_above=_SENTENCE_WORDS)

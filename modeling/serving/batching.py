@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from .calls import Call, Result
@@ -29,7 +30,7 @@ class Batcher:
     def __init__(self, answer: Callable[[list[Call]], list[Result]], max_queue: int) -> None:
         self.answer, self.max_queue = answer, max_queue
         self.waiting: deque[_Job] = deque()
-        self.arrived = asyncio.Event()
+        self.arrived, self.thread = asyncio.Event(), ThreadPoolExecutor(1)  # Torch starts a team for each thread.
         self.clients, self.seconds = 0, 0.0  # As of the last batch.
 
     async def ask(self, call: Call, size: int, is_abandoned: Callable[[], Awaitable[bool]]) -> Result | Exception:
@@ -78,7 +79,7 @@ class Batcher:
             for job in jobs:
                 groups.setdefault(repr(job.call.options), []).append(job)
             for group in groups.values():
-                outcomes = await asyncio.to_thread(self._outcomes, [job.call for job in group])
+                outcomes = await loop.run_in_executor(self.thread, self._outcomes, [job.call for job in group])
                 for job, outcome in zip(group, outcomes, strict=True):
                     if not job.result.done():
                         job.result.set_result(outcome)

@@ -152,7 +152,7 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
     if curve and (not dev or len(passages) < 2):
         raise ValueError("--learning_curve needs dev data, and at least two training passages.")
     end = began + seconds_in(settings.run.time_budget) if settings.run.time_budget else None
-    load = workload(model, tokenizer, passages, splits, trainer, try_frozen, end)
+    load = workload(model, tokenizer, passages, splits, trainer, try_frozen, curve, end)
     args, passages = load.args, load.passages
 
     cached, features = all(encoder.frozen for encoder in model.encoders), None

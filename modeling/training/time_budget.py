@@ -23,6 +23,7 @@ class Work(NamedTuple):
     steps: float  # Of an epoch.
     tuned: bool
     try_frozen: bool
+    curve: bool = False
     share: float = 1.0  # Of the training data.
 
     @property
@@ -31,7 +32,8 @@ class Work(NamedTuple):
 
     def seconds(self, pace: Pace) -> float:
         words, steps = round(self.share * self.words), self.share * self.steps
-        first = pace.frozen(words, self.head_epochs, steps) - pace.reading * pace.test_words if self.try_frozen else 0
+        heads = self.try_frozen + 3 * self.curve  # The curve's smaller parts get more epochs.
+        first = pace.frozen(words, heads * self.head_epochs, steps) - pace.reading * pace.test_words if heads else 0
         return first + (pace.tuned if self.tuned else pace.frozen)(words, self.epochs, steps)
 
 

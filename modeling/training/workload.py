@@ -65,6 +65,7 @@ def workload(
     splits: Splits,
     flags: TrainerFlags,
     try_frozen: bool,
+    curve: bool,
     end: float | None,
 ) -> Workload:
     """`end` is that of the time budget."""
@@ -73,7 +74,7 @@ def workload(
     args, steps = _schedule(flags, passages, tuned, words, bool(dev))
     pace = measure_pace(model, tokenizer, passages, args.device, precision_of(args), (dev, test))
     epochs = args.max_steps * args.gradient_accumulation_steps / steps if args.max_steps > 0 else args.num_train_epochs
-    work = Work(words // args.world_size, epochs, steps, tuned, try_frozen)
+    work = Work(words // args.world_size, epochs, steps, tuned, try_frozen, curve)
     if end is not None:
         if args.world_size > 1 or args.max_steps > 0:
             raise ValueError("--time_budget is for one process, and in place of --max_steps.")

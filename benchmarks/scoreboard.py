@@ -125,7 +125,7 @@ def stock(train: list[Document], dev: list[Document], test: list[Document], rate
     sentences, labels = sentences_of(train), labels_of(train)
     encoder = encoder_for([language_of(None, sentences)]) or "FacebookAI/roberta-base"
     bf16 = has_fast_bf16("cpu") and sum(len(one.words) for one in sentences) >= 20_000
-    options = {"num_train_epochs": epochs, "warmup_steps": 0.1, "train_sampling_strategy": "group_by_length"}
+    options: Result = {"num_train_epochs": epochs, "warmup_steps": 0.1, "train_sampling_strategy": "group_by_length"}
     trainer = stock_trainer(encoder, labels, sentences, learning_rate=rate, bf16=bf16, **options)
     best: Result = {"dev_f1": -1}
 

@@ -99,6 +99,24 @@ class LinearChain:
         mass = (inside - self._log_partition()).masked_fill(inside == float("-inf"), float("-inf"))
         return self._like_emissions(_at_most_zero(mass))
 
+    def cross_entropy(self, states: Tensor, moves: Tensor) -> Tensor:
+        """`[batch]`: the mean of minus a path's log probability, over the paths of another distribution.
+
+        That one is given by its marginals `[batch, words, states]` and its mean counts of moves `[batch, from, to]`.
+        The gradient is this chain's marginals and counts minus those. A sequence whose marginals are all 0 gets 0.
+        """
+        _expect("states", states, *self.emissions.shape)
+        _expect("moves", moves, len(states), *self.transitions.shape)
+        log_z, rows = self._log_partition(), torch.arange(len(states))
+        states, moves = torch.nn.functional.pad(states, (0, 0, 0, 1)).to(log_z), moves.to(log_z)
+
+        def weighted(counts: Tensor, scores: Tensor) -> Tensor:
+            return (counts * torch.where(counts > 0, scores.to(log_z), 0.0)).flatten(1).sum(1)
+
+        score = weighted(states[:, :-1], self.emissions) + weighted(moves, self.transitions)
+        score = score + weighted(states[:, 0], self.start) + weighted(states[rows, self.lengths - 1], self.end)
+        return self._like_emissions(torch.where(states[:, 0].any(1), log_z - score, 0.0))
+
     def marginals(self) -> Tensor:
         """`[batch, words, states]`: each state's probability at each word, and 0 beyond a sequence's length."""
         arguments = self._arguments()

@@ -219,12 +219,15 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         num_items_in_batch: Tensor | int | None = None,
         return_dict: bool | None = None,
         line_breaks: Tensor | None = None,
+        teacher_states: Tensor | None = None,
+        teacher_moves: Tensor | None = None,
         **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
         """Tag a batch from the tokenizer, or one of cached `word_features` [words, width] and `word_counts` [batch].
 
         `labels` are aligned with words or with pieces. A word whose label is negative is unknown, and summed over
         with the log-weights `unknown_weights` [batch, words, labels]. The loss is a mean over labels other than -100.
+        A sequence of unknown words may learn a teacher's expected states and moves; see `Posterior.taught_loss`.
         """
         chain, word_index = self._read(
             input_ids,
@@ -254,6 +257,8 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         if labels is not None:
             count = (labels != IGNORE).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
             loss = posterior.loss(word_labels(labels, chain.lengths, word_index), unknown_weights).sum()
+            if teacher_states is not None and teacher_moves is not None:
+                loss = loss + posterior.taught_loss(teacher_states, teacher_moves).sum()
             loss = loss / count.to(loss.device).clamp(min=1)
         if loss is not None and self.training and return_dict is not False:
             _TrainingOutput.unread[loss] = answer

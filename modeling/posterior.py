@@ -12,7 +12,7 @@ from torch.nn import functional
 from .chain import LinearChain
 from .ranking import best_answers
 from .schemes import LabelSet, Lattice, Span
-from .span_probabilities import Regions, choose_spans, label_marginals, span_probabilities
+from .span_probabilities import Regions, choose_spans, label_marginals, pair_marginals, span_probabilities
 
 Scored = dict[Span, float]  # Spans, each with the probability that exactly it is an entity.
 DECODINGS = ("viterbi", "spans")
@@ -135,6 +135,10 @@ class Posterior:
         """`[batch, words, labels]`: each label's probability at each word."""
         return label_marginals(self._tempered(), self._lattice)
 
+    def pair_marginals(self, floor: float) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each sequence, rows of (word, label before it, its label) that pass `floor`, and their probabilities."""
+        return pair_marginals(self._tempered(), self._lattice, floor)
+
     def log_probability(self, labels: Tensor) -> list[float]:
         """Of whole answers, as `[batch, words]` label ids."""
         allowed = labels.cpu()[..., None] == torch.from_numpy(self._lattice.state_label)
@@ -150,14 +154,22 @@ class Posterior:
 
         A negative label leaves its word open, subject to `unknown_weights` `[batch, words, labels]` if given.
         """
-        chain, shown = self._chain, self._constant(self._lattice.state_label)
+        shown = self._constant(self._lattice.state_label)
         labels = self._well_formed(labels)[..., None]
         allowed = (labels < 0) | (labels == shown)
         if unknown_weights is not None:
             allowed = torch.where(allowed, unknown_weights[:, : labels.shape[1], shown], float("-inf"))
-        if self._word_by_word:  # The loss is then cross-entropy.
-            chain = LinearChain(chain.emissions, torch.zeros_like(chain.transitions), chain.lengths)
-        return -chain.log_mass(allowed)
+        return -self._trained().log_mass(allowed)
+
+    def taught_loss(self, states: Tensor, moves: Tensor) -> Tensor:
+        """`[batch]`: the cross-entropy with a teacher, who expects these states at each word and these moves in all."""
+        return self._trained().cross_entropy(states[:, : self._chain.emissions.shape[1]], moves)
+
+    def _trained(self) -> LinearChain:
+        chain = self._chain
+        if self._word_by_word:  # Each word then has a softmax of its own.
+            return LinearChain(chain.emissions, torch.zeros_like(chain.transitions), chain.lengths)
+        return chain
 
     def _well_formed(self, labels: Tensor) -> Tensor:
         """Turn an `I-X` that continues nothing into `B-X`, as conlleval reads it."""

@@ -18,6 +18,24 @@ def label_marginals(chain: LinearChain, lattice: Lattice) -> Tensor:
     return labels.index_add_(2, torch.from_numpy(lattice.state_label).to(states.device), states)
 
 
+def pair_marginals(chain: LinearChain, lattice: Lattice, floor: float) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each sequence, the pairs of neighbouring labels whose probability passes `floor`, and those probabilities.
+
+    A pair is a word, the label before it, and its own label. Label 0 comes before the first word.
+    """
+    forward, backward = chain.messages()
+    onward, moves = chain.emissions.detach().cpu() + backward, chain.transitions.detach().cpu()
+    shown = torch.eye(len(lattice.labels), dtype=torch.float64)[lattice.state_label]
+    found = []
+    for row, length in enumerate(chain.lengths.tolist()):
+        pairs = torch.zeros(length, len(lattice.labels), len(lattice.labels), dtype=torch.float64)
+        if length:
+            states = (forward[row, : length - 1, :, None] + moves + onward[row, 1:length, None]).exp()
+            pairs[0, 0], pairs[1:] = (forward[row, 0] + backward[row, 0]).exp() @ shown, shown.T @ states @ shown
+        found.append(((pairs > floor).nonzero().int().numpy(), pairs[pairs > floor].float().numpy()))
+    return found
+
+
 def span_probabilities(
     chain: LinearChain, lattice: Lattice, floor: float = np.inf, wanted: Sequence[Collection[Span]] = ()
 ) -> list[dict[Span, float]]:

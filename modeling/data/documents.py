@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..schemes import UNKNOWN, Span, labels_from_spans, spans_from_labels
 from .marks import Mark, RawText, fit_words, trimmed
 from .problems import Repair
+from .soft_labels import SoftLabels
 
 SPANS = "spans"  # The name of an annotation layer that its file does not name.
 Triples = Iterable[tuple[int, int, str]]
@@ -69,6 +70,7 @@ class Sentence:
     inner: list[Span] = field(default_factory=list, compare=False, repr=False)  # Those that the labels cannot spell.
     nested: bool = field(default=False, compare=False, repr=False)  # Whether `spans` has them.
     origin: Origin | None = field(default=None, compare=False, repr=False)  # Of a text that a command tags.
+    soft: SoftLabels | None = field(default=None, compare=False, repr=False)  # A teacher's, which training prefers.
 
     @classmethod
     def from_text(
@@ -163,7 +165,8 @@ class Sentence:
     def part(self, start: int, end: int) -> "Sentence":
         """Some of its words."""
         pos, lines = self.pos and self.pos[start:end], self.lines[start:end] or self.lines
-        return Sentence(self.words[start:end], self.labels[start:end], self.plain, pos, lines, coverage=self.coverage)
+        words, labels, soft = self.words[start:end], self.labels[start:end], self.soft and self.soft.part(start, end)
+        return Sentence(words, labels, self.plain, pos, lines, coverage=self.coverage, soft=soft)
 
     def cut_by(self, rule: str, source: str = "", keep_apart: bool = False) -> "Sentence":
         """Raw text with the words of another rule. Words that were given as words stay as they are."""

@@ -25,7 +25,7 @@ from .run_record import Flags, RunRecord, as_flags
 
 _EXAMPLES = ("Ines Calloway joined Northgate Freight in Rotterdam last spring.",)
 _MODEL_LINE = re.compile(r'^MODEL, REVISION = ".*", ".*"$', re.MULTILINE)
-_PATHS = ("train_file", "validation_file", "test_file", "incomplete")
+_PATHS = ("train_file", "validation_file", "test_file", "incomplete", "unlabeled_file", "gazetteer", "patterns")
 # They say where things lie or who we are, and do not change the model.
 _LEFT_OUT = re.compile(
     r".*(_dir|token|_cache)|hub_.*|push_to_hub|resume_from_checkpoint|run_name|project|trackio.*|widget.*"
@@ -77,7 +77,7 @@ def _without_paths(flags: Flags) -> dict[str, object]:
             return [shown(name, one) for one in value]
         if not isinstance(value, str):
             return value
-        if name in ("model_name_or_path", "dataset_name", "tokenizer_name"):
+        if name in ("model_name_or_path", "teacher", "dataset_name", "tokenizer_name"):
             return _public_name(value)
         if name == "covers":
             return "=".join([_file_name(value.rpartition("=")[0]), value.rpartition("=")[2]])
@@ -162,6 +162,7 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
         overall={split: said(own.overall) for split, own in splits.items() if own.overall},
         per_type=splits[last].per_type if last else {},
         data=data,
+        by_rules="teacher" not in flags and bool(flags.keys() & {"gazetteer", "patterns"}),
         command=shlex.join(["localcrf", "train", *as_flags(flags), "--output_dir", name]),
         recipe=yaml.safe_dump(flags, sort_keys=False, default_flow_style=None),
         effort=record.effort,

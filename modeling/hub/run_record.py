@@ -69,6 +69,7 @@ class TrainingData:
     files: Sequence[str]
     dataset: str | None
     in_memory: bool  # Some of the run's data came from Python, so no command repeats it.
+    unlabelled_words: int = 0  # Labelled by teachers or rules.
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ..data.documents import Document, Sentence, sentences_of
 from ..data.formats.contract import Entity, Row, as_entities
 from ..data.passages import Passage
+from ..data.soft_labels import SoftLabels
 from ..posterior import Answer, Posterior, Region, Scored
 from ..schemes import UNKNOWN, LabelSet, Span, labels_from_spans
 from .devices import fork_safe
@@ -24,6 +25,7 @@ Threshold = float | Mapping[str, float] | None  # One for all types, or one each
 MAX_ANSWERS = 1_000
 _LOWEST_THRESHOLD = 0.001
 _ALTERNATIVES_FROM = 0.01
+_PAIRS_FROM = 1e-5
 
 
 class Batch(NamedTuple):
@@ -141,6 +143,11 @@ class Beliefs:
             lambda one: [own[:size] for own, size in zip(one.marginals().numpy(), one.lengths, strict=True)]
         )
         return np.concatenate([np.zeros((0, len(self.label_set.labels))), *(own for _, own in found)])
+
+    def soft_labels(self) -> SoftLabels:
+        found = self._ask(lambda one: one.pair_marginals(_PAIRS_FROM))
+        places = [own + np.array([start, 0, 0], np.int32) for start, (own, _) in found]
+        return SoftLabels(np.concatenate(places), np.concatenate([own for _, (_, own) in found]))
 
     def rows(self, threshold: Threshold = None, alternatives: bool = False) -> list[Row]:
         """Each sentence with its `best` spans."""

@@ -4,16 +4,17 @@ An encoder's folder is named by a hash of its settings, weights and precision. W
 of its pieces, so any later run reuses the passages that it shares with an earlier one, whatever their labels or order.
 """
 
+import atexit
 import hashlib
 import json
 import logging
 import os
 import shutil
 import tempfile
-import weakref
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
@@ -61,6 +62,22 @@ def _pieces(tokenizer: LocalCRFTokenizer, passages: Sequence[list[str]], number:
 
 def _key(pieces: np.ndarray) -> bytes:
     return hashlib.sha256(pieces.tobytes()).digest()[:16]
+
+
+@cache
+def _default_folder(home: str) -> Path:
+    folder = Path(home, "localcrf", "features")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        logger.warning("%s is read-only, so the features are not kept; see --feature_cache_dir.", home)
+        folder = Path(tempfile.mkdtemp(prefix="localcrf-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def cache_folder(named: str | None) -> Path:
+    return Path(named or os.environ.get("LOCALCRF_FEATURE_CACHE") or _default_folder(HF_HOME))
 
 
 def _together() -> None:
@@ -154,7 +171,7 @@ class WordFeatures:
         precision: torch.dtype = torch.float32,
         overwrite: bool = False,
     ) -> None:
-        root = Path(folder or os.environ.get("LOCALCRF_FEATURE_CACHE") or self._default_folder())
+        root = cache_folder(folder)
         rank, processes = (
             (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
         )
@@ -176,16 +193,6 @@ class WordFeatures:
                 _together()
                 found = store.find(set(keys)) if absent else found
             self.places.append([found[key] for key in keys])
-
-    def _default_folder(self) -> Path:
-        folder = Path(HF_HOME, "localcrf", "features")
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        if not os.access(folder, os.W_OK):
-            logger.warning("%s is read-only, so the features are not kept; see --feature_cache_dir.", HF_HOME)
-            folder = Path(tempfile.mkdtemp(prefix="localcrf-"))
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return folder
 
     def of(self, words: Sequence[str]) -> Tensor:
         """[words, width] for one of the passages."""

@@ -11,7 +11,8 @@ from transformers import TokenizersBackend
 
 from ..alignment import IGNORE
 
-_PADDED_HERE = {"labels": (IGNORE, np.int64), "unknown_weights": (0.0, np.float32)}
+_PADDED_HERE: dict[str, tuple[int, type]] = {"labels": (IGNORE, np.int64)}
+_PADDED_HERE |= dict.fromkeys(("unknown_weights", "teacher_states", "teacher_moves"), (0, np.float32))
 
 
 def padded_targets(examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
@@ -19,8 +20,9 @@ def padded_targets(examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
     for key, (filler, dtype) in _PADDED_HERE.items():
         rows = {row: np.asarray(example[key]) for row, example in enumerate(examples) if key in example}
         if rows:
-            width = max(len(example["labels"]) for example in examples)
-            padded = np.full((len(examples), width, *next(iter(rows.values())).shape[1:]), filler, dtype)
+            first = next(iter(rows.values()))
+            width = len(first) if key == "teacher_moves" else max(len(example["labels"]) for example in examples)
+            padded = np.full((len(examples), width, *first.shape[1:]), filler, dtype)
             for row, values in rows.items():
                 padded[row, : len(values)] = values
             batch[key] = torch.from_numpy(padded)

@@ -10,7 +10,8 @@ from ..data.sentence_ends import shortened
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..storage.feature_cache import WordFeatures
 from ..tokenization_localcrf import LocalCRFTokenizer
-from .partial_annotation import targets
+from .partial_annotation import OPEN, targets
+from .soft_targets import soft_targets
 
 RUN_WORDS = 48  # Cached passages are trained on in runs of about this length, so that a batch mixes many documents.
 
@@ -26,7 +27,7 @@ class Examples(Dataset):
         features: WordFeatures | None = None,
         marked_share: float = 1.0,
     ) -> None:
-        self.label_set, self.with_pos = model.label_set, model.needs_pos
+        self.lattice, self.with_pos = model.crf.lattice, model.needs_pos
         self.tokenizer, self.features, self.share = tokenizer, features, marked_share
         self.passages: list[Passage] = [] if features else list(passages)
         self.places: list[tuple[int, int, int]] = []  # In `features`.
@@ -44,7 +45,10 @@ class Examples(Dataset):
 
     def __getitem__(self, index: int) -> dict[str, object]:
         passage = self.passages[index]
-        wanted = targets(passage, self.label_set, self.share)
+        if passage[0].soft is None:
+            wanted: dict[str, object] = {**targets(passage, self.lattice, self.share)}
+        else:
+            wanted = {"labels": [OPEN] * len(words_of(passage)), **soft_targets(passage, self.lattice)}
         if self.features:
             return {"word_features": self.features.rows(*self.places[index]), **wanted}
         pos = pos_of(passage) if self.with_pos else None

@@ -4,8 +4,9 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from transformers import set_seed
@@ -18,6 +19,7 @@ from ..data.sentence_ends import sentence_starts
 from ..encoder_transformer import TransformerEncoder
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..schemes import plain_tags
 from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..scoring.tallies import names_in
@@ -31,12 +33,17 @@ from .partial_annotation import marked_share
 from .run_flags import ModelFlags
 from .schedule import precision_of, training_arguments
 from .settings import Settings, with_default_recipe
-from .splits import FROM_FLAGS, GivenData, labels_of, read_splits
+from .splits import FROM_FLAGS, GivenData, read_splits
 from .starting_model import build, head_config, training_passages
+from .teachers import Teacher, labels_under, taught_passages, words_to_swap
 from .time_budget import seconds_in
 from .workload import workload
 
 logger = logging.getLogger(__name__)
+
+_GOLD_SHARE = 0.25  # Beside a teacher's labels, annotated text is repeated until it is about this much of theirs.
+_MOST_REPEATS = 8
+_SENTENCE_WORDS = 64
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Plan:
     test: list[Document]
     sentences: int  # In the training data, as are the words.
     words: int
+    unlabelled_words: int  # Labelled by teachers or rules.
+    teachers: list[str]  # Their fingerprints.
     dev_is_whole: bool
     try_frozen: bool
     estimate: float  # Of the seconds that remain.
@@ -63,12 +72,12 @@ def _has_documents(documents: Sequence[Document]) -> bool:
     return len(sentences_of(documents)) >= 2 * len(documents) > 2 * len({document.source for document in documents})
 
 
-def _split_above(sentences: Sequence[Sentence], language: str) -> int | None:
-    """The length past which raw text is read in sentences; None if the training texts held several."""
+def _split_above(sentences: Sequence[Sentence], language: str, always: bool) -> int | None:
+    """The length past which raw text is read in sentences; unless `always`, None if the texts held several."""
     sample = [one for one in sentences[:: 1 + len(sentences) // 300] if one.raw]
     if sample and np.mean([len(sentence_starts(one.text, one.offsets, language)) for one in sample]) > 1.5:
-        return None
-    return max(64, int(np.percentile([len(sentence.words) for sentence in sentences], 99.5)))
+        return _SENTENCE_WORDS if always else None
+    return max(_SENTENCE_WORDS, int(np.percentile([len(sentence.words) for sentence in sentences], 99.5)))
 
 
 def _line_break_cost(sentences: Sequence[Sentence]) -> float | None:
@@ -88,7 +97,7 @@ def _without_auto(flags: ModelFlags, train: Sequence[Document], labels: Sequence
     if flags.context == "auto":
         flags = replace(flags, context="document" if _has_documents(train) else "sentence")
     if flags.scheme == "auto":  # A latent lattice has six states a type, and the chain's cost is their square.
-        suits = not train[0].sentences[0].plain and flags.head != "softmax" and len(labels) <= 41
+        suits = not plain_tags(labels) and flags.head != "softmax" and len(labels) <= 41
         flags = replace(flags, scheme="latent-word" if suits else None)
     return flags
 
@@ -113,20 +122,34 @@ def _choose_what_trains(model: LocalCRFPreTrainedModel, settings: Settings) -> N
             encoder.spec["tuned"] = True  # `audit --folds` must know.
 
 
-def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
+def _words_in(sentences: Iterable[Sentence]) -> int:
+    return sum(len(one.words) for one in sentences)
+
+
+def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = True) -> Plan:
     began = time.perf_counter()
     splits = read_splits(settings.data, settings.trainer.data_seed or 0, settings.model.download_options(), given)
-    sentences, dev = sentences_of(splits.train), sentences_of(splits.dev)
-    words = sum(len(one.words) for one in sentences)
+    splits = splits if scores_test else splits._replace(test=[])
+    gold, dev, marked = sentences_of(splits.train), sentences_of(splits.dev), [*splits.train, *splits.matched]
+    text = marked or list(splits.unlabelled)  # What the model is fitted to.
+    sentences = sentences_of(text)
+    words = _words_in(sentences_of([*marked, *splits.unlabelled]))
+    to_swap = words_to_swap(settings.data, words)
     language = language_of(settings.run.language, sentences)
-    settings = with_default_recipe(settings, words, language)
+    settings = with_default_recipe(settings, words + to_swap, language)
     warn_of_english(settings.model.model_name_or_path or (), language)
-    labels = labels_of(splits.train + splits.dev if splits.dev_was_held_out else splits.train)
+    teachers = [Teacher(name, settings) for name in settings.data.teacher or ()]
+    fingerprints = [one.fingerprint for one in teachers]
+    labels = labels_under(teachers, marked + splits.dev if splits.dev_was_held_out else marked)
     warn_of_unseen(dev, labels, "the dev data")
     warn_of_unseen(sentences_of(splits.test), labels, "the test data")
     warn_of_leaks(splits.dev, splits.train, "the dev data", splits.dev_was_held_out)
     warn_of_leaks(splits.test, splits.train, "the test data", bool(settings.data.folds))
-    flags, trainer = _without_auto(settings.model, splits.train, labels), settings.trainer
+    flags, trainer = _without_auto(settings.model, text, labels), settings.trainer
+    if not marked and "ngrams" in (flags.model_name_or_path or ()):
+        raise ValueError("ngrams takes its features from annotated spans; give --train_file, or name another encoder.")
+    if not marked:
+        flags = replace(flags, word_rule=flags.word_rule or teachers[0].predictor.tokenizer.word_rule)
     head_config(flags, labels)
     share = marked_share(sentences + dev, settings.data.entity_rate)
     dev_is_whole = not any(one.coverage and one.coverage.incomplete for one in dev)
@@ -136,15 +159,24 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
     training_arguments(trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags before the model loads.
 
     set_seed(trainer.seed)
-    model, tokenizer, is_new = build(flags, settings.data, splits.train, labels, language, bool(settings.run.language))
-    documents, config = _in_the_models_words(splits.train, tokenizer.word_rule), model.config
-    config.split_above = (
-        _split_above(sentences_of(documents), tokenizer.language) if config.context == "sentence" else None
-    )
-    config.line_break_cost = _line_break_cost(sentences_of(documents)) or config.line_break_cost
+    model, tokenizer, is_new = build(flags, settings.data, text, labels, language, bool(settings.run.language))
+    documents, config = _in_the_models_words(text, tokenizer.word_rule), model.config
+    annotated, rest = documents[: len(splits.train)], documents[len(splits.train) :] if marked else []
+    fitted, by_sentence = sentences_of(annotated or documents), config.context == "sentence"
+    config.split_above = _split_above(fitted, tokenizer.language, always=not gold) if by_sentence else None
+    config.line_break_cost = _line_break_cost(sentences_of(annotated)) or config.line_break_cost
     _choose_what_trains(model, settings)
 
-    passages = training_passages(documents, config, tokenizer.word_rule, model.needs_pos)
+    # Nobody has chosen the matched texts as units, so they are cut as they will be in use.
+    rest = [Document(list(chain(*Predictor(model, tokenizer).passages([one])))) for one in rest]
+    passages = training_passages(annotated + rest, config, tokenizer.word_rule, model.needs_pos)
+    unlabelled_words = _words_in(sentences_of(splits.matched))
+    if teachers:
+        taught = taught_passages(teachers, model, tokenizer, splits, to_swap)
+        unlabelled_words = _words_in(chain(*taught))
+        repeats = round(_GOLD_SHARE * unlabelled_words / max(_words_in(gold), 1))
+        passages = passages * min(max(repeats, 1), _MOST_REPEATS) + taught
+        teachers.clear()  # Frees their memory.
     tuned = [encoder for encoder in model.encoders if not encoder.frozen]
     try_frozen, curve = flags.try_frozen and bool(tuned and dev) and dev_is_whole, settings.run.learning_curve
     if (try_frozen or curve) and not all(isinstance(encoder, TransformerEncoder) for encoder in tuned):
@@ -174,11 +206,13 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS) -> Plan:
         train,
         splits.dev,
         splits.test,
-        len(sentences),
-        words,
+        len(gold),
+        _words_in(gold),
+        unlabelled_words,
+        fingerprints,
         dev_is_whole,
         load.try_frozen,
         load.estimate,
         load.deadline,
-        names_in(sentences),
+        names_in(sentences if marked else []),
     )

@@ -18,7 +18,7 @@ from .plan import Plan
 logger = logging.getLogger(__name__)
 
 _ENCODER, _LABELS = "the encoder", "the labels"
-_HASHED = (_ENCODER, "the tokenizer", "the training data", "the dev data", "which weights train")
+_HASHED = (_ENCODER, "the tokenizer", "the training data", "the dev data", "the teachers", "which weights train")
 _FITTED = ("decoding", "span_temperature", "split_above", "line_break_cost", "format_version")
 
 
@@ -63,7 +63,11 @@ def _of_sentences(sentences: Iterable[Sentence], with_pos: bool) -> str:
     def covered(one: Sentence) -> object:
         return one.coverage and [sorted(one.coverage.types or ()), one.coverage.incomplete]
 
-    return of_values(*(of_values(one.words, one.labels, with_pos and one.pos, covered(one)) for one in sentences))
+    each = (
+        of_values(one.words, one.soft is not None or one.labels, with_pos and one.pos, covered(one))
+        for one in sentences
+    )
+    return of_values(*each)
 
 
 def definition(plan: Plan) -> Definition:
@@ -78,6 +82,7 @@ def definition(plan: Plan) -> Definition:
         _ENCODER: of_values(
             *([of_weights(one), one.spec.get("layers"), one.spec.get("window")] for one in model.encoders)
         ),
+        "the teachers": plan.teachers,
         "the tokenizer": of_values(plan.tokenizer.get_vocab()),
         "which weights train": of_values([one.requires_grad for one in model.parameters()]),
         "--word_rule": plan.tokenizer.word_rule,

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,8 +33,9 @@ from .plan import Plan, plan
 from .resuming import check_belongs, definition, starting_point
 from .run_trainer import RunTrainer
 from .scored_split import ScoredSplit
+from .self_teaching import FOLDER, HEADS, better_than_first, first_run, quietly, student_run, teaches_itself
 from .settings import Settings
-from .splits import FROM_FLAGS, GivenData
+from .splits import FROM_FLAGS, GivenData, read_splits
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class Finished(NamedTuple):
     model: LocalCRFPreTrainedModel
     tokenizer: LocalCRFTokenizer
     results: dict[str, object] | None  # Those of all_results.json, on the main process only.
+    settings: Settings  # With the default recipe's.
 
 
 def _calibrate(ready: Plan, blocks: list[Beliefs]) -> list[Beliefs]:
@@ -72,14 +75,30 @@ def _report(
     return SplitScores(headline(scores), scores["per_type"], files or (), scores)
 
 
-def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
+def _with_own_teachers(settings: Settings, given: GivenData) -> Settings:
+    """Trains them, and returns the settings of their student."""
+    with quietly():  # Refuses bad files before any training.
+        read_splits(settings.data, 0, settings.model.download_options(), given)
+    logger.info("Training on the annotated data alone first.")
+    firsts = [run(first_run(settings, 0), given, own_teacher=True).settings]
+    for number in range(1, HEADS if firsts[0].model.freeze_encoder else 1):
+        logger.info("Training head %d of %d, for an ensemble.", number + 1, HEADS)
+        with quietly():
+            firsts.append(run(first_run(settings, number), given, own_teacher=True).settings)
+    return student_run(settings, firsts)
+
+
+def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = False) -> Finished:
     began, flags, data = time.perf_counter(), settings.trainer, settings.data
     folder = Path(flags.output_dir)
     checkpoint = starting_point(folder, flags.resume_from_checkpoint, settings.run.overwrite_output_dir)
     repository = flags.hub_model_id or folder.resolve().name
     if flags.push_to_hub:
         check_access(repository, flags.hub_token)
-    ready = plan(settings, given)
+    self_taught = teaches_itself(settings)
+    ready = plan(_with_own_teachers(settings, given) if self_taught else settings, given, scores_test=not own_teacher)
+    if own_teacher and not (ready.dev and ready.dev_is_whole):
+        raise ValueError("A run that teaches itself needs complete dev data, to tell whether that helps.")
     curve = learning_curve(ready) if settings.run.learning_curve else None
     rival = FrozenRival(ready) if ready.try_frozen else None
     with explained(repository):
@@ -94,15 +113,21 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
     del results["total_flos"]
     blocks = list(trainer.predictor(cached=True).read(ready.dev))
     blocks = rival.better(blocks) if rival else blocks
+    unlabelled_words = ready.unlabelled_words
+    if self_taught:
+        first = first_run(settings, 0).trainer.output_dir
+        blocks, gained = better_than_first(first, trainer.predictor(cached=True), ready.dev, blocks)
+        unlabelled_words *= gained
     if blocks and ready.dev_is_whole:
         blocks = _calibrate(ready, blocks)
     trainer.save_model(_internal_call=True)
     if args.should_save:
         remove_reports(folder)
+        shutil.rmtree(folder / FOLDER, ignore_errors=True)
         if "save_total_limit" not in settings.given:
             remove_checkpoints(folder, keep=trainer.state.best_global_step or trainer.state.global_step)
     if not trainer.is_world_process_zero():
-        return Finished(ready.model, ready.tokenizer, None)
+        return Finished(ready.model, ready.tokenizer, None, ready.settings)
 
     validation = test = None
     if ready.dev:
@@ -121,6 +146,8 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
             path.write_text(curve_page(curve), "utf-8")
     seconds = round(time.perf_counter() - began, 1)
     results |= {"train_samples": ready.sentences, "train_words": ready.words, "run_seconds": seconds}
+    if ready.unlabelled_words:
+        results["unlabelled_words"] = unlabelled_words
     results["estimated_seconds"] = round(ready.estimate, 1)
     with replacing(folder / "all_results.json") as path:
         path.write_text(json.dumps(results, indent=2) + "\n")
@@ -129,7 +156,9 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
         ready.settings.run.card_facts(),
         ready.settings.model.model_name_or_path or (),
         trainer.effort(),
-        TrainingData(ready.sentences, ready.words, data.train_file or (), data.dataset_name, in_memory),
+        TrainingData(
+            ready.sentences, ready.words, data.train_file or (), data.dataset_name, in_memory, unlabelled_words
+        ),
         validation,
         test,
         ready.settings.given,
@@ -138,4 +167,4 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS) -> Finished:
     if args.push_to_hub:
         url = push(folder, trainer.hub_model_id, args.hub_private_repo, args.hub_revision, token=args.hub_token)
         logger.info("Pushed to %s", url)
-    return Finished(ready.model, ready.tokenizer, results)
+    return Finished(ready.model, ready.tokenizer, results, ready.settings)

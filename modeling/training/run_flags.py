@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..data.column_names import listed_tags
 from ..data.formats import known_formats
 from ..data.formats.contract import ReadOptions
+from ..data.formats.raw_text import UNITS
 from ..data.reading import EMPTY_TEXTS
 from ..encoder_transformer import HubOptions
 from ..heads import HEADS
@@ -86,6 +87,13 @@ class DataFlags:
     incomplete: list[str] | None = _flag(None, "files whose unmarked words may be anything; alone: all training files")
     covers: list[str] | None = _flag(None, "FILE=TYPE,TYPE: the file says nothing about other types")
     entity_rate: float | None = _flag(None, "true spans a word in incomplete files (default: that of complete data)")
+    unlabeled_file: list[str] | None = _flag(None, "raw text to learn from, in anything that `localcrf tag` reads")
+    unit: str | None = _flag(None, "one text of a plain unlabelled file (default: line)", choices=UNITS)
+    teacher: list[str] | None = _flag(None, "taggers, exports or stock models that label it (default: the run's own)")
+    swapped_words: int | None = _flag(None, "more text for them, made by swapping names (default: up to 50,000 in all)")
+    gazetteer: str | None = _flag(None, "a file of names and their types, to mark in the unlabelled text")
+    gazetteer_ignore_case: bool = _flag(False, "match them in any letter case")
+    patterns: str | None = _flag(None, "a file of regular expressions and their types, likewise")
 
     def locate(self, name: str) -> Path:
         return Path(self.data_dir or "", Path(name).expanduser())

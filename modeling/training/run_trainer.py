@@ -60,7 +60,8 @@ class RunTrainer(LocalCRFTrainer):
         if plan.deadline is not None:
             self.add_callback(Deadline(plan.deadline))
         if flags.l2:
-            self.add_callback(_L2(plan.model, flags.l2 / (len(plan.train) if self.per_sentence else plan.words)))
+            words = plan.words + plan.unlabelled_words
+            self.add_callback(_L2(plan.model, flags.l2 / (len(plan.train) if self.per_sentence else words)))
 
     def get_batch_samples(
         self, epoch_iterator: Iterator[object], num_batches: int, device: torch.device

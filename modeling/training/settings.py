@@ -142,7 +142,7 @@ def parse(argv: Sequence[str]) -> Settings:
         if name in _POSITIVE and not 0 < value < math.inf:
             raise ValueError(f"--{name} must be above 0, but is {value}.")
         if (
-            name.endswith(("learning_rate", "_split", "_samples", "l2", "momentum", "_width"))
+            name.endswith(("learning_rate", "_split", "_samples", "l2", "momentum", "_width", "_words"))
             and not 0 <= value < math.inf
         ):
             raise ValueError(f"--{name} must be 0 or more, but is {value}.")
@@ -150,6 +150,11 @@ def parse(argv: Sequence[str]) -> Settings:
         seconds_in(settings["time_budget"])
     if "output_dir" not in settings:
         raise ValueError("Give --output_dir, the folder for the model.")
+    for name in ("gazetteer", "patterns", "unit"):
+        if name in settings and "unlabeled_file" not in settings:
+            raise ValueError(f"--{name} is for unlabelled text; give --unlabeled_file.")
+    if "swapped_words" in settings and not settings.keys() & {"teacher", "unlabeled_file"}:
+        raise ValueError("--swapped_words makes text for a teacher to label; give --teacher or --unlabeled_file.")
     if settings.get("nesterov_momentum") and settings.get("optim") != "sgd":
         raise ValueError("--nesterov_momentum needs --optim sgd.")
     if settings.get("label_smoothing_factor"):

@@ -12,9 +12,11 @@ from ..data.inputs import Data, read_data
 from ..data.passages import group
 from ..data.problems import quote
 from ..data.reading import warn_about
+from ..data.word_choice import fitting_rule
 from ..encoder_transformer import HubOptions
 from ..schemes import complete_labels
 from .run_flags import DataFlags
+from .unlabelled_text import matched, read_unlabelled, rules_for
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,8 @@ class Splits(NamedTuple):
     dev: list[Document]
     test: list[Document]
     dev_was_held_out: bool
+    unlabelled: Sequence[Document] = ()  # For the teachers.
+    matched: Sequence[Document] = ()  # Unlabelled text that rules have marked.
 
 
 class GivenData(NamedTuple):
@@ -153,17 +157,28 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
             found[-1] += corpus
     limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples)
     train, dev, test = map(_first_sentences, found, limits)
-    if not train:
-        raise ValueError("There are no training examples; give --train_file, or --dataset_name with a train split.")
+    has_rules = bool(data.gazetteer or data.patterns)
+    if not train and not (data.unlabeled_file and (data.teacher or has_rules)):
+        raise ValueError(
+            "There are no training examples; give --train_file, or --dataset_name with a train split. "
+            "With no labels, give --unlabeled_file and a --teacher, a --gazetteer or --patterns."
+        )
     if len({sentence.plain for sentence in sentences_of(train + dev + test)}) > 1:
         raise ValueError("Some files have plain tags and some have spans; is --label_column_name right for them all?")
     if data.folds:
         train, test = fold(train, data.fold, data.folds, seed)
-    held_out = not dev and bool(data.validation_split)
+    held_out = not dev and bool(train and data.validation_split)
     if held_out:
         train, dev = _hold_out(train, data.validation_split, seed)
         logger.info("Holding out %d training sentences as dev data.", len(sentences_of(dev)))
-    return Splits(train, dev, test, held_out)
+    unlabelled = read_unlabelled(data, train + dev + test)
+    if data.teacher or not has_rules:
+        return Splits(train, dev, test, held_out, unlabelled)
+    annotated = sentences_of(train + dev + test)
+    if annotated and annotated[0].plain:
+        raise ValueError("--gazetteer and --patterns mark spans, and the annotated data has plain tags.")
+    types, rule = sorted({span.type for one in annotated for span in one.spans}), fitting_rule(sentences_of(unlabelled))
+    return Splits(train, dev, test, held_out, matched=matched(unlabelled, rules_for(data, types, rule), rule))
 
 
 def labels_of(documents: Sequence[Document]) -> list[str]:

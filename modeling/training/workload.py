@@ -11,7 +11,7 @@ from typing import NamedTuple
 from transformers.training_args import TrainingArguments
 
 from ..data.documents import sentences_of
-from ..data.passages import Passage, group
+from ..data.passages import Passage, group, words_of
 from ..data.sentence_ends import shortened
 from ..encoder_transformer import TransformerEncoder
 from ..modeling_localcrf import LocalCRFPreTrainedModel
@@ -69,7 +69,9 @@ def workload(
     end: float | None,
 ) -> Workload:
     """`end` is that of the time budget."""
-    words, dev, test = (sum(len(one.words) for one in sentences_of(split)) for split in splits[:3])
+    gold, dev, test = (sum(len(one.words) for one in sentences_of(split)) for split in splits[:3])
+    has_more = splits.matched or any(passage[0].soft for passage in passages)
+    words = sum(len(words_of(passage)) for passage in passages) if has_more else gold
     tuned, deadline = not all(encoder.frozen for encoder in model.encoders), None
     args, steps = _schedule(flags, passages, tuned, words, bool(dev))
     pace = measure_pace(model, tokenizer, passages, args.device, precision_of(args), (dev, test))

@@ -1,0 +1,169 @@
+"""The models that a run learns from, and the soft labels that they give its unlabelled text."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from ..configuration_localcrf import settings_of
+from ..data.documents import Document, sentences_of
+from ..data.passages import Passage, runs, sections, words_of
+from ..data.problems import quote
+from ..data.sentence_ends import shortened
+from ..data.soft_labels import SoftLabels
+from ..encoder_transformer import TransformerEncoder
+from ..inference.known_facts import Rules
+from ..inference.predictor import BLOCK_WORDS, Predictor, words_in
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..schemes import LabelSet, complete_labels
+from ..storage.feature_cache import WordFeatures, cache_folder
+from ..storage.finding_models import find_model
+from ..storage.fingerprints import of_values, of_weights
+from ..storage.teacher_cache import cached_labels
+from ..tokenization_localcrf import LocalCRFTokenizer
+from .run_flags import DataFlags
+from .settings import Settings
+from .splits import Splits, labels_of
+from .starting_model import training_passages
+from .swapping import swapped
+from .unlabelled_text import rules_for
+
+logger = logging.getLogger(__name__)
+
+_VERSION = 1  # Raise it when a teacher's labels for the same text change.
+_ENOUGH_WORDS, _MOST_COPIES = 50_000, 5  # By default, swapping makes up so much text, from at most so many copies.
+
+
+class Teacher:
+    def __init__(self, name: str, settings: Settings) -> None:
+        saved = find_model(name, **settings.model.download_options())
+        self.name, self.settings = name, settings
+        self.predictor = Predictor.load(saved, "cpu" if settings.trainer.use_cpu else None)
+        model, self.label_set = self.predictor.model, self.predictor.label_set
+        made_of = of_weights(model), saved.config.get("sha256"), [one.spec.get("layers") for one in model.encoders]
+        self.fingerprint = of_values(_VERSION, made_of, settings_of(model.config), self.label_set.labels)
+
+    def ids_in(self, student: LabelSet) -> np.ndarray:
+        """The student's id for each of its labels. A type that the student lacks is `O`."""
+        folded = {label.casefold(): index for label, index in student.ids.items()}
+        other = student.ids.get("O", 0)
+        return np.array([student.ids.get(one, folded.get(one.casefold(), other)) for one in self.label_set.labels])
+
+    def _compute(self, block: Sequence[Document], rules: Rules, keep_features: bool) -> SoftLabels:
+        model, tokenizer, features = self.predictor.model, self.predictor.tokenizer, None
+        pretrained = (type(one) is TransformerEncoder and not one.spec.get("tuned") for one in model.encoders)
+        if keep_features and all(pretrained):
+            passages = list(map(words_of, self.predictor.passages(block)))
+            features = WordFeatures(model, tokenizer, passages, self.settings.model.feature_cache_dir)
+        found, done = [], 0
+        for beliefs in Predictor(model, tokenizer, features=features).read(block, rules):
+            found.append(beliefs.soft_labels())
+            found[-1].places[:, 0] += done
+            done += beliefs.starts[-1]
+        return SoftLabels(*map(np.concatenate, zip(*found, strict=True)))
+
+    def soft_labels(self, block: Sequence[Document], rules: Rules, keep_features: bool) -> SoftLabels:
+        flags, text = self.settings.model, [[(one.words, one.pos) for one in own.sentences] for own in block]
+        folder = cache_folder(flags.feature_cache_dir) / f"teacher-{self.fingerprint}"
+        compute = partial(self._compute, block, rules, keep_features)
+        return cached_labels(folder, of_values(text, rules.contents), compute, flags.overwrite_cache)
+
+
+def labels_under(teachers: Sequence[Teacher], gold: Sequence[Document]) -> list[str]:
+    """The student's labels: those of its annotated data, or else the teachers'."""
+    own = LabelSet(labels_of(gold)) if gold else teachers[0].label_set
+    for teacher in teachers:
+        name, types = teacher.name, teacher.label_set.types
+        if teacher.label_set.plain != own.plain:
+            raise ValueError(f"Of the teacher {name} and the other data, one has plain tags and one has spans.")
+        known, wanted = {kind.casefold() for kind in types}, {kind.casefold() for kind in own.types}
+        if lacking := [kind for kind in own.types if kind.casefold() not in known]:
+            raise ValueError(
+                f"The teacher {name} lacks the type {quote(lacking[0])}, and would teach the student to miss it. "
+                f"It has {', '.join(types[:50])}. Train it on your types first, or leave it out."
+            )
+        if more := [kind for kind in types if kind.casefold() not in wanted]:
+            if own.plain:
+                own = LabelSet(complete_labels([*own.types, *more]))
+            else:
+                logger.warning("The teacher %s also finds %s, which the student will not.", name, ", ".join(more))
+    return own.labels
+
+
+class _Lessons:
+    def __init__(
+        self, teachers: Sequence[Teacher], model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer
+    ) -> None:
+        self.teachers, self.student = teachers, Predictor(model, tokenizer)
+        self.keep_features = all(encoder.frozen for encoder in model.encoders)  # The student may need the same ones.
+        self.rules = [
+            rules_for(one.settings.data, one.label_set.types, tokenizer.word_rule).checked(one.label_set)
+            for one in teachers
+        ]
+        for teacher, rules in zip(teachers, self.rules, strict=True):
+            if lacking := [kind for kind in rules.own_types if kind not in teacher.label_set.types]:
+                raise ValueError(f"The teacher {teacher.name} lacks the rules' type {lacking[0]}; leave one out.")
+
+    def _passages(self, document: Document) -> list[Passage]:
+        """Cut as the student will cut such text, and then only words, so that no teacher cuts them again."""
+        model, cut = self.student.model, (shortened(passage) for passage in self.student.passages([document]))
+        bare = Document([one.part(0, len(one.words)) for passage in cut for one in passage])
+        return training_passages([bare], model.config, self.student.tokenizer.word_rule, model.needs_pos)
+
+    def _label(self, block: Sequence[Document]) -> None:
+        student, done = self.student.label_set, 0
+        mean = SoftLabels.mean(
+            [
+                teacher.soft_labels(block, rules, self.keep_features).relabelled(teacher.ids_in(student))
+                for teacher, rules in zip(self.teachers, self.rules, strict=True)
+            ]
+        )
+        for sentence in sentences_of(block):
+            size = len(sentence.words)
+            sentence.soft, sentence.plain = mean.part(done, done + size), student.plain
+            likeliest = sentence.soft.pairs(size, len(student.labels)).sum(1).argmax(1)
+            sentence.labels = [student.labels[index] for index in likeliest]
+            done += size
+
+    def taught(self, documents: Sequence[Document], what: str) -> tuple[list[Passage], list[Document]]:
+        """The student's passages with their soft labels, and the same sentences as the teachers read them."""
+        groups = [self._passages(part) for document in documents for part in sections(document)]
+        if self.student.model.config.context == "document":
+            groups = [[passage] for group in groups for passage in group]
+        read = [Document([one for passage in group for one in passage]) for group in groups if group]
+        if read:
+            logger.info("Labelling %s words of %s text.", f"{sum(map(words_in, read)):,}", what)
+        for block in tqdm(list(runs(read, words_in, BLOCK_WORDS)), "Teacher's labels", unit="block", disable=None):
+            self._label(block)
+        return [passage for group in groups for passage in group], read
+
+
+def _sources(gold: Sequence[Document]) -> list[Document]:
+    """A file that marks no documents is one long one, in which a name should not always get the same stand-in."""
+    parts = (runs(shortened(one.sentences), lambda sentence: len(sentence.words), 500) for one in gold)
+    return [Document(part) for own in parts for part in own]
+
+
+def words_to_swap(data: DataFlags, words: int) -> int:
+    """For a run with so many words of annotated and unlabelled text."""
+    by_default = max(min(_ENOUGH_WORDS - words, _MOST_COPIES * words), 0)
+    return 0 if not data.teacher else by_default if data.swapped_words is None else data.swapped_words
+
+
+def taught_passages(
+    teachers: Sequence[Teacher],
+    model: LocalCRFPreTrainedModel,
+    tokenizer: LocalCRFTokenizer,
+    splits: Splits,
+    swapped_words: int,
+) -> list[Passage]:
+    """The unlabelled text, and more that is made from it and from the training data."""
+    lessons = _Lessons(teachers, model, tokenizer)
+    passages, read = lessons.taught(splits.unlabelled, "unlabelled")
+    if swapped_words and not model.label_set.plain and not model.needs_pos:
+        passages += lessons.taught(list(swapped(_sources([*splits.train, *read]), swapped_words)), "swapped")[0]
+    if not passages:
+        raise ValueError("The teacher has no text to label; give --unlabeled_file, or for spans --swapped_words.")
+    return passages

@@ -18,7 +18,9 @@ def train_head_whole(model: nn.Module, adapter: str, config: AdapterConfig) -> N
     """Add the head and the transitions to a new adapter's `modules_to_save`. A saved adapter already lists its own."""
     if config.inference_mode or not hasattr(config, "modules_to_save") or not isinstance(model.crf, CRF):
         return
-    parts = {f"crf.{name}": part for name, part in model.crf.named_children() if isinstance(part, Head | Transitions)}
+    crfs = ((path, crf) for path, crf in model.named_modules() if isinstance(crf, CRF))
+    children = ((f"{path}.{name}", part) for path, crf in crfs for name, part in crf.named_children())
+    parts = {name: part for name, part in children if isinstance(part, Head | Transitions)}
     for part in parts.values():
         for name, layer in list(part.named_modules()):
             if hasattr(layer, "get_base_layer"):  # `target_modules="all-linear"` reaches into the head.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
 from transformers.configuration_utils import PreTrainedConfig
 
@@ -12,7 +12,18 @@ from .posterior import DECODINGS
 from .schemes import SCHEMES, complete_labels, plain_tags
 from .word_encoder import EncoderSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # The newest that can be read. A model of one tier is saved in format 1.
+
+
+class AnnotationLayer(TypedDict):
+    """Each of its tiers is a chain with its own head. The first layer's other settings are the config's own."""
+
+    name: str | None
+    tiers: int
+    labels: NotRequired[list[str]]
+    scheme: NotRequired[str]
+    decoding: NotRequired[str]
+    span_temperature: NotRequired[float]
 
 
 class TaggerConfig:
@@ -28,7 +39,8 @@ class TaggerConfig:
     decoding: str = "viterbi"
     span_temperature: float = 1.0
     line_break_cost: float = 4.6
-    format_version: int = FORMAT_VERSION
+    annotation_layers: list[AnnotationLayer] | None = None
+    format_version: int = 1
 
     if TYPE_CHECKING:
         id2label: dict[int, str]
@@ -66,6 +78,7 @@ def settle(config: TaggerConfig) -> None:
     labels = complete_labels([config.id2label[index] for index in range(len(config.id2label))])
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: index for index, label in enumerate(labels)}
+    config.format_version = 2 if config.annotation_layers else 1
     simplest = "plain" if plain_tags(labels) else "bio"
     config.scheme = config.scheme or simplest
     choices = {"head": HEADS, "scheme": SCHEMES, "context": ("sentence", "document"), "decoding": DECODINGS}

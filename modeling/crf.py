@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .chain import LinearChain
-from .configuration_localcrf import TaggerConfig
+from .configuration_localcrf import AnnotationLayer, TaggerConfig
 from .heads import Head
 from .posterior import Posterior
 from .schemes import Lattice
@@ -46,19 +46,24 @@ class Scaler(nn.Module):
 
 
 class CRF(nn.Module):
-    """Word features → a chain over the lattice.
+    """Word features → a chain over the lattice, for one tier of the annotation layer with the number `layer`.
 
     The lattice is numpy data, not buffers: `from_pretrained` leaves tensors that it does not load uninitialised.
     """
 
-    def __init__(self, config: TaggerConfig, width: int) -> None:
+    def __init__(self, config: TaggerConfig, width: int, layer: int = 0) -> None:
         super().__init__()
-        self.config = config
-        self.lattice = Lattice(str(config.scheme), [config.id2label[index] for index in range(len(config.id2label))])
+        self.config, self.layer = config, layer
+        labels = [config.id2label[index] for index in range(len(config.id2label))]
+        self.lattice = Lattice(self._own.get("scheme", str(config.scheme)), self._own.get("labels", labels))
         states = len(self.lattice.states)
         self.scaler = Scaler(width) if width else None
         self.head = Head(config.head, width, config.head_width, states) if width else None
         self.transitions = None if config.head == "softmax" else Transitions(states)
+
+    @property
+    def _own(self) -> AnnotationLayer:
+        return (self.config.annotation_layers or [{"name": None, "tiers": 1}])[self.layer]
 
     def score(self, features: Tensor, lengths: Tensor) -> Tensor:
         """Packed features [words, width] → packed scores [words, states]."""
@@ -103,8 +108,8 @@ class CRF(nn.Module):
         return Posterior(
             chain,
             self.lattice,
-            temperature=self.config.span_temperature,
-            decoding=self.config.decoding,
+            temperature=self._own.get("span_temperature", self.config.span_temperature),
+            decoding=self._own.get("decoding", self.config.decoding),
             word_by_word=self.transitions is None,
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +20,7 @@ from .chain import LinearChain
 from .configuration_localcrf import LocalCRFConfig, TaggerConfig, hub_options, load_encoders, settle
 from .crf import CRF, Scaler, Transitions
 from .encoder_transformer import HubOptions, TransformerEncoder
-from .posterior import Posterior
+from .nesting import LayerPosterior, NestedPosterior, summed_loss
 from .schemes import LabelSet
 from .shipping import ship_code
 from .tokenization_localcrf import LocalCRFTokenizer
@@ -66,7 +66,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
     accepts_loss_kwargs = True
     supports_gradient_checkpointing = True
     _supports_sdpa = True
-    _keep_in_fp32_modules_strict = ["crf"]
+    _keep_in_fp32_modules_strict = ["crf", "later_crfs"]
 
     config: TaggerConfig
     encoders: Sequence[Encoder]
@@ -77,7 +77,12 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
 
     def _add_crf(self, vocab_size: int) -> None:
         settle(self.config)
-        self.crf = CRF(self.config, sum(encoder.width for encoder in self.encoders if not encoder.gives_scores))
+        width = sum(encoder.width for encoder in self.encoders if not encoder.gives_scores)
+        self.crf = CRF(self.config, width)
+        layers = [at for at, one in enumerate(self.config.annotation_layers or ()) for _ in range(one["tiers"])]
+        if layers[1:] and any(encoder.gives_scores for encoder in self.encoders):
+            raise ValueError("N-gram features score one lattice, so they cannot learn nested spans or several layers.")
+        self.later_crfs = nn.ModuleList(CRF(self.config, width, layer) for layer in layers[1:])
         self.register_buffer("piece_roles", torch.empty(vocab_size, dtype=torch.uint8))
         self.post_init()
         # A device map keeps these whole. `post_init` finds those of a transformer only if it is a direct child.
@@ -127,6 +132,17 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
     def label_set(self) -> LabelSet:
         return self.crf.lattice
 
+    @property
+    def crfs(self) -> list[CRF]:
+        """One for each tier."""
+        return [self.crf, *cast(Sequence[CRF], self.later_crfs)]
+
+    @property
+    def annotation_layers(self) -> dict[str | None, list[CRF]]:
+        """The tiers of each, by its name. An only layer has none."""
+        names = [layer["name"] for layer in self.config.annotation_layers or ()] or [None]
+        return {name: [crf for crf in self.crfs if crf.layer == number] for number, name in enumerate(names)}
+
     def get_input_embeddings(self) -> nn.Module | None:
         first = self.encoders[0]
         return first.model.get_input_embeddings() if isinstance(first, TransformerEncoder) else None
@@ -158,15 +174,18 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             pieces.append(Pieces.pack(ids, owner == number, words, lengths, pos))
         return pieces, word_index
 
-    def _scores(self, pieces: Sequence[Pieces]) -> Tensor:
-        """[words, states]."""
+    def _scores(self, pieces: Sequence[Pieces]) -> list[Tensor]:
+        """[words, states] for each tier."""
         features: list[Tensor] = []
         scores: list[Tensor] = []
         for encoder, own in zip(self.encoders, pieces, strict=True):
             (scores if encoder.gives_scores else features).append(encoder(own).to(own.ids.device))
+        later: list[Tensor] = []
         if features:
-            scores.append(self.crf.score(torch.cat(features, 1) if features[1:] else features[0], pieces[0].lengths))
-        return torch.stack([one.to(scores[-1].device) for one in scores]).sum(0)
+            joined = torch.cat(features, 1) if features[1:] else features[0]
+            first, *later = (crf.score(joined, pieces[0].lengths) for crf in self.crfs)
+            scores.append(first)
+        return [torch.stack([one.to(scores[-1].device) for one in scores]).sum(0), *later]
 
     def _read(
         self,
@@ -180,29 +199,38 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         labels: Tensor | None = None,
         line_breaks: Tensor | None = None,
         **unused: object,
-    ) -> tuple[LinearChain, Tensor | None]:
-        """The chain, and the word of each piece if there are pieces."""
+    ) -> tuple[list[LinearChain], Tensor | None]:
+        """Each tier's chain, and the word of each piece if there are pieces."""
         if word_features is not None and word_counts is not None:
             if self._is_replica:
                 raise ValueError("DataParallel cannot divide packed word_features; use LocalCRFTrainer, or torchrun.")
             lengths, word_index = word_counts.cpu(), None
-            scores = self.crf.score(word_features, lengths)
+            scores = [crf.score(word_features, lengths) for crf in self.crfs]
         elif input_ids is None:
             raise ValueError("Give input_ids, or word_features and word_counts.")
         else:
             pieces, word_index = self._pieces(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
             lengths, scores = pieces[0].lengths, self._scores(pieces)
         if labels is None:  # An annotation says for itself where its spans end.
-            scores = self.crf.across_lines(scores, line_breaks, lengths)
-        return self.crf.chain(scores, lengths), word_index
+            scores = [crf.across_lines(own, line_breaks, lengths) for crf, own in zip(self.crfs, scores, strict=True)]
+        return [crf.chain(own, lengths) for crf, own in zip(self.crfs, scores, strict=True)], word_index
+
+    def _posteriors(self, chains: Sequence[LinearChain]) -> dict[str | None, LayerPosterior]:
+        rest = iter(chains)
+        tiers = {name: [crf.posterior(next(rest)) for crf in crfs] for name, crfs in self.annotation_layers.items()}
+        return {name: NestedPosterior(own) if own[1:] else own[0] for name, own in tiers.items()}
 
     def chain(self, **inputs: Tensor) -> LinearChain:
-        """The distribution over the lattice's paths, for any batch that `forward` takes."""
-        return self._read(**inputs)[0]
+        """The distribution over the first tier's paths, for any batch that `forward` takes."""
+        return self._read(**inputs)[0][0]
 
-    def posterior(self, **inputs: Tensor) -> Posterior:
-        """What the model believes about the answers, for any batch that `forward` takes."""
-        return self.crf.posterior(self.chain(**inputs))
+    def posteriors(self, **inputs: Tensor) -> dict[str | None, LayerPosterior]:
+        """What the model believes about the answers in each annotation layer, for any batch that `forward` takes."""
+        return self._posteriors(self._read(**inputs)[0])
+
+    def posterior(self, **inputs: Tensor) -> LayerPosterior:
+        """The same for the first layer."""
+        return next(iter(self.posteriors(**inputs).values()))
 
     def forward(
         self,
@@ -221,6 +249,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         line_breaks: Tensor | None = None,
         teacher_states: Tensor | None = None,
         teacher_moves: Tensor | None = None,
+        tier_labels: Tensor | None = None,
         **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
         """Tag a batch from the tokenizer, or one of cached `word_features` [words, width] and `word_counts` [batch].
@@ -228,8 +257,9 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         `labels` are aligned with words or with pieces. A word whose label is negative is unknown, and summed over
         with the log-weights `unknown_weights` [batch, words, labels]. The loss is a mean over labels other than -100.
         A sequence of unknown words may learn a teacher's expected states and moves; see `Posterior.taught_loss`.
+        `tier_labels` [batch, words, later tiers] are the other tiers' labels. The answer has only outermost spans.
         """
-        chain, word_index = self._read(
+        chains, word_index = self._read(
             input_ids,
             attention_mask,
             word_index,
@@ -240,10 +270,11 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             labels,
             line_breaks,
         )
-        posterior, loss, device = self.crf.posterior(chain), None, chain.emissions.device
-        word_index, labels, unknown_weights = (
-            None if part is None else part.to(device) for part in (word_index, labels, unknown_weights)
+        layers, loss, device = list(self._posteriors(chains).values()), None, chains[0].emissions.device
+        word_index, labels, unknown_weights, tier_labels = (
+            None if part is None else part.to(device) for part in (word_index, labels, unknown_weights, tier_labels)
         )
+        posterior = layers[0]
 
         def answer() -> tuple[Tensor | None, Tensor]:
             best = posterior.best_labels
@@ -256,9 +287,9 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
 
         if labels is not None:
             count = (labels != IGNORE).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
-            loss = posterior.loss(word_labels(labels, chain.lengths, word_index), unknown_weights).sum()
+            loss = summed_loss(layers, word_labels(labels, chains[0].lengths, word_index), tier_labels, unknown_weights)
             if teacher_states is not None and teacher_moves is not None:
-                loss = loss + posterior.taught_loss(teacher_states, teacher_moves).sum()
+                loss = loss + posterior.tiers[0].taught_loss(teacher_states, teacher_moves).sum()
             loss = loss / count.to(loss.device).clamp(min=1)
         if loss is not None and self.training and return_dict is not False:
             _TrainingOutput.unread[loss] = answer

@@ -50,7 +50,7 @@ class Posterior:
         word_by_word: bool = False,
     ) -> None:
         self._chain, self._lattice = chain, lattice
-        self._temperature, self._decoding, self._word_by_word = temperature, decoding, word_by_word
+        self._temperature, self.decoding, self._word_by_word = temperature, decoding, word_by_word
         self.label_set: LabelSet = lattice
         self.lengths: list[int] = chain.lengths.tolist()
 
@@ -59,7 +59,7 @@ class Posterior:
             chain,
             self._lattice,
             temperature=temperature or self._temperature,
-            decoding=decoding or self._decoding,
+            decoding=decoding or self.decoding,
             word_by_word=self._word_by_word,
         )
 
@@ -94,7 +94,7 @@ class Posterior:
         paths, shown = chain.viterbi(), self._constant(lattice.state_label)
         if self._word_by_word:
             return self._well_formed(shown[chain.emissions.argmax(-1)].masked_fill(paths < 0, -1))
-        if self._decoding == "viterbi":
+        if self.decoding == "viterbi":
             answer = shown[paths]
         elif lattice.plain:
             answer = label_marginals(chain, lattice).argmax(-1)
@@ -106,10 +106,23 @@ class Posterior:
                 answer[row, :length] = answer.new_tensor(lattice.spell(choose_spans(found), length))
         return answer.masked_fill(paths < 0, -1)
 
+    @property
+    def tiers(self) -> Sequence["Posterior"]:
+        return [self]
+
+    def best_spans(self) -> list[list[Span]]:
+        return [self._lattice.spans(label for label in row if label >= 0) for row in self.best_labels.tolist()]
+
+    def probabilities(self, wanted: Sequence[Sequence[Span]]) -> list[Scored]:
+        """Of each sequence's `wanted` spans."""
+        return span_probabilities(self._tempered(), self._lattice, wanted=wanted)
+
     def best(self) -> list[Scored]:
         """The spans of each sequence's best answer."""
-        answers = [self._lattice.spans(label for label in row if label >= 0) for row in self.best_labels.tolist()]
-        return span_probabilities(self._tempered(), self._lattice, wanted=answers)
+        return self.probabilities(self.best_spans())
+
+    def best_log_probability(self) -> list[float]:
+        return self.log_probability(self.best_labels)
 
     def candidates(self, floor: float) -> list[Scored]:
         """All the spans whose probability reaches `floor`. They may overlap."""

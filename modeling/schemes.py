@@ -65,6 +65,23 @@ def labels_from_spans(spans: Iterable[Span], length: int, scheme: str = "bio") -
     return labels
 
 
+def outermost(spans: Iterable[Span], length: int) -> tuple[list[Span], list[Span]]:
+    """Spans that do not overlap, and the others. Of two that do, the longer stays; of two equally long, the earlier."""
+    taken, kept, others = bytearray(length), [], []
+    for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
+        if taken.find(1, span.start, span.end) < 0:
+            taken[span.start : span.end] = b"\1" * (span.end - span.start)
+            kept.append(span)
+        else:
+            others.append(span)
+    return sorted(kept), others
+
+
+def in_order(spans: Iterable[Span]) -> list[Span]:
+    """By start, and then the longest first. Each comes once."""
+    return sorted(dict.fromkeys(spans), key=lambda span: (span.start, -span.end))
+
+
 def plain_tags(labels: Sequence[str]) -> list[str]:
     """The plain tags among a model's labels; none if they are BIO labels."""
     if all(label == "O" or label.startswith(("B-", "I-")) for label in labels):

@@ -59,4 +59,4 @@ def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
 
 def test_a_checkpoint_of_a_newer_format_is_refused():
     with pytest.raises(ValueError, match="upgrade localcrf"):
-        localcrf.LocalCRFConfig(format_version=2)
+        localcrf.LocalCRFConfig(format_version=3)

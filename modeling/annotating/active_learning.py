@@ -32,9 +32,8 @@ def choose(predictor: Predictor, sentences: Iterable[Sentence], count: int) -> l
         for pair in zip(beliefs.log_probabilities(), beliefs.rows(), strict=True)
     )
     return [
-        Row(
-            row.sentence,
-            row.predicted,
+        row._replace(
+            document=None,
             extra={**row.extra, "uncertainty": abs(math.expm1(value)), "line": row.sentence.line_of(0)},
         )
         for value, row in heapq.nlargest(count, judged, lambda pair: worth(pair[0], len(pair[1].sentence.words)))

@@ -28,7 +28,7 @@ def shower(predictor: Predictor) -> Callable[[str, str, float], str]:
         if len(text) > MAX_CHARACTERS:
             return f"<p>This page takes up to {MAX_CHARACTERS:,} characters; <code>localcrf tag</code> takes more.</p>"
         (row,) = read(text).rows(None if mode == BEST else threshold)
-        return entities_html(text, row.entities, predictor.label_set.types)
+        return entities_html(text, row.entities, predictor.types)
 
     return show
 

@@ -11,6 +11,7 @@ from ..schemes import UNKNOWN
 from ..scoring.error_kinds import Difference, differences
 
 _CONTEXT = 12  # Words on each side.
+_FLOOR = 1e-4
 
 
 class Finding(TypedDict):
@@ -65,7 +66,26 @@ def _suspects(beliefs: Beliefs) -> Iterator[Suspect]:
     return (Suspect(*place, *pair) for place, *pair in zip(places, values[::2], values[1::2], strict=True))
 
 
+def _nested_suspects(beliefs: Beliefs) -> Iterator[Suspect]:
+    """No one sequence of labels spells an answer, so each span counts by itself."""
+    sources = (document.source for document in beliefs.documents for _ in document.sentences)
+    likely = beliefs.candidates(_FLOOR)
+    for index, (source, sentence, row) in enumerate(zip(sources, beliefs.sentences, beliefs.rows(), strict=True)):
+        gold = [span for span in sentence.spans if span.type in beliefs.label_set.types]
+        found = differences(gold, row.sentence.spans)
+        sentence = sentence.placed() if found else sentence
+        for one in (one for one in found if UNKNOWN not in sentence.labels[one.start : one.end + 1]):
+            given, ours = ([min(likely[index].get(span, _FLOOR), 1 - _FLOOR) for span in side] for side in one)
+            yield Suspect(source, sentence, one, _log_chance(ours, given), _log_chance(given, ours))
+
+
+def _log_chance(present: Iterable[float], absent: Iterable[float]) -> float:
+    return sum(map(math.log, present)) + sum(math.log1p(-share) for share in absent)
+
+
 def ranked_suspects(stream: Iterable[Beliefs]) -> list[Suspect]:
     """By the odds of the model's labels against the file's. Unknown words and types are passed over."""
-    found = (suspect for beliefs in stream for suspect in _suspects(beliefs))
+    found = (
+        suspect for beliefs in stream for suspect in (_nested_suspects if beliefs.tiers > 1 else _suspects)(beliefs)
+    )
     return sorted(found, key=lambda suspect: suspect.annotated - suspect.suggested)

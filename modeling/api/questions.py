@@ -37,14 +37,14 @@ def is_one(texts: One | Several) -> bool:
 def rules_of(facts: Facts, predictor: Predictor) -> Rules:
     if unknown := facts.keys() - Facts.__annotations__.keys():
         raise TypeError(f"Unknown option {min(unknown)!r}; the known facts are {', '.join(Facts.__annotations__)}.")
-    known, names, types = predictor.label_set.types, facts.get("gazetteer"), facts.get("types")
+    known, names, types = predictor.types, facts.get("gazetteer"), facts.get("types")
     if names is not None and not isinstance(names, Gazetteer):
         names = recent_gazetteer(names, known, predictor.tokenizer.word_rule, facts.get("gazetteer_ignore_case", False))
     if (patterns := facts.get("patterns")) is not None and not isinstance(patterns, Patterns):
         patterns = Patterns(patterns, known)
     wanted = None if types is None else [types] if isinstance(types, str) else list(types)
     rules = Rules(wanted, names, facts.get("gazetteer_bonus"), False, patterns, facts.get("propagate", False))
-    return rules.checked(predictor.label_set)
+    return predictor.checked(rules)
 
 
 def _sentence(given: object, pos: Sequence[str] | None, rule: str) -> Sentence:

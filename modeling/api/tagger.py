@@ -6,14 +6,16 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import SupportsIndex, TypedDict, Unpack, overload
 
 import torch
 
 from ..data.documents import Corpus
+from ..data.entity_tables import entity_columns
 from ..data.formats.contract import Entity, ReadOptions
-from ..data.inputs import Data, read_data
+from ..data.inputs import Data, read_data, rereadable
 from ..data.reading import Reading, warn_about
 from ..encoder_transformer import HubOptions
 from ..hub.publishing import push
@@ -25,6 +27,7 @@ from ..inference.predictor import Predictor
 from ..inference.redaction import THRESHOLD, redacted, wanted_types
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.evaluation import Results, evaluate_model
+from ..scoring.matching_data import read_for
 from ..scoring.redaction_recall import Expectation, expectation
 from ..storage.finding_models import SavedModel, find_model
 from ..tokenization_localcrf import LocalCRFTokenizer
@@ -47,6 +50,7 @@ class Tagger:
         split_sentences: by default, a model that was trained on sentences gets a long text sentence by sentence.
             With False the answer is the stock pipeline's.
         precision: of the encoder and the head: fp32, bf16, fp16, or auto for bf16 where the hardware has it.
+        layer: the only one to answer for, of a model with several annotation layers.
         hub: `revision`, `token`, `cache_dir`, `local_files_only`.
 
     >>> tagger = Tagger("tests/checkpoints/format-1")
@@ -59,6 +63,7 @@ class Tagger:
     _saved: SavedModel | None = None
     _card: str | None = None  # Of a model whose folder is gone.
     _in_fork: Predictor | None = None
+    _layer: str | None = None
 
     def __init__(
         self,
@@ -67,10 +72,12 @@ class Tagger:
         *,
         split_sentences: bool | None = None,
         precision: str = "fp32",
+        layer: str | None = None,
         **hub: Unpack[HubOptions],
     ) -> None:
         self._saved, self._precision = find_model(model_name_or_path, **hub), precision
-        self._predictor = Predictor.load(self._saved, device, precision, split_sentences)
+        self._predictor = Predictor.load(self._saved, device, precision, split_sentences).only(layer)
+        self._layer = layer
 
     @classmethod
     def from_model(
@@ -81,11 +88,12 @@ class Tagger:
         split_sentences: bool | None = None,
         precision: str = "fp32",
         card: str | None = None,
+        layer: str | None = None,
     ) -> "Tagger":
         """A tagger over a model in memory, on the model's device. `card` is the README.md to save with it."""
         tagger = cls.__new__(cls)
         dtype = choose_precision(precision, model.device)
-        predictor = Predictor(model, tokenizer, split_sentences=split_sentences, precision=dtype)
+        predictor = Predictor(model, tokenizer, split_sentences=split_sentences, precision=dtype, layer=layer)
         tagger._predictor, tagger._card = predictor, card  # noqa: SLF001
         return tagger
 
@@ -116,7 +124,7 @@ class Tagger:
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         """While its files are as they were, another process loads them again: no weights are sent or hashed."""
         if self._saved is not None and self._saved.is_unchanged():
-            return _reload, (self._saved, str(self.model.device), self._precision, self.split_sentences)
+            return _reload, (self._saved, str(self.model.device), self._precision, self.split_sentences, self._layer)
         if self.model.device.type == "cpu":
             return super().__reduce_ex__(protocol)
         torch.save(vars(self), state := io.BytesIO())  # The other process may be unable to use this device.
@@ -129,7 +137,8 @@ class Tagger:
         if self._saved is None or not self._saved.is_unchanged():
             raise ValueError("A forked process cannot use a model on a GPU; save it and load it, or drop num_proc.")
         if self._in_fork is None:
-            self._in_fork = Predictor.load(self._saved, self.model.device, self._precision, self.split_sentences)
+            loaded = Predictor.load(self._saved, self.model.device, self._precision, self.split_sentences)
+            self._in_fork = loaded.only(self._layer)
         return self._in_fork
 
     def _read(self, texts: One | Several, facts: Facts) -> Iterator[Beliefs]:
@@ -181,6 +190,9 @@ class Tagger:
         """The k most probable answers, as dicts of `entities` and `probability`; for several texts, a list of those."""
         if not 1 <= k <= MAX_ANSWERS:
             raise ValueError(f"k must be 1 to {MAX_ANSWERS:,}, but is {k}.")
+        self._predictor.refuse_several_layers("For nbest")
+        if self._predictor.nested:
+            raise ValueError("nbest is not for a model of nested spans; ask for alternatives, or give a threshold.")
         found = [
             [RankedAnswer(entities=entities, probability=math.exp(weight)) for weight, entities in answers]
             for beliefs in self._read(texts, facts)
@@ -205,11 +217,13 @@ class Tagger:
         self, frame: Frame, column: str = "text", *, threshold: Threshold = None, **facts: Unpack[Facts]
     ) -> Frame:
         """A DataFrame or a `datasets` data set with a row an entity: `id`, the other columns, and the entity's keys."""
-        return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **facts))
+        keys = entity_columns(self._predictor.layer is not None)
+        return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **facts), keys)
 
     def _for_hiding(self, facts: Facts) -> tuple[Rules, list[str]]:
         """`types` chooses what is hidden. As a constraint, it would push the other entities into those types."""
-        rules = rules_of({"propagate": True, **facts}, self._predictor)
+        self._predictor.refuse_several_layers("To redact")
+        rules = rules_of({"propagate": not self._predictor.nested, **facts}, self._predictor)
         return replace(rules, types=None), wanted_types(rules.types, self._predictor.label_set.types, rules)
 
     @overload
@@ -237,17 +251,17 @@ class Tagger:
     def redaction_threshold(self, data: Data, recall: float, **facts: Unpack[Facts]) -> Expectation:
         """The `threshold` at which `redact` hides this share of the annotated entities' characters, and its scores."""
         rules, types = self._for_hiding(facts)
-        return expectation(self._usable().read(_annotated(data, {})[0], rules), types, recall)
+        return expectation(self._usable().read(_annotated(self._predictor, data, {})[1], rules), types, recall)
 
     def show(
         self, text: str, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
     ) -> Picture:
         """The text with its entities, for a notebook or `print`. The options are those of a call."""
-        return Picture(text, self(text, threshold=threshold, **facts), self._predictor.label_set.types)
+        return Picture(text, self(text, threshold=threshold, **facts), self._predictor.types)
 
     def evaluate(self, data: Data, *, threshold: Threshold = None, **options: Unpack[Reading]) -> Results:
         """The scores of `localcrf evaluate --json`, on any data that `train` takes. `options` are those of `read`."""
-        return evaluate_model(self._usable(), *_annotated(data, options), threshold).results
+        return evaluate_model(*_annotated(self._usable(), data, options), threshold).results
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write the model, its tokenizer, code and card. A model that is there is replaced only with `overwrite`."""
@@ -270,16 +284,18 @@ class Tagger:
             return push(folder, repo_id, private, revision, create_pr, commit_message, token)
 
 
-def _annotated(data: Data, options: Reading) -> tuple[Corpus, str]:
+def _annotated(predictor: Predictor, data: Data, options: Reading) -> tuple[Predictor, Corpus, str]:
     name = os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
-    corpus = read_data(data, name, replace(ReadOptions(**options), nested=False))
+    predictor, corpus = read_for(predictor, partial(read_data, rereadable(data), name), ReadOptions(**options))
     warn_about(corpus, name)
-    return corpus, name
+    return predictor, corpus, name
 
 
-def _reload(saved: SavedModel, device: str, precision: str, split_sentences: bool | None) -> Tagger:
+def _reload(
+    saved: SavedModel, device: str, precision: str, split_sentences: bool | None, layer: str | None = None
+) -> Tagger:
     """The stamp in `saved` also tells a retrained model from the one before it, to whoever hashes the pickle."""
-    return Tagger(saved.place, device, split_sentences=split_sentences, precision=precision, **saved.hub)
+    return Tagger(saved.place, device, split_sentences=split_sentences, precision=precision, layer=layer, **saved.hub)
 
 
 def _restore(state: bytes, device: str) -> Tagger:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..data.inputs import Data, paths_of
+from ..data.inputs import Data, paths_of, rereadable
 from ..hub.run_record import as_flags
 from ..storage.finding_models import find_model
 from ..storage.loading_models import load_tagger
@@ -47,7 +47,7 @@ def train(
             raise ValueError(f"The same data is given twice; leave {name} out.")
         if paths := own is not None and paths_of(own):
             flags[name] = paths
-        in_memory.append(None if paths else own)
+        in_memory.append(None if paths or own is None else rereadable(own))
     if isinstance(names := flags.get("tag_names"), list | tuple):
         flags["tag_names"] = ",".join(names)
     recipes = [recipe] if isinstance(recipe, str | os.PathLike) else recipe or ()

@@ -6,7 +6,7 @@ from ..data.formats.contract import json_text
 from ..scoring.error_kinds import describe
 from ..scoring.evaluation import check_labels
 from ..views.terminal import printable
-from .options import Parser, load_predictor, read_annotated
+from .options import Parser, model_and_annotations
 
 
 def main(argv: Sequence[str]) -> None:
@@ -24,8 +24,7 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if args.top < 0:
         parser.error("--top must be 0 or more")
-    corpus = read_annotated(args.file, args)
-    predictor = load_predictor(args)
+    predictor, corpus = model_and_annotations(args.file, args)
     from ..annotating.suspects import ranked_suspects
 
     if args.folds is None:

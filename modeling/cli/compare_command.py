@@ -2,20 +2,37 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..data.documents import Corpus
 from ..data.formats.contract import json_text
+from ..data.reading import warn_about
 from ..scoring.comparing import Contrast, Verdict, verdict
 from ..scoring.evaluation import Evaluation, evaluate_file, evaluate_model
+from ..scoring.matching_data import read_for
 from ..views.terminal import printable, table
 from .options import Parser, load_predictor, read_annotated, read_options
 
 
-def _evaluated(name: str, corpus: Corpus, args: argparse.Namespace) -> Evaluation:
-    if Path(name).is_file():
-        return evaluate_file(name, corpus, args.file, read_options(args))
-    return evaluate_model(load_predictor(argparse.Namespace(**vars(args), model=name)), corpus, args.file)
+def _evaluated(args: argparse.Namespace) -> tuple[Corpus, list[Evaluation]]:
+    """If either model finds nested spans, both are scored on all of them."""
+    corpus, names = read_annotated(args.file, args, warn=False), (args.a, args.b)
+    models = {
+        name: load_predictor(argparse.Namespace(**vars(args), model=name)) for name in names if not Path(name).is_file()
+    }
+    options = read_options(args)
+    options = replace(options, nested=options.nested or any(one.nested for one in models.values()))
+    for name, predictor in models.items():
+        models[name], corpus = read_for(predictor, partial(read_annotated, args.file, args, False), options)
+    warn_about(corpus, args.file)
+    return corpus, [
+        evaluate_model(models[name], corpus, args.file)
+        if name in models
+        else evaluate_file(name, corpus, args.file, options)
+        for name in names
+    ]
 
 
 def _cells(kind: str, one: Contrast) -> tuple[object, ...]:
@@ -43,11 +60,12 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("file", help="the annotations")
     parser.add_argument("--json", action="store_true", help="one JSON object, with every disagreement")
     parser.add_argument("--examples", type=int, default=3, metavar="N", help="of each kind; default: 3")
+    parser.add_nesting()
     parser.add_reading()
     parser.add_running()
     args = parser.parse_intermixed_args(argv)
-    corpus = read_annotated(args.file, args)
-    found = verdict(corpus, *(_evaluated(name, corpus, args).predicted for name in (args.a, args.b)))
+    corpus, both = _evaluated(args)
+    found = verdict(corpus, *(one.predicted for one in both))
     if args.json:
         print(json_text(found))
     else:

@@ -9,15 +9,15 @@ from ..scoring.evaluation import Evaluation, evaluate_file, evaluate_model
 from ..storage.safe_writing import writing
 from ..views.report import report_page
 from ..views.terminal import printable, table
-from .options import Parser, check_output, load_predictor, read_annotated, read_options
+from .options import Parser, check_output, model_and_annotations, read_annotated, read_options
 from .tagging_options import thresholds
 
 
 def _show(evaluation: Evaluation, examples: int) -> None:
     scores, found = evaluation.results, evaluation.errors
-    names = [
-        (f"{kind} names", own) for kind, own in (("seen", scores.get("seen")), ("unseen", scores.get("unseen"))) if own
-    ]
+    parts = {"outer": scores.get("outer"), "inner": scores.get("inner")}
+    parts |= {"seen names": scores.get("seen"), "unseen names": scores.get("unseen")}
+    names = [(kind, own) for kind, own in parts.items() if own]
     cells = (
         (
             kind,
@@ -52,6 +52,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="one JSON object, with scores from 0 to 1")
     parser.add_argument("--report", metavar="FILE.html", help="also write a page of tables, plots and errors")
     parser.add_argument("--examples", type=int, default=3, metavar="N", help="of each kind of error; default: 3")
+    parser.add_nesting()
     parser.add_reading()
     parser.add_running()
     args = parser.parse_intermixed_args(argv)
@@ -60,12 +61,14 @@ def main(argv: Sequence[str]) -> None:
     if args.predictions and args.threshold is not None:
         parser.error("--threshold is for a model; for a file, give it to `localcrf tag`")
     check_output(args.report, args.file, args.predictions, *args.train_file, model=args.model)
-    corpus = read_annotated(args.file, args)
+    predictor, corpus = (
+        model_and_annotations(args.file, args) if args.model else (None, read_annotated(args.file, args))
+    )
     train = [document for path in args.train_file for document in read_annotated(path, args, warn=False)]
-    if args.predictions:
+    if predictor is None:
         evaluation = evaluate_file(args.predictions, corpus, args.file, read_options(args), train)
     else:
-        evaluation = evaluate_model(load_predictor(args), corpus, args.file, args.threshold, bool(args.report), train)
+        evaluation = evaluate_model(predictor, corpus, args.file, args.threshold, bool(args.report), train)
     if args.report:
         with writing(args.report) as file:
             title = f"{Path(args.model or args.predictions).resolve().name} on {Path(args.file).name}"

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -12,6 +13,7 @@ from ..data.formats import known_formats
 from ..data.formats.contract import ReadOptions
 from ..data.gathering import gather
 from ..data.reading import EMPTY_TEXTS, entries, files_read, warn_about
+from ..scoring.matching_data import read_for
 from ..storage.output_guards import model_files, refuse_overwriting
 from ..words import WORD_RULES
 
@@ -45,8 +47,11 @@ class Parser(argparse.ArgumentParser):
         group.add_argument("--empty_texts", type=str.lower, choices=EMPTY_TEXTS, help=about)
         group.add_argument("--strict", action="store_true", help="refuse what would otherwise be repaired")
 
-    def add_words_and_nesting(self) -> None:
+    def add_nesting(self) -> None:
         self.add_argument("--nested", action="store_true", help="keep the spans that lie inside or across others")
+
+    def add_words_and_nesting(self) -> None:
+        self.add_nesting()
         about = "cuts texts that are annotated by offsets; default: standard, unless another fits them better"
         self.add_argument("--word_rule", type=str.lower, choices=list(WORD_RULES), help=about)
 
@@ -57,12 +62,14 @@ class Parser(argparse.ArgumentParser):
             "--precision", choices=["fp32", "bf16", "fp16", "auto"], default="fp32", help="auto: bf16 where it is fast"
         )
         group.add_argument("--revision", help="of a model on the Hub")
+        group.add_argument("--layer", metavar="NAME", help="only this one, of a model with several annotation layers")
 
 
 def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     columns = args.text_column_name, args.label_column_name, args.pos_column_name
     more = getattr(args, "word_rule", None), getattr(args, "nested", False), args.empty_texts
-    return ReadOptions(args.format, args.encoding, *columns, listed_tags(args.tag_names), args.strict, tagged, *more)
+    names = tuple(listed_tags(args.tag_names) or ()) or None
+    return ReadOptions(args.format, args.encoding, *columns, names, args.strict, tagged, *more)
 
 
 def check_output(output: str | None, *inputs: str | None, model: str | None = None, annotated: bool = True) -> None:
@@ -73,8 +80,10 @@ def check_output(output: str | None, *inputs: str | None, model: str | None = No
             logger.warning("%s lies in the input folder, so a later command on that folder will read it.", output)
 
 
-def read_annotated(path: str, args: argparse.Namespace, warn: bool = True) -> Corpus:
-    options = read_options(args)
+def read_annotated(
+    path: str, args: argparse.Namespace, warn: bool = True, options: ReadOptions | None = None
+) -> Corpus:
+    options = options or read_options(args)
     corpus = gather(entries(path, options), options)
     if warn:
         warn_about(corpus, path)
@@ -98,7 +107,16 @@ def saved_model(args: argparse.Namespace) -> "SavedModel":
     return find_model(args.model, revision=args.revision)
 
 
+def model_and_annotations(path: str, args: argparse.Namespace) -> tuple["Predictor", Corpus]:
+    """A bad file is refused before the model loads. It is read only once unless the model needs it read otherwise."""
+    read = cache(partial(read_annotated, path, args, False))
+    read(options := read_options(args))
+    predictor, corpus = read_for(load_predictor(args), read, options)
+    warn_about(corpus, path)
+    return predictor, corpus
+
+
 def load_predictor(args: argparse.Namespace, device: str | None = None, split: bool | None = None) -> "Predictor":
     from ..inference.predictor import Predictor
 
-    return Predictor.load(saved_model(args), device or args.device, args.precision, split)
+    return Predictor.load(saved_model(args), device or args.device, args.precision, split).only(args.layer)

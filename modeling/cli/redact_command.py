@@ -11,6 +11,7 @@ from ..data.formats.contract import ReadOptions, json_text
 from ..data.gathering import gather
 from ..data.origins import expanded
 from ..data.reading import entries, files_read, is_plain_text, stream_documents, warn_about
+from ..scoring.matching_data import read_for
 from ..storage.safe_writing import writing
 from .options import Parser, check_output, load_predictor
 from .tagging_options import FILES, add_rules, add_unit, listed_types, rules_of, texts_of
@@ -67,12 +68,14 @@ def main(argv: Sequence[str]) -> None:
     from ..scoring.redaction_recall import expectation
 
     predictor = load_predictor(args)
+    predictor.refuse_several_layers("To redact")
+    args.propagate &= not predictor.nested
     rules, known = rules_of(args, predictor, None), predictor.label_set.types
     types = wanted_types(listed_types(args, known), known, rules)
     threshold = THRESHOLD if args.threshold is None else args.threshold
     if args.validation_file:
         options = ReadOptions(encoding=args.encoding, tag_column=args.label_column_name)
-        dev = gather(entries(args.validation_file, options), options)
+        dev = read_for(predictor, lambda own: gather(entries(args.validation_file, own), own), options)[1]
         warn_about(dev, args.validation_file)
         found = expectation(predictor.read(dev, rules), types, args.recall, args.threshold)
         threshold = found["threshold"]

@@ -9,7 +9,7 @@ from ..data.origins import expanded
 from ..data.writing import write
 from ..storage.safe_writing import writing
 from .options import Parser, check_output, load_predictor
-from .tagging_options import FILES, add_unit, output_format, texts_of
+from .tagging_options import FILES, add_unit, check_writable, output_format, texts_of
 
 
 def main(argv: Sequence[str]) -> None:
@@ -35,6 +35,7 @@ def main(argv: Sequence[str]) -> None:
     sentences = (entry.sentence for _, entry in texts_of(files, args))
     from ..annotating.active_learning import choose
 
-    rows = choose(load_predictor(args), tqdm(sentences, "Judging", unit=" texts", disable=None), args.top)
+    check_writable(predictor := load_predictor(args), to)
+    rows = choose(predictor, tqdm(sentences, "Judging", unit=" texts", disable=None), args.top)
     with writing(args.output) as file:
         write(rows, to, file)

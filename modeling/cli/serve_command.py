@@ -34,7 +34,7 @@ def main(argv: Sequence[str]) -> None:
     from ..serving.calls import answers
     from ..serving.server import Limits, application, listen, serve
 
-    rules = rules_of(args, predictor, listed_types(args, predictor.label_set.types))
+    rules = rules_of(args, predictor, listed_types(args, predictor.types))
     facts = Facts(
         types=rules.types,
         gazetteer=rules.gazetteer,
@@ -42,7 +42,7 @@ def main(argv: Sequence[str]) -> None:
         patterns=rules.patterns,
         propagate=rules.propagate,
     )
-    tagger = Tagger.from_model(predictor.model, predictor.tokenizer, precision=args.precision)
+    tagger = Tagger.from_model(predictor.model, predictor.tokenizer, precision=args.precision, layer=args.layer)
     tagger("The first text compiles the chain.", threshold=0.5)
     tagger("The second compiles the search for the best answer.")
     with listen(args.host, args.port) as listener:

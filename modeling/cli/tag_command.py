@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from ..data.documents import Document
-from ..data.entity_tables import TABLES, tabled, write_parquet, write_separated
+from ..data.entity_tables import TABLES, entity_columns, tabled, write_parquet, write_separated
 from ..data.formats import writable_formats
 from ..data.origins import expanded
 from ..data.reading import stream_documents
@@ -16,7 +17,20 @@ from ..storage.safe_writing import is_plain_file, replacing, writing
 from ..views.pages import entities_page
 from ..views.terminal import marked, wants_colour
 from .options import Parser, check_output, load_predictor
-from .tagging_options import FILES, add_rules, add_unit, listed_types, output_format, rules_of, texts_of, thresholds
+from .tagging_options import (
+    FILES,
+    add_rules,
+    add_unit,
+    check_writable,
+    listed_types,
+    output_format,
+    rules_of,
+    texts_of,
+    thresholds,
+)
+
+if TYPE_CHECKING:
+    from ..inference.predictor import Predictor
 
 
 def _formats() -> list[str]:
@@ -53,16 +67,17 @@ def _parser() -> Parser:
     return parser
 
 
-def _write(texts: Iterable[str], to: str, output: str | None) -> None:
+def _write(texts: Iterable[str], to: str, output: str | None, predictor: "Predictor") -> None:
+    columns = entity_columns(predictor.layer is not None)
     if to == "parquet":
-        with tabled(texts) as table, replacing(str(output)) as path, path.open("wb") as binary:
+        with tabled(texts, columns) as table, replacing(str(output)) as path, path.open("wb") as binary:
             write_parquet(table, binary)
     elif to in TABLES:
-        with tabled(texts) as table, writing(output) as file:
+        with tabled(texts, columns) as table, writing(output) as file:
             write_separated(table, file, "," if to == "csv" else "\t")
     else:
         with writing(output) as file:
-            file.writelines(framed(texts, to))
+            file.writelines(framed(texts, to, predictor.tiers))
 
 
 def main(argv: Sequence[str]) -> None:
@@ -85,9 +100,10 @@ def main(argv: Sequence[str]) -> None:
     predictor = load_predictor(
         args, args.device or own_gpu(), {"always": True, "never": False}.get(args.split_sentences)
     )
-    rules = rules_of(args, predictor, listed_types(args, predictor.label_set.types))
+    check_writable(predictor, to)
+    rules = rules_of(args, predictor, listed_types(args, predictor.types))
     types, colour = (
-        list(dict.fromkeys([*predictor.label_set.types, *rules.own_types])),
+        list(dict.fromkeys([*predictor.types, *rules.own_types])),
         not args.output and wants_colour(),
     )
 
@@ -113,4 +129,4 @@ def main(argv: Sequence[str]) -> None:
     else:
         outputs = iter([rendered(documents)])
     for texts in outputs:
-        _write(texts, to, args.output)
+        _write(texts, to, args.output, predictor)

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..data.formats import writable_formats
 from ..data.formats.contract import Entry, ReadOptions
 from ..data.formats.raw_text import UNITS
 from ..data.gathering import gather
@@ -52,16 +53,21 @@ def output_format(args: argparse.Namespace, choices: Sequence[str]) -> str:
     return args.to or by_ending
 
 
+def check_writable(predictor: "Predictor", to: str) -> None:
+    if to in writable_formats() and to != "spans":
+        predictor.refuse_several_layers(f"To write {to}, which has room for only one")
+
+
 def listed_types(args: argparse.Namespace, known: Sequence[str]) -> list[str] | None:
     return args.types and [part for one in args.types for part in ([one] if one in known else one.split(","))]
 
 
 def rules_of(args: argparse.Namespace, predictor: "Predictor", types: Sequence[str] | None) -> Rules:
-    known, rule, encoding = predictor.label_set.types, predictor.tokenizer.word_rule, getattr(args, "encoding", "utf-8")
+    known, rule, encoding = predictor.types, predictor.tokenizer.word_rule, getattr(args, "encoding", "utf-8")
     names = args.gazetteer and Gazetteer(args.gazetteer, known, rule, encoding, args.gazetteer_ignore_case)
     patterns = args.patterns and Patterns(args.patterns, known, encoding)
     rules = Rules(types, names, args.gazetteer_bonus, getattr(args, "keep_spans", False), patterns, args.propagate)
-    return rules.checked(predictor.label_set)
+    return predictor.checked(rules)
 
 
 def _annotated(path: str, options: ReadOptions) -> Stream:

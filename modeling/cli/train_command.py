@@ -15,6 +15,10 @@ def main(argv: Sequence[str]) -> None:
     quiet_transformers()
     results = run(parse(argv)).results
     if results is not None:
-        print(json.dumps({name: value for name, value in results.items() if not name.endswith("per_type")}, indent=2))
+        print(
+            json.dumps(
+                {name: value for name, value in results.items() if not name.endswith(("per_type", "_layers"))}, indent=2
+            )
+        )
     if distributed.is_initialized():
         distributed.destroy_process_group()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..schemes import UNKNOWN, Span, labels_from_spans, spans_from_labels
+from ..schemes import UNKNOWN, Span, in_order, labels_from_spans, outermost, spans_from_labels
 from .marks import Mark, RawText, fit_words, trimmed
 from .problems import Repair
 from .soft_labels import SoftLabels
@@ -19,18 +19,6 @@ def joined_offsets(words: Sequence[str]) -> list[tuple[int, int]]:
     """Where each word lies in `" ".join(words)`."""
     starts = accumulate((len(word) + 1 for word in words), initial=0)
     return [(start, start + len(word)) for start, word in zip(starts, words, strict=False)]
-
-
-def outermost(spans: Iterable[Span], length: int) -> tuple[list[Span], list[Span]]:
-    """Spans that do not overlap, and the others. Of two that do, the longer stays; of two equally long, the earlier."""
-    taken, kept, others = bytearray(length), [], []
-    for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
-        if taken.find(1, span.start, span.end) < 0:
-            taken[span.start : span.end] = b"\1" * (span.end - span.start)
-            kept.append(span)
-        else:
-            others.append(span)
-    return sorted(kept), others
 
 
 class Coverage(NamedTuple):
@@ -71,6 +59,8 @@ class Sentence:
     nested: bool = field(default=False, compare=False, repr=False)  # Whether `spans` has them.
     origin: Origin | None = field(default=None, compare=False, repr=False)  # Of a text that a command tags.
     soft: SoftLabels | None = field(default=None, compare=False, repr=False)  # A teacher's, which training prefers.
+    # The same words in the other layers that a run learns.
+    companions: Mapping[str, "Sentence"] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def from_text(
@@ -103,15 +93,19 @@ class Sentence:
         """The labelled spans, in words; for plain tags, one a word. If `nested`, the inner ones too."""
         if not (self.nested and self.inner):
             return self.outer_spans
-        return sorted([*self.outer_spans, *self.inner], key=lambda span: (span.start, -span.end))
+        return in_order([*self.outer_spans, *self.inner])
 
     def levels(self, count: int = 1) -> list["Sentence"]:
         """At least `count` sentences, whose labels together spell `spans`."""
-        found, rest = [replace(self, nested=False)], self.inner if self.nested else []
+        outer = set(self.outer_spans if self.nested and self.inner else ())
+        found, rest = [replace(self, nested=False)], [span for span in self.spans if span not in outer] if outer else []
         while rest or len(found) < count:
             found.append(Sentence.from_spans(self.words, rest, self.lines))
             rest = found[-1].inner
         return found
+
+    def in_layer(self, name: str | None) -> "Sentence":
+        return self.companions.get(str(name), self)
 
     def add_layers(self, layers: Mapping[str, Sequence[Span]]) -> None:
         """From spans in words."""
@@ -162,14 +156,25 @@ class Sentence:
         raw = self.raw and RawText(self.raw.text, self.raw.offsets, self.raw.rule)
         return Sentence(self.words, labels, plain, self.pos, self.lines, raw, origin=self.origin)
 
+    def with_spans(self, spans: Iterable[Span]) -> "Sentence":
+        """The same words with somebody else's spans, which may overlap."""
+        outer, inner = outermost(spans, len(self.words))
+        return replace(self.relabelled(labels_from_spans(outer, len(self.words)), False), inner=inner, nested=True)
+
     def part(self, start: int, end: int) -> "Sentence":
         """Some of its words."""
         pos, lines = self.pos and self.pos[start:end], self.lines[start:end] or self.lines
         words, labels, soft = self.words[start:end], self.labels[start:end], self.soft and self.soft.part(start, end)
-        return Sentence(words, labels, self.plain, pos, lines, coverage=self.coverage, soft=soft)
+        part = Sentence(words, labels, self.plain, pos, lines, coverage=self.coverage, soft=soft, nested=self.nested)
+        part.inner = [span.shifted(-start) for span in self.inner if start <= span.start and span.end <= end]
+        part.companions = {name: one.part(start, end) for name, one in self.companions.items()}
+        return part
 
     def cut_by(self, rule: str, source: str = "", keep_apart: bool = False) -> "Sentence":
         """Raw text with the words of another rule. Words that were given as words stay as they are."""
+        if self.companions:
+            views = {name: one.cut_by(rule, source) for name, one in self.companions.items()}
+            return replace(replace(self, companions={}).cut_by(rule, source), companions=views)
         if self.raw is None or self.raw.rule == rule or self.plain or (self.pos and not self.raw.rule):
             return self
         again = Sentence.from_text(self.text, self.marks, rule, source, self.line_of(0), keep_apart)

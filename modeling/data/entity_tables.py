@@ -4,7 +4,7 @@ import csv
 import json
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import IO, NamedTuple
@@ -23,11 +23,15 @@ class Table(NamedTuple):
     rows: Iterator[list[object]]
 
 
-def beside_entities(names: Sequence[str]) -> list[str]:
+def entity_columns(layered: bool) -> dict[str, str]:
+    return ENTITY_COLUMNS | ({"layer": "string"} if layered else {})
+
+
+def beside_entities(names: Sequence[str], own: Collection[str]) -> list[str]:
     """The input's column names; one that the table already has gains the prefix `input_`."""
-    taken, renamed = {"id", *ENTITY_COLUMNS, *names}, []
+    taken, renamed = {"id", *own, *names}, []
     for name in names:
-        if name == "id" or name in ENTITY_COLUMNS:
+        if name == "id" or name in own:
             while name in taken:
                 name = f"input_{name}"
             taken.add(name)
@@ -40,7 +44,7 @@ def _kind(value: object) -> type:
 
 
 @contextmanager
-def tabled(texts: Iterable[str]) -> Iterator[Table]:
+def tabled(texts: Iterable[str], own: dict[str, str]) -> Iterator[Table]:
     """From the JSON lines of `tag`. They wait on disk, since the last of them may bring a new column."""
     kinds: dict[str, set[type]] = {}
     ids: set[type] = set()
@@ -53,12 +57,12 @@ def tabled(texts: Iterable[str]) -> Iterator[Table]:
             if record["entities"]:
                 spool.write(json.dumps([record["id"], record["meta"], record["entities"]]) + "\n")
         spool.seek(0)
-        names = ["id", *beside_entities(list(kinds))]
-        types = (_ARROW.get(frozenset(own), "string") for own in (ids, *kinds.values()))
+        names = ["id", *beside_entities(list(kinds), own)]
+        types = (_ARROW.get(frozenset(kind), "string") for kind in (ids, *kinds.values()))
         yield Table(
-            dict(zip(names, types, strict=True)) | ENTITY_COLUMNS,
+            dict(zip(names, types, strict=True)) | own,
             (
-                [given, *map(meta.get, kinds), *map(entity.get, ENTITY_COLUMNS)]
+                [given, *map(meta.get, kinds), *map(entity.get, own)]
                 for given, meta, entities in map(json.loads, spool)
                 for entity in entities
             ),

@@ -13,7 +13,7 @@ from .formats.contract import Entry, ReadOptions
 from .formats.json_files import read_dataset, record_entries
 from .gathering import gather
 from .marks import Mark
-from .problems import DataError, quote
+from .problems import DataError, MissingLayer, quote
 from .reading import entries
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ Data: TypeAlias = "str | os.PathLike | Document | Iterable[Item] | Dataset | Dat
 def is_a(value: object, package: str, name: str) -> bool:
     """`isinstance`, for a class whose package is slow to import."""
     return package in sys.modules and isinstance(value, getattr(sys.modules[package], name))
+
+
+def rereadable(data: Data) -> Data:
+    return list(data) if isinstance(data, Iterator) else data
 
 
 def paths_of(data: Data) -> list[str] | None:
@@ -44,7 +48,7 @@ def _in_layer(sentence: Sentence, layer: str | int | None, name: str, number: in
         return replace(sentence, lines=sentence.lines if any(sentence.lines) else [number])
     if layer not in sentence.other_layers:
         known = ", ".join([sentence.layer, *sentence.other_layers])
-        raise DataError(name, number, f"there is no annotation layer {quote(layer)}; choose from {known}.")
+        raise MissingLayer(name, number, f"there is no annotation layer {quote(layer)}; choose from {known}.")
     marks = [Mark(*span, number) for span in sentence.other_layers[str(layer)]]
     return replace(Sentence.from_text(sentence.text, marks, source=name, line=number), layer=str(layer))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from ..schemes import Span
 from ..words import cut_words
 from .documents import Document, Sentence
 
@@ -71,19 +72,22 @@ def recut(sentence: Sentence, rule: str) -> Sentence:
     """The sentence with its words cut further, as raw text would be. Its spans cover the same characters."""
     if sentence.raw and sentence.raw.rule == rule:
         return sentence
-    words, labels, lines = [], [], []
+    words, labels, lines, starts = [], [], [], [0]
     for index, (word, label) in enumerate(zip(sentence.words, sentence.labels, strict=True)):
         parts = [word]
         if not (word.isascii() and word.isalpha()):
             text = " ".join(sentence.words[index : index + 2])  # An initial keeps its stop only before a name.
             parts = [word[a:b] for a, b in cut_words(text, rule) if a < len(word)] or parts
         words += parts
+        starts.append(len(words))
         labels += [label] + ["I" + label[1:] if label.startswith("B-") else label] * (len(parts) - 1)
         lines += [sentence.line_of(index)] * len(parts)
-    return (
-        sentence
-        if len(words) == len(sentence.words)
-        else Sentence(words, labels, lines=lines, coverage=sentence.coverage)
+    if len(words) == len(sentence.words):
+        return sentence
+    inner = [Span(starts[start], starts[end], kind) for start, end, kind in sentence.inner]
+    views = {name: recut(one, rule) for name, one in sentence.companions.items()}
+    return Sentence(
+        words, labels, lines=lines, coverage=sentence.coverage, inner=inner, nested=sentence.nested, companions=views
     )
 
 
@@ -91,6 +95,7 @@ def partly_recut(passages: Iterable[Passage], rule: str) -> list[Passage]:
     """Half of the passages, chosen by their text, re-cut: a model then knows the corpus's words and raw text's."""
 
     def chosen(passage: Passage) -> bool:
-        return not passage[0].plain and zlib.crc32(" ".join(words_of(passage)).encode(errors="replace")) % 2 == 0
+        plain = any(one.plain for sentence in passage for one in (sentence, *sentence.companions.values()))
+        return not plain and zlib.crc32(" ".join(words_of(passage)).encode(errors="replace")) % 2 == 0
 
     return [[recut(sentence, rule) for sentence in passage] if chosen(passage) else passage for passage in passages]

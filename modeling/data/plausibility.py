@@ -8,7 +8,7 @@ from itertools import pairwise
 from ..schemes import UNKNOWN
 from .documents import Corpus, Sentence, sentences_of
 from .formats.contract import ReadOptions
-from .problems import BAD_RECORD, BAD_ROW, BAD_SPAN, EMPTY_WORD, STRAYS, DataError
+from .problems import BAD_RECORD, BAD_ROW, BAD_SPAN, EMPTY_WORD, STRAYS, DataError, MissingLayer
 from .tag_spellings import case_clashes
 
 _TAG = re.compile(r"O|[BIESLU]-[^\W\d].*")
@@ -68,7 +68,7 @@ def check(corpus: Corpus, options: ReadOptions) -> Iterator[str]:
         problem = (
             f"no span was read, but the field {field!r} looks like a list of them; read it with --label_column_name."
         )
-        raise DataError(source, None, problem)
+        raise MissingLayer(source, None, problem)
     if options.word_column is None and (sign := _wrong_column(sentences)):
         raise DataError(source, None, f"{sign}; name the columns with --text_column_name and --label_column_name.")
     if +others and (options.tag_column is None or not (plain or read.total())):
@@ -77,7 +77,7 @@ def check(corpus: Corpus, options: ReadOptions) -> Iterator[str]:
     if not plain and not read.total() and any(one.annotated for one in sentences):
         yield "It has no spans at all; is --label_column_name the right column or field?"
     if not options.nested and (inner := sum(len(one.inner) for one in sentences)):
-        yield f"It has {inner:,} nested span(s), which are left out. `inspect` and `convert` keep them with --nested."
+        yield f"It has {inner:,} nested span(s), which are left out. To keep them, add --nested."
     if 2 * (inside := sum(repair.kind == "span inside a word" for repair in corpus.repairs)) > read.total() > 2:
         yield f"The offsets of {inside:,} of its {read.total():,} spans cut words; are they shifted, or ends included?"
     labels = Counter(label for one in sentences for label in one.labels)

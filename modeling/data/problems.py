@@ -29,6 +29,10 @@ class DataError(ValueError):
         super().__init__(f"{source}{f', line {line}' if line else ''}: {message}")
 
 
+class MissingLayer(DataError):
+    """The file has no such column or field of annotations."""
+
+
 class Repair(NamedTuple):
     source: str
     line: int

@@ -29,8 +29,10 @@ def render(rows: Iterable[Row], format: str, scheme: str = "bio", document: int 
         document = row.document
 
 
-def framed(texts: Iterable[str], format: str) -> Iterator[str]:
-    """Rendered rows as a whole file."""
+def framed(texts: Iterable[str], format: str, levels: int = 1) -> Iterator[str]:
+    """Rendered rows, with so many levels of nesting, as a whole file."""
+    if format in known_formats() and (heading := known_formats()[format].heading):
+        yield heading(levels)
     if format not in known_formats() or not known_formats()[format].one_list:
         yield from texts
         return
@@ -43,7 +45,5 @@ def framed(texts: Iterable[str], format: str) -> Iterator[str]:
 
 def write(rows: Iterable[Row], format: str, file: IO[str], scheme: str = "bio") -> None:
     rows = iter(rows)
-    first, heading = list(islice(rows, 1)), known_formats()[format].heading
-    rows = chain(first, rows)
-    file.write(heading(first[0].levels) if heading and first else "")
-    file.writelines(framed(render(rows, format, scheme), format))
+    first = list(islice(rows, 1))
+    file.writelines(framed(render(chain(first, rows), format, scheme), format, first[0].levels if first else 1))

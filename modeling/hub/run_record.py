@@ -60,6 +60,7 @@ class SplitScores:
     per_type: Mapping[str, Ratios] = field(default_factory=dict)
     files: Sequence[str] = ()
     overall: Ratios | None = None  # With its interval.
+    parts: Mapping[str, Ratios] = field(default_factory=dict)  # Such as its layers, by their descriptions.
 
 
 @dataclass(frozen=True)

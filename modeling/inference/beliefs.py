@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
@@ -14,8 +15,9 @@ from ..data.documents import Document, Sentence, sentences_of
 from ..data.formats.contract import Entity, Row, as_entities
 from ..data.passages import Passage
 from ..data.soft_labels import SoftLabels
-from ..posterior import Answer, Posterior, Region, Scored
-from ..schemes import UNKNOWN, LabelSet, Span, labels_from_spans
+from ..nesting import LayerPosterior
+from ..posterior import Answer, Region, Scored
+from ..schemes import UNKNOWN, LabelSet, Span, in_order, labels_from_spans
 from .devices import fork_safe
 from .gazetteer import known_type
 
@@ -31,7 +33,7 @@ _PAIRS_FROM = 1e-5
 class Batch(NamedTuple):
     passages: list[Passage]
     starts: list[int]  # Each passage's first word, among all the words of the block.
-    posterior: Posterior
+    posterior: LayerPosterior
 
 
 def check_threshold(threshold: Threshold) -> None:
@@ -64,25 +66,38 @@ def best_joined(parts: Sequence[Sequence[float]], k: int) -> list[tuple[float, l
     return joined
 
 
+@dataclass(eq=False)
 class Beliefs:
-    """Any number of questions may be asked, and none runs the model again. Words are counted through the block."""
+    """Any number of questions may be asked, and none runs the model again. Words are counted through the block.
 
-    def __init__(
-        self, documents: list[Document], batches: list[Batch], label_set: LabelSet, foreign: Sequence[Span] = ()
-    ) -> None:
-        self.documents, self.batches, self.label_set = documents, batches, label_set
-        self.foreign = foreign  # What rules found, of types that the model lacks. They are part of every answer.
-        self.sentences = sentences_of(documents)
+    It is about one annotation layer. Where others are wanted too, `rows` and `log_probabilities` include them.
+    """
+
+    documents: list[Document]
+    batches: list[Batch]
+    label_set: LabelSet
+    foreign: Sequence[Span] = ()  # What rules found, and no chain was made to. They are part of every answer.
+    layer: str | None = None
+    tiers: int = 1
+    others: Sequence["Beliefs"] = ()
+
+    def __post_init__(self) -> None:
+        self.sentences = sentences_of(documents := self.documents)
         self.starts = list(accumulate((len(sentence.words) for sentence in self.sentences), initial=0))
         self.owners = [number for number, document in enumerate(documents) for _ in document.sentences]
         self._placed: dict[int, Sentence] = {}
+
+    @property
+    def layers(self) -> list["Beliefs"]:
+        """Each by itself."""
+        return [replace(self, others=()), *self.others] if self.others else [self]
 
     def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "Beliefs":
         batches = [
             batch._replace(posterior=batch.posterior.calibrated(temperature=temperature, decoding=decoding))
             for batch in self.batches
         ]
-        return Beliefs(self.documents, batches, self.label_set, self.foreign)
+        return replace(self, batches=batches)
 
     @fork_safe()
     def given(self, weights: Tensor) -> "Beliefs":
@@ -93,10 +108,10 @@ class Beliefs:
                 weights[start : start + size] for start, size in zip(batch.starts, batch.posterior.lengths, strict=True)
             ]
             batches.append(batch._replace(posterior=batch.posterior.given(pad_sequence(own, batch_first=True))))
-        return Beliefs(self.documents, batches, self.label_set, self.foreign)
+        return replace(self, batches=batches)
 
     @fork_safe()
-    def _ask(self, question: Callable[[Posterior], Sequence[Result]]) -> list[tuple[int, Result]]:
+    def _ask(self, question: Callable[[LayerPosterior], Sequence[Result]]) -> list[tuple[int, Result]]:
         """Each passage's start and result, in the text's order."""
         found = (pair for batch in self.batches for pair in zip(batch.starts, question(batch.posterior), strict=True))
         return sorted(found, key=lambda pair: pair[0])
@@ -119,15 +134,20 @@ class Beliefs:
         entities = as_entities(spans, self._placed[index]) if spans else []
         for entity, span in zip(entities, spans, strict=True):
             entity["score"] = scored[span]
+            if self.layer is not None:
+                entity["layer"] = self.layer
         return entities
 
     def _add_alternatives(self, index: int, spans: Sequence[Span], entities: list[Entity], candidates: Scored) -> None:
-        owners = {word: at for at, span in enumerate(spans) for word in range(span.start, span.end)}
+        owners: dict[int, list[int]] = defaultdict(list)
+        for at, span in enumerate(spans):
+            for word in range(span.start, span.end):
+                owners[word].append(at)
         for entity in entities:
             entity["alternatives"] = []
         losers = sorted(candidates.keys() - spans, key=lambda span: (-candidates[span], span))
         for span, loser in zip(losers, self._entities(index, candidates, losers), strict=True):
-            for at in {owners[word] for word in range(span.start, span.end) if word in owners}:
+            for at in {at for word in range(span.start, span.end) for at in owners[word]}:
                 entities[at]["alternatives"].append(loser.copy())
 
     def best(self, threshold: Threshold = None) -> dict[int, Scored]:
@@ -136,6 +156,10 @@ class Beliefs:
         floors = None if threshold is None else _floors(threshold, self.label_set.types)
         found = self._ask(lambda one: one.best() if floors is None else one.above(floors))
         return self._by_sentence([*found, (0, dict.fromkeys(self.foreign, 1.0))])
+
+    def candidates(self, floor: float) -> dict[int, Scored]:
+        """By sentence: all the spans that reach `floor`."""
+        return self._by_sentence(self._ask(lambda one: one.candidates(floor)))
 
     def marginals(self) -> np.ndarray:
         """`[words, labels]`."""
@@ -150,26 +174,30 @@ class Beliefs:
         return SoftLabels(np.concatenate(places), np.concatenate([own for _, (_, own) in found]))
 
     def rows(self, threshold: Threshold = None, alternatives: bool = False) -> list[Row]:
-        """Each sentence with its `best` spans."""
-        chosen = self.best(threshold)
-        rivals = self._by_sentence(self._ask(lambda one: one.candidates(_ALTERNATIVES_FROM)) if alternatives else [])
+        """Each sentence with its `best` spans. Its labels are the first layer's, and its entities those of all."""
+        if self.others:
+            return _merged(self.layers, threshold, alternatives)
+        chosen, rivals = self.best(threshold), self.candidates(_ALTERNATIVES_FROM) if alternatives else {}
         rows, plain = [], self.label_set.plain
         for index, sentence in enumerate(self.sentences):
-            spans = sorted(chosen[index])
+            if self.tiers > 1:
+                spans = (answer := sentence.with_spans(chosen[index])).spans
+            else:
+                labels = labels_from_spans(spans := in_order(chosen[index]), len(sentence.words))
+                answer = sentence.relabelled([label[2:] or UNKNOWN for label in labels] if plain else labels, plain)
             entities = self._entities(index, chosen[index], spans)
             if alternatives:
                 self._add_alternatives(index, spans, entities, rivals[index])
-            labels = labels_from_spans(spans, len(sentence.words))
-            answer = sentence.relabelled([label[2:] or UNKNOWN for label in labels] if plain else labels, plain)
             number = None if sentence.raw else self.documents[self.owners[index]].number
-            rows.append(Row(answer, entities, number, sentence.origin._asdict() if sentence.origin else {}))
+            rows.append(Row(answer, entities, number, sentence.origin._asdict() if sentence.origin else {}, self.tiers))
         return rows
 
     def log_probabilities(self) -> list[float]:
         """For each document, that of its whole best answer."""
         totals = [0.0] * len(self.documents)
-        for start, value in self._ask(lambda one: one.log_probability(one.best_labels)):
-            totals[self.owners[self._sentence_at(start)]] += value
+        for layer in self.layers:
+            for start, value in layer._ask(lambda one: one.best_log_probability()):  # noqa: SLF001
+                totals[self.owners[self._sentence_at(start)]] += value
         return totals
 
     def nbest(self, k: int) -> list[list[tuple[float, list[Entity]]]]:
@@ -218,6 +246,17 @@ class Beliefs:
             for (number, _), value in zip(questions, values, strict=True):
                 totals[number] += value
         return totals
+
+
+def _merged(layers: Sequence[Beliefs], threshold: Threshold, alternatives: bool) -> list[Row]:
+    types = list(dict.fromkeys(kind for layer in layers for kind in layer.label_set.types))
+    floors = None if threshold is None else _floors(threshold, types)
+    each = (one.rows(floors and {kind: floors[kind] for kind in one.label_set.types}, alternatives) for one in layers)
+    rows = []
+    for own in zip(*each, strict=True):
+        entities = (entity for row in own for entity in row.entities)
+        rows.append(own[0]._replace(predicted=sorted(entities, key=lambda one: (one["start"], -one["end"]))))
+    return rows
 
 
 def _parts(span: Span, bounds: Sequence[int]) -> Iterator[tuple[int, int, int]]:

@@ -35,16 +35,18 @@ def _built_in_sample() -> list[Document]:
 
 
 def _answers(beliefs: Beliefs) -> tuple[Tensor, Tensor]:
-    """Each word's label, and its probabilities of all labels."""
-    posteriors = [batch.posterior.calibrated(temperature=1.0) for batch in beliefs.batches]
-    return (
-        torch.cat([one.best_labels[one.best_labels >= 0] for one in posteriors]),
-        torch.cat([one.marginals()[one.best_labels >= 0] for one in posteriors]),
-    )
+    """Each word's label in each tier, and its probabilities of all the tiers' labels."""
+    labels, shares = [], []
+    for batches in zip(*(layer.batches for layer in beliefs.layers), strict=True):
+        tiers = [tier.calibrated(temperature=1.0) for batch in batches for tier in batch.posterior.tiers]
+        real = tiers[0].best_labels >= 0
+        labels.append(torch.stack([tier.best_labels[real] for tier in tiers], 1))
+        shares.append(torch.cat([tier.marginals()[real] for tier in tiers], 1))
+    return torch.cat(labels), torch.cat(shares)
 
 
 def _compare(original: tuple[Tensor, Tensor], exported: tuple[Tensor, Tensor], int8: bool) -> str:
-    changed, gaps = int((original[0] != exported[0]).sum()), (original[1] - exported[1]).abs().amax(1)
+    changed, gaps = int((original[0] != exported[0]).any(1).sum()), (original[1] - exported[1]).abs().amax(1)
     report = (
         f"Of {len(gaps):,} sample words, {changed:,} changed their label. "
         f"A word's probabilities moved by {gaps.mean():.1g} on average, and by {gaps.max():.1g} at most."

@@ -43,6 +43,11 @@ class Rules:
         return [kind for source in (self.gazetteer, self.patterns) if source for kind in source.types]
 
     @property
+    def apply(self) -> bool:
+        """Whether there are any."""
+        return self != Rules()
+
+    @property
     def contents(self) -> object:
         """What their files held."""
         patterns = self.patterns and [(one.pattern, kind) for one, kind in self.patterns.compiled]
@@ -71,7 +76,7 @@ class Question(NamedTuple):
 class Known(NamedTuple):
     weights: np.ndarray | None  # [words, labels]
     inside: set[int]  # The words that continue a forced span or a known name.
-    foreign: list[Span]  # Those of types that the model lacks. It takes their words for `O`.
+    foreign: list[Span]  # Those that no chain is made to find, such as those of types that the model lacks.
 
 
 def _facts(ranges: Sequence[Range], sentence: Sentence, types: Sequence[str], forced: bool) -> list[Fact]:
@@ -168,8 +173,8 @@ def _by_rule(
     return found + [(span, False) for span in names if taken.isdisjoint(range(span.start, span.end))]
 
 
-def known_about(question: Question, rules: Rules, label_set: LabelSet) -> Known:
-    """Over all the words of the document."""
+def known_about(question: Question, rules: Rules, label_set: LabelSet, nested: bool = False) -> Known:
+    """Over all the words of the document. If spans are `nested`, a forced one is added, and rules out no other."""
     force: list[Fact] = []
     forbid: list[Fact] = []
     names: list[Span] = []
@@ -190,9 +195,16 @@ def known_about(question: Question, rules: Rules, label_set: LabelSet) -> Known:
                 force += [Fact(span, name)] * (by_pattern or rules.bonus is None)
             elif rules.types is None or span.type in rules.types:
                 foreign.setdefault(span[:2], span)
-                forbid.append(Fact(span._replace(type=""), name))
+                forbid += [Fact(span._replace(type=""), name)] * (not nested)
         start += len(sentence.words)
     whole = (*names, *foreign.values(), *(fact.span for fact in force))
     inside = {word for span in whole for word in range(span.start + 1, span.end)}
+    if nested:
+        for fact in force:
+            _refuse_contradictions([fact], forbid, False)
+            if rules.types is not None and fact.span.type not in rules.types:
+                raise ValueError(f"{fact.name} contradicts types={list(rules.types)}.")
+        added = [*foreign.values(), *(fact.span for fact in force)]
+        return Known(label_weights(label_set, start, (), forbid, rules.types), inside, added)
     weights = label_weights(label_set, start, force, forbid, rules.types, names, rules.bonus or 0.0)
     return Known(weights, inside, list(foreign.values()))

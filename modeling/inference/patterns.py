@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import regex
 
-from ..data.documents import Sentence, outermost
+from ..data.documents import Sentence
 from ..data.problems import DataError, quote
 from ..data.text_files import read_lines
-from ..schemes import Span
+from ..schemes import Span, outermost
 from .gazetteer import any_type
 
 _SECONDS, _SECONDS_A_CHARACTER = 1.0, 1e-5  # For one pattern on one text.

@@ -1,5 +1,6 @@
 """The one way from Documents to Posteriors: cutting, batching, and the choice of back end."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
@@ -11,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..data.documents import Document, cut_by
 from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
+from ..data.problems import quote
 from ..data.sentence_ends import sentence_starts
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..storage.feature_cache import WordFeatures
@@ -50,6 +52,7 @@ class Predictor:
             sentences that the model was trained on.
         features: those of a frozen encoder for all the passages that will be read, in place of running it.
         batch_size: at most so many passages at a time.
+        layer: the only one of the model's annotation layers to answer for.
     """
 
     def __init__(
@@ -61,11 +64,43 @@ class Predictor:
         precision: torch.dtype = torch.float32,
         features: WordFeatures | None = None,
         batch_size: int | None = None,
+        layer: str | None = None,
     ) -> None:
         model.eval()
-        self.model, self.tokenizer, self.label_set = model, tokenizer, model.label_set
+        self.model, self.tokenizer = model, tokenizer
+        self._choose(layer)
         self.split_sentences, self.precision = split_sentences, precision
         self.features, self.batch_size = features, batch_size
+
+    def _choose(self, layer: str | None) -> None:
+        known = self.model.annotation_layers
+        if layer is not None and layer not in known:
+            has = f"it has {', '.join(map(str, known))}" if len(known) > 1 else "it has only one, so name none"
+            raise ValueError(f"The model has no layer {quote(layer)}; {has}.")
+        self.layers = {name: crfs[0].lattice for name, crfs in known.items() if layer in (None, name)}
+        self.layer, self.label_set = next(iter(self.layers.items()))
+        self.tiers = len(known[self.layer])
+        self.nested = self.tiers > 1
+        self.types = list(dict.fromkeys(kind for label_set in self.layers.values() for kind in label_set.types))
+
+    def only(self, layer: str | None) -> "Predictor":
+        """The same, for one layer; or with None, for all."""
+        other = copy.copy(self)
+        other._choose(layer)  # noqa: SLF001
+        return other
+
+    def refuse_several_layers(self, purpose: str) -> None:
+        if len(self.layers) > 1:
+            names = ", ".join(map(str, self.layers))
+            raise ValueError(f"The model has the layers {names}. {purpose}, choose one with --layer or layer=.")
+
+    def checked(self, rules: Rules) -> Rules:
+        """With each type as this model spells it."""
+        if rules.apply:
+            self.refuse_several_layers("To use types, known names or other rules")
+        if self.nested and (rules.propagate or rules.bonus is not None):
+            raise ValueError("A model of nested spans takes neither propagate nor a gazetteer_bonus; leave it out.")
+        return rules.checked(self.label_set)
 
     @classmethod
     @fork_safe()
@@ -93,9 +128,11 @@ class Predictor:
 
     def _cut(self, given: Document | Question, rules: Rules) -> Iterator[_Cut]:
         question, config = given if isinstance(given, Question) else Question(given), self.model.config
+        if question.force or question.forbid:
+            self.refuse_several_layers("To force or forbid spans")
         for section in sections(question.document):
             document = cut_by(section, self.tokenizer.word_rule)
-            known = known_about(question._replace(document=document), rules, self.label_set)
+            known = known_about(question._replace(document=document), rules, self.label_set, self.nested)
             passages, start = [], 0
             for passage in passages_of([document], config.context, config.passage_words):
                 passages += self._split(passage, start, known)
@@ -126,7 +163,8 @@ class Predictor:
         words = list(map(words_of, passages))
         starts, weights = list(accumulate(map(len, words), initial=0)), self._weights(cuts)
         breaks = torch.tensor([kind for cut in cuts for kind in cut.breaks], dtype=torch.long)
-        device, batches = self.model.device, []
+        device = self.model.device
+        batches: dict[str | None, list[Batch]] = {name: [] for name in self.layers}
         sizes, budget = list(map(len, words)), 2048 if device.type == "cpu" else 16384
         few = 0 < len(sizes) * max(sizes, default=0) <= budget  # The encoder groups them by length again anyway.
         for alike in [list(range(len(sizes)))] if few else length_batches(sizes, budget):
@@ -136,11 +174,17 @@ class Predictor:
                 stretches = [slice(starts[index], starts[index + 1]) for index in indices]
                 inputs["line_breaks"] = pad_sequence([breaks[one] for one in stretches], batch_first=True)
                 with torch.no_grad(), torch.autocast(device.type, self.precision, self.precision != torch.float32):
-                    posterior = self.model.posterior(**inputs).cpu()
-                batches.append(Batch(own, [starts[index] for index in indices], posterior))
+                    posteriors = self.model.posteriors(**inputs)
+                for name, layer in batches.items():
+                    layer.append(Batch(own, [starts[index] for index in indices], posteriors[name].cpu()))
         firsts = accumulate((words_in(cut.document) for cut in cuts), initial=0)
         foreign = [span.shifted(first) for cut, first in zip(cuts, firsts, strict=False) for span in cut.known.foreign]
-        beliefs = Beliefs([cut.document for cut in cuts], batches, self.label_set, foreign)
+        documents, tiers = [cut.document for cut in cuts], self.model.annotation_layers
+        beliefs, *others = (
+            Beliefs(documents, batches[name], label_set, foreign, name, len(tiers[name]))
+            for name, label_set in self.layers.items()
+        )
+        beliefs.others = others
         return beliefs if weights is None else beliefs.given(weights)
 
     def _weights(self, cuts: Sequence[_Cut]) -> Tensor | None:

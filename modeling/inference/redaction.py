@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.documents import Sentence
 from ..data.formats.contract import as_entities
-from ..schemes import Span
+from ..schemes import Span, outermost
 from .beliefs import Beliefs, check_threshold
 from .gazetteer import known_type
 from .known_facts import Rules
@@ -42,8 +42,9 @@ def suspicions(beliefs: Beliefs, types: Collection[str]) -> Iterator[Suspicion]:
         shares[:, column] = marginals[:, [label_set.ids[f"B-{kind}"], label_set.ids[f"I-{kind}"]]].sum(1)
     for index, sentence in enumerate(beliefs.sentences):
         own = shares[beliefs.starts[index] : beliefs.starts[index + 1]]
-        spans, chances = sorted(span for span in best[index] if span.type in types), own.sum(1)
-        for start, end, _ in spans:
+        found = [span for span in best[index] if span.type in types]
+        spans, chances = outermost(found, len(own))[0], own.sum(1).clip(max=1)
+        for start, end, _ in found:
             chances[start:end] = 1
         yield Suspicion(sentence, beliefs.owners[index], spans, chances, [(kinds or [""])[at] for at in own.argmax(1)])
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NotRequired, TypedDict
 
-from ..data.documents import Sentence, outermost
-from ..schemes import UNKNOWN, Span, labels_from_spans
+from ..data.documents import Sentence
+from ..data.marks import trimmed
+from ..schemes import UNKNOWN, Span, in_order, labels_from_spans, outermost
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ class Scores(Ratios):
     per_type: dict[str, Ratios]
     seen: NotRequired[Ratios]  # On the names that are in the training data.
     unseen: NotRequired[Ratios]
+    outer: NotRequired[Ratios]  # If spans are nested: each side's outermost ones, and the rest.
+    inner: NotRequired[Ratios]
 
 
 def letters(text: str) -> str:
@@ -63,6 +66,8 @@ def _flat(spans: Iterable[Span], length: int) -> list[Span]:
 
 
 def _in_characters(sentence: Sentence) -> list[Span]:
+    if sentence.nested and sentence.raw:  # In the order of `spans`, which has the outer of two equal ones first.
+        return in_order(trimmed(sentence.marks, sentence.raw.offsets))
     return _flat(sentence.exact_spans, len(sentence.text))
 
 
@@ -103,7 +108,7 @@ def ratios(right: int, predicted: int, true: int) -> Ratios:
     return {"precision": right / max(predicted, 1), "recall": right / max(true, 1), "f1": f1, "support": true}
 
 
-def _tag_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios, dict[str, Ratios]]:
+def _set_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios, dict[str, Ratios]]:
     true, found = (Counter(span.type for pair in pairs for span in pair[side]) for side in (0, 1))
     right = Counter(span.type for truths, guesses in pairs for span in {*truths} & {*guesses})
     per_type = {kind: ratios(right[kind], found[kind], true[kind]) for kind in sorted(true | found)}
@@ -141,7 +146,8 @@ def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Scores:
             labels = [label[2:] for label in labels] if truth.plain else labels
         known = [a == b for a, b in zip(truth.labels, labels, strict=True) if a != UNKNOWN]
         words, agreed = words + len(known), agreed + sum(known)
-    overall, per_type = (_tag_scores if gold and gold[0].plain else _span_scores)(pairs)
+    as_labels = not any(one.plain or one.nested for one in (*gold, *predicted))
+    overall, per_type = (_span_scores if as_labels else _set_scores)(pairs)
     return {
         "precision": overall["precision"],
         "recall": overall["recall"],

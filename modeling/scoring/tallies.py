@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..data.documents import Document, Sentence, sentences_of
-from ..schemes import Span
+from ..schemes import Span, outermost
 from .intervals import Counts, f1_interval, units_of
 from .metrics import Ratios, Scores, compare, letters, ratios, score
 
@@ -18,6 +18,8 @@ class Outcome(NamedTuple):
     name: str
     true: bool
     predicted: bool
+    truly_outer: bool = True
+    predicted_outer: bool = True
 
 
 def _name(sentence: Sentence, span: Span) -> str:
@@ -32,8 +34,20 @@ def outcomes(documents: Sequence[Document], predicted: Sequence[Sentence]) -> It
     for unit, truth, guess in zip(units_of(documents), sentences_of(documents), predicted, strict=True):
         comparison = compare(truth, guess)
         truths, guesses = set(comparison.truths), set(comparison.guesses)
+        sides = comparison.truths, comparison.guesses
+        inner = [set(outermost(side, max((span.end for span in side), default=0))[1]) for side in sides]
         for span in truths | guesses:
-            yield Outcome(unit, span.type, _name(truth, comparison.in_words(span)), span in truths, span in guesses)
+            name = _name(truth, comparison.in_words(span))
+            yield Outcome(unit, span.type, name, span in truths, span in guesses, *(span not in own for own in inner))
+
+
+def _at_level(found: Iterable[Outcome], outer: bool) -> list[Outcome]:
+    return [
+        one._replace(
+            true=one.true and one.truly_outer == outer, predicted=one.predicted and one.predicted_outer == outer
+        )
+        for one in found
+    ]
 
 
 def by_type(found: Iterable[Outcome]) -> dict[str, list[Outcome]]:
@@ -68,6 +82,8 @@ def sure_scores(
     scores["f1_interval"] = f1_interval(counts_of(found).values())
     for kind, own in by_type(found).items():
         scores["per_type"][kind]["f1_interval"] = f1_interval(counts_of(own).values())
+    if any(one.nested and not one.plain for one in sentences_of(documents)):
+        scores["outer"], scores["inner"] = (ratios_of(_at_level(found, outer)) for outer in (True, False))
     if known is not None:
         scores["seen"] = ratios_of([one for one in found if one.name in known])
         scores["unseen"] = ratios_of([one for one in found if one.name not in known])

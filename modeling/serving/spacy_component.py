@@ -7,14 +7,20 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans, minibatch
 
 
-@Language.factory("localcrf", default_config={"threshold": None, "revision": None}, assigns=["doc.ents"])
+@Language.factory("localcrf", default_config={"threshold": None, "revision": None, "layer": None}, assigns=["doc.ents"])
 class Component:
-    """`span._.score` is an entity's probability. One that ends inside a spaCy token is widened to it."""
+    """`span._.score` is an entity's probability. One that ends inside a spaCy token is widened to it.
 
-    def __init__(self, nlp: Language, name: str, model: str, threshold: float | None, revision: str | None) -> None:
+    `doc.ents` has the outermost spans of one layer, and `doc.spans["localcrf"]` has all.
+    """
+
+    def __init__(
+        self, nlp: Language, name: str, model: str, threshold: float | None, revision: str | None, layer: str | None
+    ) -> None:
         from ..api.tagger import Tagger
 
-        self.tagger, self.threshold = Tagger(model, revision=revision), threshold
+        self.tagger, self.threshold = Tagger(model, revision=revision, layer=layer), threshold
+        self.layer = layer
         if not Span.has_extension("score"):
             Span.set_extension("score", default=None)
 
@@ -31,5 +37,9 @@ class Component:
                 ]
                 for span, entity in zip(spans, entities, strict=True):
                     span._.score = entity["score"]
-                doc.ents = filter_spans(spans)
+                first = next(iter(self.tagger.model.annotation_layers))
+                own = [
+                    span for span, one in zip(spans, entities, strict=True) if one.get("layer") == (self.layer or first)
+                ]
+                doc.ents, doc.spans["localcrf"] = filter_spans(own), spans
                 yield doc

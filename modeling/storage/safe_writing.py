@@ -20,7 +20,14 @@ STAGING = ".saving"
 # What a run says of its model.
 REPORTS = ("README.md", "all_results.json", "predictions.txt", "predictions.jsonl", "learning_curve.html")
 OF_ONE_MODEL = (
-    *("model*.safetensors*", "crf.safetensors", "encoder-*.onnx*", "head.onnx*", "extra_tokenizers.json"),
+    *(
+        "model*.safetensors*",
+        "crf.safetensors",
+        "encoder-*.onnx*",
+        "head.onnx*",
+        "head-*.onnx*",
+        "extra_tokenizers.json",
+    ),
     *(f"encoder_{kind}.py" for kind in ENCODER_KINDS),
 )
 # How safetensors and torch tell of a write that failed.

@@ -71,6 +71,8 @@ def cross_validated(
         raise ValueError("--folds trains new heads, and an export can only tag; name the model that it was made from.")
     if any(encoder.spec["kind"] == "stock" for encoder in encoders):
         raise ValueError("--folds trains new heads, and this stock model has none; train a tagger on it first.")
+    if predictor.model.config.annotation_layers:
+        raise ValueError("--folds is not for a model of nested spans or several layers; audit without it.")
     if any(encoder.gives_scores for encoder in encoders):
         raise ValueError("--folds needs word features that can be cached, and this model has n-gram features.")
     if any(encoder.spec.get("tuned") for encoder in encoders):

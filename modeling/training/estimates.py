@@ -81,5 +81,5 @@ def measure_pace(
     list(predictor.read([Document(sample)]))
     reading = (time.perf_counter() - began) / sum(len(one.words) for one in sample)
     weights = max(_in_layers([model]), 1)
-    shares = _in_layers([model.crf]) / weights, _in_layers([model], tuned_only=True) / weights
+    shares = _in_layers(model.crfs) / weights, _in_layers([model], tuned_only=True) / weights
     return Pace(reading, *shares, _STEP_SECONDS + on_cpu * _SECONDS_A_WEIGHT * _training(model), *scored_words)

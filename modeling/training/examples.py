@@ -10,8 +10,9 @@ from ..data.sentence_ends import shortened
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..storage.feature_cache import WordFeatures
 from ..tokenization_localcrf import LocalCRFTokenizer
-from .partial_annotation import OPEN, targets
+from .partial_annotation import OPEN
 from .soft_targets import soft_targets
+from .tiers import tier_targets
 
 RUN_WORDS = 48  # Cached passages are trained on in runs of about this length, so that a batch mixes many documents.
 
@@ -27,7 +28,7 @@ class Examples(Dataset):
         features: WordFeatures | None = None,
         marked_share: float = 1.0,
     ) -> None:
-        self.lattice, self.with_pos = model.crf.lattice, model.needs_pos
+        self.model, self.with_pos = model, model.needs_pos
         self.tokenizer, self.features, self.share = tokenizer, features, marked_share
         self.passages: list[Passage] = [] if features else list(passages)
         self.places: list[tuple[int, int, int]] = []  # In `features`.
@@ -46,9 +47,9 @@ class Examples(Dataset):
     def __getitem__(self, index: int) -> dict[str, object]:
         passage = self.passages[index]
         if passage[0].soft is None:
-            wanted: dict[str, object] = {**targets(passage, self.lattice, self.share)}
+            wanted = tier_targets(passage, self.model, self.share)
         else:
-            wanted = {"labels": [OPEN] * len(words_of(passage)), **soft_targets(passage, self.lattice)}
+            wanted = {"labels": [OPEN] * len(words_of(passage)), **soft_targets(passage, self.model.crf.lattice)}
         if self.features:
             return {"word_features": self.features.rows(*self.places[index]), **wanted}
         pos = pos_of(passage) if self.with_pos else None
@@ -57,12 +58,13 @@ class Examples(Dataset):
 
 def fit_scaler(model: LocalCRFPreTrainedModel, examples: Examples) -> None:
     """Standardise each cached feature, by its mean and deviation over a sample of the training words."""
-    assert examples.features is not None and model.crf.scaler is not None
+    assert examples.features is not None
     sample, words = [], 0
     for place in examples.places[:: 1 + sum(end - start for _, start, end in examples.places) // 30_000]:
         sample.append(examples.features.rows(*place)[:30_000])
         if (words := words + len(sample[-1])) > 60_000:
             break
     deviation, mean = torch.std_mean(torch.cat(sample).float(), 0, correction=0)
-    model.crf.scaler.mean.copy_(mean)
-    model.crf.scaler.deviation.copy_(deviation.clamp(min=0.1 * deviation.median().item() + 1e-6))
+    for scaler in filter(None, (crf.scaler for crf in model.crfs)):
+        scaler.mean.copy_(mean)
+        scaler.deviation.copy_(deviation.clamp(min=0.1 * deviation.median().item() + 1e-6))

@@ -22,7 +22,7 @@ class FrozenRival:
 
     def __init__(self, plan: Plan) -> None:
         logger.info("Trying a head on frozen features first.")
-        self.plan, (self.crf, self.blocks) = plan, trials(plan, [plan.passages])[0]
+        self.plan, (self.crfs, self.blocks) = plan, trials(plan, [plan.passages])[0]
         tuned = {name: weights for name, weights in plan.model.named_parameters() if weights.requires_grad}
         self.folder = tempfile.TemporaryDirectory()
         save_file({name: weights.detach() for name, weights in tuned.items()}, Path(self.folder.name, "start"))
@@ -40,7 +40,8 @@ class FrozenRival:
             if not harmed:
                 return blocks
             self.plan.model.load_state_dict(load_file(Path(folder, "start")), strict=False)
-        self.plan.model.crf.load_state_dict(self.crf.state_dict())
+        for crf, trained in zip(self.plan.model.crfs, self.crfs, strict=True):
+            crf.load_state_dict(trained.state_dict())
         self.plan.model.freeze_encoder()
         for encoder in self.plan.model.encoders:
             encoder.spec.pop("tuned", None)

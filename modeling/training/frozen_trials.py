@@ -21,7 +21,7 @@ from .starting_model import with_new_head
 
 
 class Trial(NamedTuple):
-    crf: CRF
+    crfs: list[CRF]
     dev: list[Beliefs]
 
 
@@ -52,8 +52,8 @@ def trials(plan: Plan, parts: Sequence[Sequence[Passage]]) -> list[Trial]:
         features = plan.train.features or WordFeatures(model, tokenizer, read, *where)
         for passages in parts:
             set_seed(args.seed)
-            twin = with_new_head(model, model.label_set.labels)
+            twin = with_new_head(model, model.label_set.labels, annotation_layers=model.config.annotation_layers)
             own = replace(plan.settings.trainer, num_train_epochs=None, others={"bf16": args.bf16})
             train_head(twin, Examples(twin, tokenizer, passages, features, plan.train.share), own)
-            found.append(Trial(twin.crf, list(Predictor(twin, tokenizer, features=features).read(plan.dev))))
+            found.append(Trial(twin.crfs, list(Predictor(twin, tokenizer, features=features).read(plan.dev))))
     return found

@@ -36,6 +36,7 @@ from .settings import Settings, with_default_recipe
 from .splits import FROM_FLAGS, GivenData, read_splits
 from .starting_model import build, head_config, training_passages
 from .teachers import Teacher, labels_under, taught_passages, words_to_swap
+from .tiers import layers_for, refuse_absent_layers
 from .time_budget import seconds_in
 from .workload import workload
 
@@ -140,7 +141,9 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     warn_of_english(settings.model.model_name_or_path or (), language)
     teachers = [Teacher(name, settings) for name in settings.data.teacher or ()]
     fingerprints = [one.fingerprint for one in teachers]
-    labels = labels_under(teachers, marked + splits.dev if splits.dev_was_held_out else marked)
+    known, names = marked + splits.dev if splits.dev_was_held_out else marked, settings.data.label_column_name or []
+    refuse_absent_layers(known, names)
+    labels = labels_under(teachers, known)
     warn_of_unseen(dev, labels, "the dev data")
     warn_of_unseen(sentences_of(splits.test), labels, "the test data")
     warn_of_leaks(splits.dev, splits.train, "the dev data", splits.dev_was_held_out)
@@ -151,6 +154,9 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     if not marked:
         flags = replace(flags, word_rule=flags.word_rule or teachers[0].predictor.tokenizer.word_rule)
     head_config(flags, labels)
+    layers = layers_for(known, names, flags.scheme)
+    if settings.data.nested:
+        logger.info("The spans need %d tier(s).", max(one["tiers"] for one in layers) if layers else 1)
     share = marked_share(sentences + dev, settings.data.entity_rate)
     dev_is_whole = not any(one.coverage and one.coverage.incomplete for one in dev)
     if not dev_is_whole:
@@ -159,7 +165,7 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     training_arguments(trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags before the model loads.
 
     set_seed(trainer.seed)
-    model, tokenizer, is_new = build(flags, settings.data, text, labels, language, bool(settings.run.language))
+    model, tokenizer, is_new = build(flags, settings.data, text, labels, language, bool(settings.run.language), layers)
     documents, config = _in_the_models_words(text, tokenizer.word_rule), model.config
     annotated, rest = documents[: len(splits.train)], documents[len(splits.train) :] if marked else []
     fitted, by_sentence = sentences_of(annotated or documents), config.context == "sentence"

@@ -63,8 +63,11 @@ def _of_sentences(sentences: Iterable[Sentence], with_pos: bool) -> str:
     def covered(one: Sentence) -> object:
         return one.coverage and [sorted(one.coverage.types or ()), one.coverage.incomplete]
 
+    def more(one: Sentence) -> list[object]:
+        return [own.spans for own in (one, *one.companions.values())] if one.nested or one.companions else []
+
     each = (
-        of_values(one.words, one.soft is not None or one.labels, with_pos and one.pos, covered(one))
+        of_values(one.words, one.soft is not None or one.labels, with_pos and one.pos, covered(one), *more(one))
         for one in sentences
     )
     return of_values(*each)

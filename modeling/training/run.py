@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..data.documents import Sentence, sentences_of
+from ..data.documents import Document, Sentence, sentences_of
 from ..data.formats.contract import Row
+from ..data.layers import in_layer
 from ..data.writing import write
 from ..hub.card import write_card
 from ..hub.publishing import check_access, push
 from ..hub.refusals import explained
 from ..hub.run_record import RunRecord, SplitScores, TrainingData
-from ..inference.beliefs import Beliefs
 from ..modeling_localcrf import LocalCRFPreTrainedModel
-from ..scoring.metrics import Scores, headline
+from ..scoring.metrics import Ratios, headline
 from ..scoring.prediction_files import label_line
 from ..scoring.reliability import calibration_error, judge
 from ..scoring.tallies import said, sure_scores
@@ -26,7 +26,7 @@ from ..storage.safe_writing import remove_reports, replacing
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..views.curve_page import curve_page
 from .best_epoch import FindsBestCheckpoint
-from .calibration import best_decoding, best_temperature
+from .calibration import calibrate
 from .frozen_rival import FrozenRival
 from .learning_curve import learning_curve
 from .plan import Plan, plan
@@ -47,32 +47,42 @@ class Finished(NamedTuple):
     settings: Settings  # With the default recipe's.
 
 
-def _calibrate(ready: Plan, blocks: list[Beliefs]) -> list[Beliefs]:
-    """Set the model's decoding and temperature, and return the dev data's beliefs under them."""
-    config, gold = ready.model.config, sentences_of(ready.dev)
-    if ready.settings.model.decoding is None and str(config.scheme).startswith("latent"):
-        config.decoding = best_decoding(gold, blocks)
-    blocks = [beliefs.calibrated(decoding=config.decoding) for beliefs in blocks]
-    config.span_temperature = best_temperature(gold, blocks)
-    return [beliefs.calibrated(temperature=config.span_temperature) for beliefs in blocks]
-
-
 def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
     with replacing(folder / "predictions.txt") as path:  # As run_ner.py writes them.
         path.write_text("".join(label_line(one) for one in sentences), "utf-8", "replace")
     with replacing(folder / "predictions.jsonl") as path, path.open("w", encoding="utf-8") as file:
-        write((Row(sentence) for sentence in sentences), "jsonl", file)
+        levels = 1 + any(one.nested for one in sentences)
+        write((Row(sentence, levels=levels) for sentence in sentences), "jsonl", file)
 
 
 def _report(
-    prefix: str, scores: Scores, split: ScoredSplit, files: Sequence[str] | None, results: dict[str, object]
+    prefix: str,
+    ready: Plan,
+    documents: Sequence[Document],
+    split: ScoredSplit,
+    files: Sequence[str] | None,
+    results: dict[str, object],
 ) -> SplitScores:
+    """The first layer's scores are the run's."""
+    scores, name = sure_scores(documents, split.first, ready.names), "Dev" if prefix == "eval" else "Test"
     results |= {f"{prefix}_{k}": v for k, v in {**scores, "loss": split.loss, "samples": len(split.gold)}.items()}
-    logger.info("%s F1 is %s.", "Dev" if prefix == "eval" else "Test", said(scores))
-    for kind, own in (("are", scores["seen"]), ("are not", scores["unseen"])):
+    parts: dict[str, Ratios] = {}
+    if len(split.predicted) > 1:
+        each = {str(layer): sure_scores(in_layer(documents, layer), own) for layer, own in split.predicted.items()}
+        results[f"{prefix}_layers"] = each
+        parts |= {f"the layer {layer}": own for layer, own in each.items()}
+    if "outer" in scores:
+        parts |= {"the outer spans": scores["outer"], "the inner spans": scores["inner"]}
+    logger.info("%s F1 is %s.", name, said(scores))
+    names = {
+        "the names that are in the training data": scores["seen"],
+        "the names that are not in the training data": scores["unseen"],
+    }
+    for kind, own in (parts | names).items():
         if own["support"]:
-            logger.info("On the names that %s in the training data, it is %s.", kind, said(own))
-    return SplitScores(headline(scores), scores["per_type"], files or (), scores)
+            logger.info("On %s, it is %s.", kind, said(own))
+    parts = {kind: own for kind, own in parts.items() if own["support"]}
+    return SplitScores(headline(scores), scores["per_type"], files or (), scores, parts)
 
 
 def _with_own_teachers(settings: Settings, given: GivenData) -> Settings:
@@ -119,7 +129,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
         blocks, gained = better_than_first(first, trainer.predictor(cached=True), ready.dev, blocks)
         unlabelled_words *= gained
     if blocks and ready.dev_is_whole:
-        blocks = _calibrate(ready, blocks)
+        blocks = calibrate(ready.model, sentences_of(ready.dev), blocks, ready.settings.model.decoding)
     trainer.save_model(_internal_call=True)
     if args.should_save:
         remove_reports(folder)
@@ -131,15 +141,17 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
 
     validation = test = None
     if ready.dev:
-        split = ScoredSplit.of(ready.dev, blocks, share)
-        scores = sure_scores(ready.dev, split.predicted, ready.names)
-        validation = _report("eval", scores, split, data.validation_file, results)
+        split = ScoredSplit.of(ready.dev, blocks, ready.model, share)
+        validation = _report("eval", ready, ready.dev, split, data.validation_file, results)
     if ready.test:  # By the encoder itself and in full precision, as it will be used.
         blocks = list(trainer.predictor(cached=False).read(ready.test))
-        split, rows = ScoredSplit.of(ready.test, blocks, share), [row for one in blocks for row in one.rows()]
+        split, rows = (
+            ScoredSplit.of(ready.test, blocks, ready.model, share),
+            [row for one in blocks for row in one.layers[0].rows()],
+        )
         results["predict_calibration_error"] = calibration_error(list(judge(split.gold, rows)))
-        test = _report("predict", sure_scores(ready.test, split.predicted, ready.names), split, data.test_file, results)
-        _save_predictions(folder, split.predicted)
+        test = _report("predict", ready, ready.test, split, data.test_file, results)
+        _save_predictions(folder, split.first)
     if curve:
         results["learning_curve"] = curve
         with replacing(folder / "learning_curve.html") as path:

@@ -71,7 +71,10 @@ class DataFlags:
     dataset_config_name: str | None = _flag(None, "its configuration")
     task_name: str | None = _flag(None, "with --dataset_name, chooses the column NAME_tags: ner, pos or chunk")
     text_column_name: str | None = _flag(None, "a name, or a number from 1")
-    label_column_name: str | None = _flag(None, "a name, or a number from 1; it also chooses an annotation layer")
+    label_column_name: list[str] | None = _flag(
+        None, "a name, or a number from 1; several for several annotation layers"
+    )
+    nested: bool = _flag(False, "also learn the spans that lie inside or across others")
     pos_column_name: str | None = _flag(None, "POS tags, for the n-gram features")
     tag_names: str | None = _flag(None, "the names of integer tags, in order: O,B-PER,I-PER")
     format: str | None = _flag(None, "(default: by extension and content)", choices=list(known_formats()))
@@ -99,10 +102,11 @@ class DataFlags:
         return Path(self.data_dir or "", Path(name).expanduser())
 
     def read_options(self) -> ReadOptions:
-        tags = self.label_column_name or (f"{self.task_name}_tags" if self.task_name and self.dataset_name else None)
-        columns = self.text_column_name, tags, self.pos_column_name
+        by_task = f"{self.task_name}_tags" if self.task_name and self.dataset_name else None
+        columns = self.text_column_name, (self.label_column_name or [by_task])[0], self.pos_column_name
+        more = listed_tags(self.tag_names), self.strict
         return ReadOptions(
-            self.format, self.encoding, *columns, listed_tags(self.tag_names), self.strict, empty_texts=self.empty_texts
+            self.format, self.encoding, *columns, *more, nested=self.nested, empty_texts=self.empty_texts
         )
 
 

@@ -12,7 +12,6 @@ from transformers.training_args import TrainingArguments
 
 from ..data.passages import runs, sections
 from ..inference.predictor import Predictor
-from ..scoring.metrics import headline
 from .best_epoch import EarlyStopping
 from .estimates import part_pieces
 from .plan import Plan
@@ -94,6 +93,6 @@ class RunTrainer(LocalCRFTrainer):
         parts = [part for document in self.plan.dev for part in sections(document)]
         own = parts[self.args.process_index :: self.args.world_size]
         blocks = list(self.predictor(cached=True, precision=precision_of(self.args)).read(own))
-        dev = ScoredSplit.joined(gather_object([ScoredSplit.of(own, blocks, self.plan.train.share)]))
-        metrics = {"loss": dev.loss} | headline(dev.scores())
+        dev = ScoredSplit.joined(gather_object([ScoredSplit.of(own, blocks, self.plan.model, self.plan.train.share)]))
+        metrics = {"loss": dev.loss} | dev.headline()
         return EvalLoopOutput(None, None, {f"{metric_key_prefix}_{k}": v for k, v in metrics.items()}, len(dev.gold))

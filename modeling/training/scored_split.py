@@ -2,42 +2,61 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mean
 
 from ..data.documents import Document, Sentence, sentences_of
 from ..inference.beliefs import Beliefs
-from ..scoring.metrics import Scores, score
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..nesting import summed_loss
+from ..scoring.metrics import headline, score
 from .collation import padded_targets
-from .partial_annotation import targets
+from .tiers import tier_targets
 
 
 @dataclass(frozen=True)
 class ScoredSplit:
     gold: list[Sentence]
-    predicted: list[Sentence]
+    predicted: dict[str | None, list[Sentence]]  # By annotation layer.
     summed_loss: float
-    words: int
 
     @classmethod
-    def of(cls, documents: Sequence[Document], blocks: Sequence[Beliefs], marked_share: float) -> "ScoredSplit":
+    def of(
+        cls,
+        documents: Sequence[Document],
+        blocks: Sequence[Beliefs],
+        model: LocalCRFPreTrainedModel,
+        marked_share: float,
+    ) -> "ScoredSplit":
         loss = 0.0
-        for passages, _, posterior in (batch for beliefs in blocks for batch in beliefs.batches):
-            wanted = padded_targets([targets(passage, posterior.label_set, marked_share) for passage in passages])
-            loss += float(posterior.loss(wanted["labels"], wanted.get("unknown_weights")).sum())
-        predicted = [row.sentence for beliefs in blocks for row in beliefs.rows()]
-        return cls(sentences_of(documents), predicted, loss, sum(len(sentence.words) for sentence in predicted))
+        predicted: dict[str | None, list[Sentence]] = {name: [] for name in model.annotation_layers}
+        for layers in (beliefs.layers for beliefs in blocks):
+            for batches in zip(*(layer.batches for layer in layers), strict=True):
+                wanted = padded_targets([tier_targets(passage, model, marked_share) for passage in batches[0].passages])
+                rest = wanted.get("tier_labels"), wanted.get("unknown_weights")
+                loss += float(summed_loss([batch.posterior for batch in batches], wanted["labels"], *rest))
+            for layer in layers:
+                predicted[layer.layer] += [row.sentence for row in layer.rows()]
+        return cls(sentences_of(documents), predicted, loss)
 
     @classmethod
     def joined(cls, parts: Sequence["ScoredSplit"]) -> "ScoredSplit":
         return cls(
             [sentence for part in parts for sentence in part.gold],
-            [sentence for part in parts for sentence in part.predicted],
+            {name: [sentence for part in parts for sentence in part.predicted[name]] for name in parts[0].predicted},
             sum(part.summed_loss for part in parts),
-            sum(part.words for part in parts),
         )
 
     @property
-    def loss(self) -> float:
-        return self.summed_loss / max(self.words, 1)
+    def first(self) -> list[Sentence]:
+        """The predictions in the first layer."""
+        return next(iter(self.predicted.values()))
 
-    def scores(self) -> Scores:
-        return score(self.gold, self.predicted)
+    @property
+    def loss(self) -> float:
+        return self.summed_loss / max(sum(len(sentence.words) for sentence in self.first), 1)
+
+    def headline(self) -> dict[str, float]:
+        """The mean over the layers that the data has."""
+        each = [score([one.in_layer(name) for one in self.gold], own) for name, own in self.predicted.items()]
+        scores = [headline(one) for one in each if one["support"]] or [headline(each[0])]
+        return {name: mean(one[name] for one in scores) for name in scores[0]}

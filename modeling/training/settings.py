@@ -150,6 +150,11 @@ def parse(argv: Sequence[str]) -> Settings:
         seconds_in(settings["time_budget"])
     if "output_dir" not in settings:
         raise ValueError("Give --output_dir, the folder for the model.")
+    layers = settings.get("label_column_name", ())
+    if len(set(layers)) < len(layers):
+        raise ValueError("--label_column_name names a layer twice.")
+    if (settings.get("nested") or layers[1:]) and (taught := settings.keys() & {"teacher", "unlabeled_file"}):
+        raise ValueError(f"--{min(taught)} is for one layer of spans that do not nest; leave it out.")
     for name in ("gazetteer", "patterns", "unit"):
         if name in settings and "unlabeled_file" not in settings:
             raise ValueError(f"--{name} is for unlabelled text; give --unlabeled_file.")

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..data.documents import Corpus, Coverage, Document, sentences_of
+from ..data.documents import Corpus, Coverage, Document, Sentence, sentences_of
 from ..data.inputs import Data, read_data
+from ..data.layers import in_layer, joined_layers
 from ..data.passages import group
 from ..data.problems import quote
 from ..data.reading import warn_about
@@ -129,6 +130,32 @@ def _first_sentences(documents: list[Document], count: int | None) -> list[Docum
     return divide(documents, set(map(id, wanted)))[1]
 
 
+def _read(source: Data, name: str, data: DataFlags, coverage: Coverage | None) -> list[Document]:
+    options, layers = data.read_options(), data.label_column_name or []
+
+    def in_one(layer: str) -> Corpus:
+        """The coverage is of the first layer."""
+        return _declare(
+            read_data(source, name, replace(options, tag_column=layer)), name, coverage if layer == layers[0] else None
+        )
+
+    if layers[1:]:
+        return joined_layers(in_one, layers, name)
+    corpus = _declare(read_data(source, name, options), name, coverage)
+    if not any(sentence.annotated for sentence in sentences_of(corpus)):
+        raise ValueError(f"{name}: there are no labelled examples; see what `localcrf inspect` makes of it.")
+    return corpus
+
+
+def _settle_plain(sentences: Sequence[Sentence]) -> None:
+    """Words that nobody has annotated go with either kind."""
+    kinds = {sentence.plain for sentence in sentences if sentence.annotated}
+    if len(kinds) > 1:
+        raise ValueError("Some files have plain tags and some have spans; is --label_column_name right for them all?")
+    for sentence in sentences:
+        sentence.plain = True in kinds
+
+
 def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = FROM_FLAGS) -> Splits:
     files = data.train_file, data.validation_file, data.test_file
     paths = [[str(data.locate(name)) for name in names or ()] for names in files]
@@ -149,11 +176,7 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
             sources = [(loaded, str(data.dataset_name), f"{data.dataset_name} ({split})")]
         found.append([])
         for source, path, name in sources:
-            corpus = _declare(
-                read_data(source, name, data.read_options()), name, _coverage(path, data, split == "train")
-            )
-            if not any(sentence.annotated for sentence in sentences_of(corpus)):
-                raise ValueError(f"{name}: there are no labelled examples; see what `localcrf inspect` makes of it.")
+            corpus = _read(source, name, data, _coverage(path, data, split == "train"))
             found[-1] += corpus
     limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples)
     train, dev, test = map(_first_sentences, found, limits)
@@ -163,8 +186,8 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
             "There are no training examples; give --train_file, or --dataset_name with a train split. "
             "With no labels, give --unlabeled_file and a --teacher, a --gazetteer or --patterns."
         )
-    if len({sentence.plain for sentence in sentences_of(train + dev + test)}) > 1:
-        raise ValueError("Some files have plain tags and some have spans; is --label_column_name right for them all?")
+    for layer in data.label_column_name or [None]:  # type: ignore[list-item]
+        _settle_plain(sentences_of(in_layer(train + dev + test, layer)))
     if data.folds:
         train, test = fold(train, data.fold, data.folds, seed)
     held_out = not dev and bool(train and data.validation_split)

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from transformers import BertConfig
 
 from ..alignment import piece_roles
-from ..configuration_localcrf import SETTINGS, LocalCRFConfig, TaggerConfig, settings_of, settle
+from ..configuration_localcrf import SETTINGS, AnnotationLayer, LocalCRFConfig, TaggerConfig, settings_of, settle
 from ..data.documents import Document, cut_by, sentences_of
 from ..data.passages import Passage, group, partly_recut, passages_of, words_of
 from ..data.sentence_ends import shortened
@@ -50,7 +50,13 @@ def training_passages(
 
 
 def build(
-    flags: ModelFlags, data: DataFlags, train: Sequence[Document], labels: Sequence[str], language: str, is_named: bool
+    flags: ModelFlags,
+    data: DataFlags,
+    train: Sequence[Document],
+    labels: Sequence[str],
+    language: str,
+    is_named: bool,
+    layers: list[AnnotationLayer] | None,
 ) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, bool]:
     """The model, its tokenizer, and whether its head is new."""
     names, (config, lattice) = flags.model_name_or_path or [], head_config(flags, labels)
@@ -60,7 +66,7 @@ def build(
         trained, tokenizer = load_tagger(saved)
         tokenizer.language = language if is_named else tokenizer.language
         tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
-        model = with_new_head(trained, labels, **_chosen(flags))
+        model = with_new_head(trained, labels, annotation_layers=layers, **_chosen(flags))
         if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
             raise ValueError(f"{names[0]} has n-gram features, which are tied to its types and scheme; train afresh.")
         return model, tokenizer, not _carry_over(trained, model)
@@ -76,7 +82,7 @@ def build(
     passages = training_passages([cut_by(document, rule) for document in train], config, rule, with_pos)
     material = Material(passages, lattice, data.locate, config.feature_dropout, flags.lstm_width or 0, flags.attention)
     encoders, stock = zip(*make_encoders(flags, material), strict=True)
-    config.encoders = [encoder.spec for encoder in encoders]
+    config.encoders, config.annotation_layers = [encoder.spec for encoder in encoders], layers
     model = LocalCRFForTokenClassification(config, encoders)
     model.piece_roles.copy_(piece_roles(stock[0], len(model.piece_roles)))
     tokenizer = LocalCRFTokenizer.from_stock(stock, rule)
@@ -88,7 +94,11 @@ def with_new_head(
     trained: LocalCRFPreTrainedModel, labels: Sequence[str], **changes: object
 ) -> LocalCRFPreTrainedModel:
     """A model that shares a tagger's encoders and settings, with an untrained head for `labels`."""
-    kept = {k: v for k, v in settings_of(trained.config).items() if k not in ("decoding", "span_temperature")}
+    kept = {
+        k: v
+        for k, v in settings_of(trained.config).items()
+        if k not in ("decoding", "span_temperature", "annotation_layers")
+    }
     if trained.label_set.plain != LabelSet(labels).plain or changes.get("head") == "softmax":
         kept["scheme"] = None
     encoders = list(trained.encoders)
@@ -107,7 +117,14 @@ def _carry_over(old: LocalCRFPreTrainedModel, new: LocalCRFPreTrainedModel) -> b
     if (old.config.head, old.config.head_width) != (new.config.head, new.config.head_width):
         logger.warning("The head differs from the trained tagger's, so only the encoder is kept.")
         return False
-    new.crf.take_over(old.crf)
+    known = old.annotation_layers
+    for number, (name, crfs) in enumerate(new.annotation_layers.items()):
+        trained = known.get(name) or ([] if number else next(iter(known.values())))
+        for crf, before_it in zip(crfs, trained, strict=False):
+            crf.take_over(before_it)
+    for crf in new.crfs[1:]:  # A new tier reads features on the same scale.
+        assert crf.scaler is not None and old.crf.scaler is not None
+        crf.scaler.load_state_dict(old.crf.scaler.state_dict())
     before, now = old.label_set.types, new.label_set.types
     logger.info("Starting from a trained tagger, which knew %d of these %d types.", len({*before} & {*now}), len(now))
     if dropped := [kind for kind in before if kind not in now]:

@@ -42,6 +42,8 @@ class Teacher:
         self.name, self.settings = name, settings
         self.predictor = Predictor.load(saved, "cpu" if settings.trainer.use_cpu else None)
         model, self.label_set = self.predictor.model, self.predictor.label_set
+        if model.config.annotation_layers:
+            raise ValueError(f"The teacher {name} has nested spans or several layers; a teacher must have neither.")
         made_of = of_weights(model), saved.config.get("sha256"), [one.spec.get("layers") for one in model.encoders]
         self.fingerprint = of_values(_VERSION, made_of, settings_of(model.config), self.label_set.labels)
 

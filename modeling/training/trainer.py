@@ -108,6 +108,7 @@ class LocalCRFTrainer(Trainer):
 
     def _group_of(self, name: str, decayed: bool) -> dict[str, float]:
         name = re.sub(r"\.modules_to_save\.[^.]+", "", name)  # As PEFT renames them.
+        name = re.sub(r"later_crfs\.\d+", "crf", name)
         if "crf.transitions." in name:
             return {"lr": self.transition_learning_rate, "weight_decay": 0.0}
         if name.endswith(".scores"):  # With its usual epsilon, Adam gives an n-gram seen once a common one's step.

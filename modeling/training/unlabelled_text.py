@@ -4,14 +4,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..data.documents import Coverage, Document, Sentence, cut_by, outermost, sentences_of
+from ..data.documents import Coverage, Document, Sentence, cut_by, sentences_of
 from ..data.formats.contract import ReadOptions
 from ..data.marks import Mark
 from ..data.reading import entries, stream_documents
 from ..inference.gazetteer import Gazetteer
 from ..inference.known_facts import Rules
 from ..inference.patterns import Patterns
-from ..schemes import UNKNOWN, Span, labels_from_spans
+from ..schemes import UNKNOWN, Span, labels_from_spans, outermost
 from .run_flags import DataFlags
 
 logger = logging.getLogger(__name__)

@@ -41,6 +41,7 @@ def _in_context(error: Error, classes: Mapping[str, str]) -> tuple[object, ...]:
                 "faint": span not in wrong,
             }
             for span in near
+            if span.end > first  # Nested spans are not in the order of their ends.
         ]
 
     own = " ".join(sorted({classes[span.type] for side in difference for span in side}))

@@ -1,5 +1,6 @@
 """Text for a terminal, in which nothing from a user's file can act as a control sequence."""
 
+import heapq
 import os
 import re
 import sys
@@ -21,15 +22,28 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], re.sub(r"\s*[\n\r\t]\s*", " ", text))
 
 
-def segments(text: str, entities: Iterable[Entity]) -> Iterator[tuple[str, Entity | None]]:
-    """The text in order, each stretch with its entity or None."""
+def segments(text: str, entities: Iterable[Entity]) -> Iterator[tuple[str, Entity | None, bool]]:
+    """The text in order: each stretch, the entity that starts or ends after it, and whether it starts.
+
+    An entity that crosses the end of another is shown in two parts.
+    """
+    waiting = sorted((one["start"], -one["end"], number, one) for number, one in enumerate(entities))
+    opened: list[tuple[int, Entity]] = []
     done = 0
-    for entity in sorted(entities, key=lambda entity: entity["start"]):
-        if entity["start"] >= done:
-            yield text[done : entity["start"]], None
-            yield text[entity["start"] : entity["end"]], entity
-            done = entity["end"]
-    yield text[done:], None
+    while waiting or opened:
+        if opened and (not waiting or opened[-1][0] <= waiting[0][0]):
+            end, entity = opened.pop()
+            yield text[done:end], entity, False
+            done = end
+            continue
+        start, minus_end, number, entity = heapq.heappop(waiting)
+        end = min(-minus_end, opened[-1][0]) if opened else -minus_end
+        if end < -minus_end:
+            heapq.heappush(waiting, (end, minus_end, number, entity))
+        opened.append((end, entity))
+        yield text[done:start], entity, True
+        done = start
+    yield text[done:], None, False
 
 
 def colour_number(kind: str, types: Sequence[str]) -> int:
@@ -38,14 +52,18 @@ def colour_number(kind: str, types: Sequence[str]) -> int:
 
 def marked(text: str, entities: Iterable[Entity], types: Sequence[str], colour: bool) -> str:
     """The text with each entity in brackets or in colour, beside its type and score."""
-    parts = []
-    for stretch, entity in segments(text, entities):
-        stretch = printable(stretch)
-        if entity is not None:
-            note = printable(entity["entity_group"]) + (f" {entity['score']:.2f}" if "score" in entity else "")
-            shade = _COLOURS[colour_number(entity["entity_group"], types) % len(_COLOURS)]
-            stretch = f"\x1b[30;48;5;{shade}m {stretch} \x1b[1m{note} \x1b[0m" if colour else f"[{stretch} | {note}]"
-        parts.append(stretch)
+    parts, shades = [], ["\x1b[0m"]
+    for stretch, entity, starts in segments(text, entities):
+        parts.append(printable(stretch))
+        if entity is None:
+            continue
+        if starts:
+            shades.append(f"\x1b[30;48;5;{_COLOURS[colour_number(entity['entity_group'], types) % len(_COLOURS)]}m")
+            parts.append(f"{shades[-1]} " if colour else "[")
+            continue
+        shades.pop()
+        note = printable(entity["entity_group"]) + (f" {entity['score']:.2f}" if "score" in entity else "")
+        parts.append(f" \x1b[1m{note} \x1b[0m{shades[-1] * (len(shades) > 1)}" if colour else f" | {note}]")
     return "".join(parts)
 
 

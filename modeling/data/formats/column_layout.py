@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ..column_names import SENTENCE_NAMES, TAG_NAMES, WORD_NAMES, find_name
-from ..problems import DataError
+from ..problems import DataError, MissingLayer
 from ..tag_spellings import are_span_tags, is_span_tag, spans_of_tags
 from ..text_files import suffix_of
 from .contract import ReadOptions
@@ -166,7 +166,8 @@ def _column(path: str, layout: Layout, wanted: str | int, flag: str) -> int:
         found = int(wanted) - 1 if int(wanted) > 0 else layout.width + int(wanted)
     else:
         listed = f" ({', '.join(names)})" if names else ""
-        raise DataError(path, None, f"there is no column {wanted!r}; give {flag} one of 1 to {layout.width}{listed}.")
+        fault = MissingLayer if flag == "--label_column_name" else DataError
+        raise fault(path, None, f"there is no column {wanted!r}; give {flag} one of 1 to {layout.width}{listed}.")
     return layout.width if found == layout.misc and layout.misc_keys else found
 
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice
 
-from ...schemes import UNKNOWN, labels_from_spans
+from ...schemes import UNKNOWN, labels_from_spans, outermost
 from ..column_names import name_tag
-from ..documents import Sentence, outermost
+from ..documents import Sentence
 from ..marks import RawText
 from ..problems import BAD_ROW, EMPTY_WORD, DataError, Repair, quote
 from ..tag_spellings import is_span_tag, spans_of_tags, spelt
@@ -199,6 +199,10 @@ def _conll(row: Row, scheme: str, starts_document: bool) -> str:
     """Nested spans get a column for each level."""
     sentence, lines = row.sentence, []
     columns = [spelt(level, scheme) for level in sentence.levels(row.levels)]
+    if len(columns) > row.levels:
+        raise ValueError(
+            f"Line {sentence.line_of(0)}: its spans need more than {row.levels} columns; write JSON Lines."
+        )
     for index, cells in enumerate(zip(sentence.words, *columns, strict=True)):
         if bad := [cell for cell in cells if _UNWRITABLE.search(cell) and cell != "\xa0"] + [""] * (not cells[0]):
             raise ValueError(f"Line {sentence.line_of(index)}: CoNLL cannot hold {quote(bad[0])}; write JSON Lines.")

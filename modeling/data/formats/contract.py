@@ -67,6 +67,7 @@ class Entity(TypedDict):
     start: int
     end: int
     score: NotRequired[float]
+    layer: NotRequired[str]  # Where the model has several.
     alternatives: NotRequired[list["Entity"]]
 
 

@@ -121,11 +121,25 @@ def identified(entry: Entry, record: Record, *used: str | None) -> Entry:
     return replace(entry, id=record.get(name) if name else None, meta=meta, unread=span_like_fields(record, *used))
 
 
+def _by_layer(spans: object, source: str, line: int) -> dict[str, list[Mark]]:
+    """Empty unless each span names its layer, as those of a model with several do."""
+    layers: dict[str, list[Mark]] = {}
+    if isinstance(spans, list) and all(
+        isinstance(one, dict) and "entity_group" in one and "layer" in one for one in spans
+    ):
+        for one in spans:
+            layers.setdefault(str(one["layer"]), []).extend(marks_of([one], source, line))
+    return layers
+
+
 def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -> Entry:
     """From a record with a text and a list of spans."""
     source, options = texts.source, texts.options
     record = as_record(value, source, line)
     text_key, key = text_field(record, source, line, options), key or spans_field(record, options)
+    usual = key or spans_field(record, replace(options, tag_column=None))
+    if usual and options.tagged and (layers := _by_layer(record[usual], source, line)):
+        return identified(texts.entry(record[text_key], layers, line), record, text_key, usual)
     if key and not options.tagged and record[key] != [] and key not in span_like_fields(record):
         key = None  # It is one of the text's other fields.
     marks = marks_of(record[key], source, line, options.tag_names) if key and options.tagged else []

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...schemes import UNKNOWN
 from ..column_names import TAG_NAMES, WORD_NAMES, find_name, name_tag
 from ..documents import Sentence
-from ..problems import BAD_RECORD, DataError, Repair, quote
+from ..problems import BAD_RECORD, DataError, MissingLayer, Repair, quote
 from ..tag_spellings import are_span_tags, spans_of_tags, spelt
 from ..text_files import MAX_WORDS
 from .contract import Entry, ReadOptions, Record, Records, Row
@@ -43,7 +43,8 @@ def _words_entry(record: Record, key: str, source: str, line: int, options: Read
     def column(chosen: str | int | None, flag: str) -> tuple[str, list[str]]:
         name = list_field(record, chosen, TAG_NAMES)
         if name is None:
-            raise DataError(source, line, f"no list of tags among {quote(list(record))}; name it with {flag}.")
+            fault = MissingLayer if flag == "--label_column_name" else DataError
+            raise fault(source, line, f"no list of tags among {quote(list(record))}; name it with {flag}.")
         tags = [UNKNOWN if tag in (None, -1, -100) else str(tag).strip() for tag in record[name]]
         if len(tags) != len(words) or "" in tags:
             uneven = f"{len(words)} words have {len(tags)} tags"

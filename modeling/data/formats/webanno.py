@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...schemes import UNKNOWN, Span
 from ..column_names import find_name
 from ..documents import Sentence
-from ..problems import DataError, quote
+from ..problems import DataError, MissingLayer, quote
 from ..text_files import MAX_WORDS, read_lines
 from .contract import Claim, Entry, Format, ReadOptions, Sample
 from .offsets import UTF16, counted
@@ -90,7 +90,7 @@ def _chosen(path: str, columns: list[str], valued: list[str], wanted: str | int 
     for name in reversed([*sorted(valued, key=lambda name: not name.endswith(".value")), *columns]):
         names |= dict.fromkeys([name, *name.split(".")], name)
     if not (found := find_name(names, [str(wanted)])):
-        raise DataError(
+        raise MissingLayer(
             path, None, f"there is no layer {wanted!r}; give --label_column_name one of {', '.join(columns)}."
         )
     return names[found]

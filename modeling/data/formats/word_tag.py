@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from ...schemes import UNKNOWN
 from ..documents import Sentence
-from ..problems import BAD_ROW, DataError, Repair, quote
+from ..problems import BAD_ROW, DataError, MissingLayer, Repair, quote
 from ..tag_spellings import are_span_tags
 from ..text_files import MAX_WORDS, read_lines
 from .contract import Claim, Entry, Format, ReadOptions, Sample
@@ -42,7 +42,7 @@ def _read(path: str, options: ReadOptions) -> Iterator[Entry]:
     tags = 1 + (sum(token.count(separator) > 1 for token in tokens) > 0.9 * len(tokens))
     wanted = {"2": 1, "3": 2, "-1": tags, "pos": 1, "none": tags}.get(str(options.tag_column).lower(), tags + 1)
     if wanted > tags:
-        raise DataError(path, None, f"there is no column {options.tag_column!r}; a word has only {tags} tag(s).")
+        raise MissingLayer(path, None, f"there is no column {options.tag_column!r}; a word has only {tags} tag(s).")
     word_a_line = all(len(line.split()) < 2 for _, line in sample)
     sentence, first = Sentence([], []), True
     repairs: list[Repair] = []

@@ -19,7 +19,7 @@ from ...storage.fingerprints import sha256
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ...word_encoder import EncoderSpec
 from .quantising import quantise
-from .runtime import HEAD_FILE, REST_FILE, GraphSpec, require
+from .runtime import REST_FILE, GraphSpec, head_file, require
 
 
 class _Job(nn.Module):
@@ -83,16 +83,17 @@ def write_export(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, f
     if not any(isinstance(encoder, TransformerEncoder) for encoder in model.encoders):
         raise ValueError("This model has no transformer, so ONNX would not speed it up; use it as it is.")
     specs: list[EncoderSpec] = []
-    rest = {name: value for name, value in model.state_dict().items() if name.startswith("crf.transitions.")}
+    rest = {name: value for name, value in model.state_dict().items() if ".transitions." in name}
     for number, encoder in enumerate(model.encoders):
         if isinstance(encoder, TransformerEncoder):
             specs.append(_write_encoder(encoder, folder / f"encoder-{number}.onnx", int8))
         else:
             specs.append(encoder.spec)
             rest |= encoder.state_dict(prefix=f"encoders.{number}.")
-    if int8:
-        quantise(model.crf)
-    _write_head(model.crf, folder / HEAD_FILE)
+    for tier, crf in enumerate(model.crfs):
+        if int8:
+            quantise(crf)
+        _write_head(crf, folder / head_file(tier))
     (folder / REST_FILE).write_bytes(save(rest))
 
     # It lists the files, and tells `localcrf tag` one export from another when it resumes.

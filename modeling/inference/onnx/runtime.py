@@ -23,7 +23,7 @@ from ...storage.loading_models import load_tokenizer
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ...word_encoder import Encoder, EncoderSpec, encoder_from
 
-HEAD_FILE, REST_FILE = "head.onnx", "crf.safetensors"
+REST_FILE = "crf.safetensors"
 _SLOWER = ["SkipLayerNormFusion"]  # On a CPU, the fused kernel takes several times as long as its two parts.
 _SIDE_BY_SIDE = 2  # Batches. Threads that share one batch spend much of their time waiting for each other.
 
@@ -35,6 +35,10 @@ class GraphSpec(EncoderSpec):
     width: int
     window: int
     pad_id: int
+
+
+def head_file(tier: int) -> str:
+    return f"head-{tier}.onnx" if tier else "head.onnx"
 
 
 def require(name: str) -> ModuleType:
@@ -126,8 +130,9 @@ def load_exported(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, Lo
         for spec in config.encoders
     ]
     model = LocalCRFForTokenClassification(config, encoders)
-    model.crf.set_submodule("scaler", nn.Identity())  # It is part of the graph.
-    model.crf.set_submodule("head", _ExportedHead(_Graph(paths[HEAD_FILE]), len(model.crf.lattice.states)))
+    for tier, crf in enumerate(model.crfs):
+        crf.set_submodule("scaler", nn.Identity())  # It is part of the graph.
+        crf.set_submodule("head", _ExportedHead(_Graph(paths[head_file(tier)]), len(crf.lattice.states)))
     try:
         model.load_state_dict({"piece_roles": model.piece_roles} | load_file(paths[REST_FILE]))
     except (SafetensorError, RuntimeError) as error:

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NotRequired, TypedDict, Unpack
 
 import numpy as np
@@ -139,7 +139,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
         states = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
         return torch.stack([states[layer].to(ids.device, torch.float32) for layer in layers]).mean(0)
 
-    def run(self, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
+    def run(self, batches: Sequence[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
         """What `read` gives for each batch, in order."""
         return (self.read(ids, mask) for ids, mask in batches)
 

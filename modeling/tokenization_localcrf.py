@@ -99,6 +99,8 @@ class LocalCRFTokenizer(TokenizersBackend):
     def __init__(
         self, word_rule: str = "standard", extra_file: str | None = None, language: str = "en", **kwargs: Any
     ) -> None:
+        if word_rule in FIRST_RULES and kwargs.pop("word_rule_revised", False):
+            word_rule += "-2"
         kwargs["auto_map"] = {"AutoTokenizer": ["tokenization_localcrf.LocalCRFTokenizer", None]}
         super().__init__(word_rule=word_rule, language=language, **kwargs)
         if word_rule not in WORD_RULES:
@@ -140,7 +142,8 @@ class LocalCRFTokenizer(TokenizersBackend):
             if key in kwargs
         }
         if "word_rule" in get_tokenizer_config(name_or_path, **hub):
-            return super().from_pretrained(name_or_path, *args, **kwargs)
+            named = {"word_rule_revised": False} if "word_rule" in kwargs else {}
+            return super().from_pretrained(name_or_path, *args, **named | kwargs)
         if kwargs.get("_from_auto"):  # AutoTokenizer has chosen this class by the model, and would do so for ever.
             raise OSError(
                 f"{name_or_path} has no tokenizer_config.json with a word_rule; save the tokenizer beside the model."
@@ -152,7 +155,13 @@ class LocalCRFTokenizer(TokenizersBackend):
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> tuple[str, ...]:
         for origin in ("is_local", "local_files_only", "extra_file", "tokenizer_file"):
             self.init_kwargs.pop(origin, None)
-        self.init_kwargs |= {"word_rule": self.word_rule, "language": self.language}
+        # A revised rule is saved under its first name, so that release 0.1.0 opens the model, with its older rule.
+        first = self.word_rule.removesuffix("-2")
+        self.init_kwargs |= {
+            "word_rule": first,
+            "word_rule_revised": first != self.word_rule,
+            "language": self.language,
+        }
         ship_code(__name__, save_directory)
         extra = Path(save_directory, _EXTRA_FILE)
         extra.unlink(missing_ok=True)

@@ -1,9 +1,10 @@
 """What earlier releases saved or promised. checkpoints/, exports/ and pinned/ are never made again, only added to."""
 
+import json
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, json_lines, spans_of
+from helpers import ROOT, json_lines, spans_of, weights_of
 from pinned import record as pinned
 from transformers import AutoModel, pipeline
 
@@ -17,7 +18,8 @@ def test_a_released_checkpoint_opens_whole_and_tags_as_it_did(folder):
     stock = pipeline("token-classification", str(folder), aggregation_strategy="simple", device="cpu")
     for record in json_lines((folder / "expected.jsonl").read_text(encoding="utf-8")):
         found = localcrf.Tagger(folder, "cpu")(record["text"])
-        assert spans_of(found) == spans_of(stock(record["text"])) == [tuple(one[:3]) for one in record["entities"]]
+        assert spans_of(found) == [tuple(one[:3]) for one in record["entities"]]
+        assert spans_of(stock(record["text"])) == list(map(tuple, record.get("pipeline", spans_of(found))))
         assert [one["score"] for one in found] == pytest.approx([one[3] for one in record["entities"]], abs=1e-4)
 
 
@@ -55,6 +57,14 @@ def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
             assert all(any(f"{new}  ".startswith(f"{old}  ") for new in lines) for old in row["is"].splitlines())
         else:
             assert_as_it_was(now[row["of"]], row["is"], row["of"])
+
+
+def test_a_flat_model_is_saved_in_terms_that_the_first_release_knows(trained, tagger):
+    config, words = (json.loads((trained / name).read_text()) for name in ("config.json", "tokenizer_config.json"))
+    assert (config["format_version"], words["word_rule"], tagger.tokenizer.word_rule) == (1, "standard", "standard-2")
+    assert localcrf.LocalCRFTokenizer.from_pretrained(trained, word_rule="spaces").word_rule == "spaces"
+    old = weights_of(ROOT / "tests" / "checkpoints" / "format-1")
+    assert {name for name in weights_of(trained) if not name.startswith("encoders.")} <= old.keys()
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused():

@@ -2,14 +2,14 @@
 
 import os
 from functools import lru_cache
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 from pandas import DataFrame
 
 from ..api.questions import Facts
 from ..api.tagger import Tagger
 from ..data.column_names import find_name
-from ..data.entity_tables import ENTITY_COLUMNS, beside_entities
+from ..data.entity_tables import beside_entities, entity_columns
 from ..inference.beliefs import Threshold
 from ..storage.finding_models import find_model
 
@@ -45,6 +45,7 @@ class TableTagger:
     ) -> None:
         saved = find_model(model, revision=revision)
         self._model = saved.place, saved.hub.get("revision"), saved.stamp
+        self._layered = len(cast(list, saved.config.get("annotation_layers") or [])) > 1
         self._column, self._threshold, self._facts = column, threshold, facts
 
     def __call__(self, frame: DataFrame) -> DataFrame:
@@ -57,8 +58,9 @@ class TableTagger:
         key = _id_column(frame.columns)
         others = [name for name in frame.columns if name not in (key, self._column)]
         kinds = {"string": types.StringType(), "float64": types.DoubleType(), "int64": types.LongType()}
-        names = ["id", *beside_entities(others), *ENTITY_COLUMNS]
-        own = [*(frame.schema[name].dataType for name in (key, *others)), *map(kinds.get, ENTITY_COLUMNS.values())]
+        keys = entity_columns(self._layered)
+        names = ["id", *beside_entities(others, keys), *keys]
+        own = [*(frame.schema[name].dataType for name in (key, *others)), *map(kinds.get, keys.values())]
         return frame.mapInPandas(
             lambda parts: map(self, parts), types.StructType(list(map(types.StructField, names, own)))
         )

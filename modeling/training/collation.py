@@ -22,7 +22,7 @@ def padded_targets(examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         if rows:
             first = next(iter(rows.values()))
             width = len(first) if key == "teacher_moves" else max(len(example["labels"]) for example in examples)
-            padded = np.full((len(examples), width, *first.shape[1:]), filler, dtype)
+            padded: np.ndarray = np.full((len(examples), width, *first.shape[1:]), filler, dtype)
             for row, values in rows.items():
                 padded[row, : len(values)] = values
             batch[key] = torch.from_numpy(padded)

@@ -103,7 +103,7 @@ class DataFlags:
 
     def read_options(self) -> ReadOptions:
         by_task = f"{self.task_name}_tags" if self.task_name and self.dataset_name else None
-        columns = self.text_column_name, (self.label_column_name or [by_task])[0], self.pos_column_name
+        columns = self.text_column_name, next(iter(self.label_column_name or ()), by_task), self.pos_column_name
         more = listed_tags(self.tag_names), self.strict
         return ReadOptions(
             self.format, self.encoding, *columns, *more, nested=self.nested, empty_texts=self.empty_texts

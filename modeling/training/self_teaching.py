@@ -89,6 +89,6 @@ def better_than_first(
         return blocks, True
     model.load_state_dict(plain.state_dict())
     for encoder, kept in zip(model.encoders, plain.encoders, strict=True):
-        if not kept.spec.get("tuned") and encoder.spec.pop("tuned", None):
+        if not kept.spec.get("tuned") and encoder.spec.pop("tuned", False):
             encoder.freeze()
     return own, False

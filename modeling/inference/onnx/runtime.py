@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
@@ -85,9 +85,12 @@ class _ExportedEncoder(TransformerEncoder, kind="onnx"):
     def read(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.graph(input_ids=ids, attention_mask=mask)
 
-    def run(self, batches: Iterable[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
+    def run(self, batches: Sequence[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
+        """All are read before any is handed on, since torch's threads would take the cores from those that remain."""
+        if len(batches) < 2:
+            return super().run(batches)
         with ThreadPoolExecutor(self.graph.callers) as pool:
-            yield from pool.map(lambda batch: self.read(*batch), batches)
+            return iter(list(pool.map(lambda batch: self.read(*batch), batches)))
 
 
 class _ExportedHead(nn.Module):

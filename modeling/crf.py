@@ -51,6 +51,8 @@ class CRF(nn.Module):
     The lattice is numpy data, not buffers: `from_pretrained` leaves tensors that it does not load uninitialised.
     """
 
+    word_dropout = least_dropout = 0.0  # More noise, which one run may add. It is not saved.
+
     def __init__(self, config: TaggerConfig, width: int, layer: int = 0) -> None:
         super().__init__()
         self.config, self.layer = config, layer
@@ -69,9 +71,10 @@ class CRF(nn.Module):
         """Packed features [words, width] → packed scores [words, states]."""
         assert self.scaler is not None and self.head is not None
         features = self.scaler(features)
-        if self.training and self.config.feature_dropout:
+        if self.training and self.word_dropout:
+            features = features * (torch.rand_like(features[:, :1]) > self.word_dropout)
+        if self.training and (keep := 1.0 - max(self.config.feature_dropout, self.least_dropout)) < 1:
             # Dropout, by a uniform draw: on a CPU that is several times as fast as torch's Bernoulli one.
-            keep = 1.0 - self.config.feature_dropout
             features = features * torch.rand_like(features).lt_(keep).div_(keep)
         before, after = places(lengths)
         # Round the number of rows up: CPU libraries compile a kernel for each shape that they meet.

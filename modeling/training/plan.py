@@ -35,7 +35,7 @@ from .schedule import precision_of, training_arguments
 from .settings import Settings, with_default_recipe
 from .splits import FROM_FLAGS, GivenData, read_splits
 from .starting_model import build, head_config, training_passages
-from .teachers import Teacher, labels_under, taught_passages, words_to_swap
+from .teachers import Teacher, challenge, labels_under, taught_passages, words_to_swap
 from .tiers import layers_for, refuse_absent_layers
 from .time_budget import seconds_in
 from .workload import workload
@@ -179,6 +179,8 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     unlabelled_words = _words_in(sentences_of(splits.matched))
     if teachers:
         taught = taught_passages(teachers, model, tokenizer, splits, to_swap)
+        if settings.self_taught:
+            challenge(model, taught)
         unlabelled_words = _words_in(chain(*taught))
         repeats = round(_GOLD_SHARE * unlabelled_words / max(_words_in(gold), 1))
         passages = passages * min(max(repeats, 1), _MOST_REPEATS) + taught

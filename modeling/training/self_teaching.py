@@ -70,6 +70,7 @@ def student_run(settings: Settings, firsts: Sequence[Settings]) -> Settings:
         settings.run,
         replace(first.trainer, num_train_epochs=epochs, **where),
         settings.given,
+        self_taught=True,
     )
 
 

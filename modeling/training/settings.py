@@ -47,6 +47,7 @@ class Settings:
     run: RunFlags
     trainer: TrainerFlags
     given: Flags = field(repr=False)  # Only what the recipes and flags set.
+    self_taught: bool = False  # Its teachers have learnt from the same annotated data.
 
 
 def _typed(given: _Parsed) -> Settings:

@@ -17,7 +17,7 @@ from ..encoder_transformer import TransformerEncoder
 from ..inference.known_facts import Rules
 from ..inference.predictor import BLOCK_WORDS, Predictor, words_in
 from ..modeling_localcrf import LocalCRFPreTrainedModel
-from ..schemes import LabelSet, complete_labels
+from ..schemes import UNKNOWN, LabelSet, complete_labels
 from ..storage.feature_cache import WordFeatures, cache_folder
 from ..storage.finding_models import find_model
 from ..storage.fingerprints import of_values, of_weights
@@ -32,6 +32,7 @@ from .unlabelled_text import rules_for
 
 logger = logging.getLogger(__name__)
 
+_SURE, _WORD_DROPOUT, _DROPOUT = 0.8, 0.2, 0.5
 _VERSION = 1  # Raise it when a teacher's labels for the same text change.
 _ENOUGH_WORDS, _MOST_COPIES = 50_000, 5  # By default, swapping makes up so much text, from at most so many copies.
 
@@ -140,6 +141,18 @@ class _Lessons:
         for block in tqdm(list(runs(read, words_in, BLOCK_WORDS)), "Teacher's labels", unit="block", disable=None):
             self._label(block)
         return [passage for group in groups for passage in group], read
+
+
+def challenge(model: LocalCRFPreTrainedModel, taught: Sequence[Passage]) -> None:
+    """A student of teachers like itself would only copy them. So it learns just their sure labels, and under noise."""
+    model.crf.word_dropout, model.crf.least_dropout = _WORD_DROPOUT, _DROPOUT
+    for sentence in (one for passage in taught for one in passage):
+        assert sentence.soft is not None
+        shares = sentence.soft.pairs(len(sentence.words), len(model.label_set.labels)).sum(1).max(1)
+        sentence.labels = [
+            one if share > _SURE else UNKNOWN for one, share in zip(sentence.labels, shares, strict=True)
+        ]
+        sentence.soft = None
 
 
 def _sources(gold: Sequence[Document]) -> list[Document]:

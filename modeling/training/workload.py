@@ -70,7 +70,7 @@ def workload(
 ) -> Workload:
     """`end` is that of the time budget."""
     gold, dev, test = (sum(len(one.words) for one in sentences_of(split)) for split in splits[:3])
-    has_more = splits.matched or any(passage[0].soft for passage in passages)
+    has_more = splits.matched or splits.unlabelled or any(passage[0].soft for passage in passages)
     words = sum(len(words_of(passage)) for passage in passages) if has_more else gold
     tuned, deadline = not all(encoder.frozen for encoder in model.encoders), None
     args, steps = _schedule(flags, passages, tuned, words, bool(dev))

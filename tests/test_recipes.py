@@ -69,13 +69,16 @@ def test_a_tasks_recipe_reads_its_usual_format(cli, encoder, tmp_path, task):
     content = {
         "tasks/cora": "<author> Mara Voss. </author> <date> 1992. </date>\n",
         "tasks/fashion": '{"text": "my Nike", "spans": [{"start": 3, "end": 7, "label": "B"}], "answer": "accept"}\n',
+        "tasks/genia": '{"tokens": ["IL-2", "gene"], "entity_mentions": [{"start": 0, "end": 2, "entity_type": "DNA"}, '
+        '{"start": 0, "end": 1, "entity_type": "protein"}]}\n',
+        "tasks/germeval2014": "Bank\tB-ORG\tO\nOslo\tI-ORG\tB-LOC\n\n",
         "tasks/ud-ewt": "1\tMara\t_\tPROPN\tNNP" + "\t_" * 5 + "\n\n",
         "tasks/ontonotes": "#begin document (a); part 000\n"
         "a 0 0 Mara NNP * - - - - (PERSON* (ARG0*) -\na 0 1 Voss NNP * - - - - *) * -\n\n",
     }.get(task, "Mara\tNNP\nleft\tVBD\n\n" if "ptb" in task else "Mara NNP B-PER\nleft VBD O\n\n")
     for name in (name for key in ("train_file", "validation_file", "test_file") for name in settings.get(key, ())):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content * 10)
+        (tmp_path / name).write_bytes((gzip.compress if name.endswith(".gz") else bytes)(content.encode() * 10))
     flags = ["--data_dir", tmp_path, "--validation_split", 2, *QUICK, "--learning_rate", 1e-2, "--num_train_epochs", 8]
     cli(
         "train",

@@ -249,7 +249,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         line_breaks: Tensor | None = None,
         teacher_states: Tensor | None = None,
         teacher_moves: Tensor | None = None,
-        tier_labels: Tensor | None = None,
+        later_tiers: Tensor | None = None,
         **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
         """Tag a batch from the tokenizer, or one of cached `word_features` [words, width] and `word_counts` [batch].
@@ -257,7 +257,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         `labels` are aligned with words or with pieces. A word whose label is negative is unknown, and summed over
         with the log-weights `unknown_weights` [batch, words, labels]. The loss is a mean over labels other than -100.
         A sequence of unknown words may learn a teacher's expected states and moves; see `Posterior.taught_loss`.
-        `tier_labels` [batch, words, later tiers] are the other tiers' labels. The answer has only outermost spans.
+        `later_tiers` [batch, words, later tiers] are the other tiers' labels. The answer has only outermost spans.
         """
         chains, word_index = self._read(
             input_ids,
@@ -271,8 +271,8 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             line_breaks,
         )
         layers, loss, device = list(self._posteriors(chains).values()), None, chains[0].emissions.device
-        word_index, labels, unknown_weights, tier_labels = (
-            None if part is None else part.to(device) for part in (word_index, labels, unknown_weights, tier_labels)
+        word_index, labels, unknown_weights, later_tiers = (
+            None if part is None else part.to(device) for part in (word_index, labels, unknown_weights, later_tiers)
         )
         posterior = layers[0]
 
@@ -287,7 +287,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
 
         if labels is not None:
             count = (labels != IGNORE).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
-            loss = summed_loss(layers, word_labels(labels, chains[0].lengths, word_index), tier_labels, unknown_weights)
+            loss = summed_loss(layers, word_labels(labels, chains[0].lengths, word_index), later_tiers, unknown_weights)
             if teacher_states is not None and teacher_moves is not None:
                 loss = loss + posterior.tiers[0].taught_loss(teacher_states, teacher_moves).sum()
             loss = loss / count.to(loss.device).clamp(min=1)

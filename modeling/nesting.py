@@ -90,10 +90,10 @@ LayerPosterior = Posterior | NestedPosterior  # About one annotation layer.
 
 
 def summed_loss(
-    layers: Sequence[LayerPosterior], labels: Tensor, tier_labels: Tensor | None, unknown_weights: Tensor | None
+    layers: Sequence[LayerPosterior], labels: Tensor, later_tiers: Tensor | None, unknown_weights: Tensor | None
 ) -> Tensor:
     """Over a batch and the tiers that have labels. The tiers' `unknown_weights` lie side by side."""
-    each = [labels, *(() if tier_labels is None else tier_labels[:, : labels.shape[1]].unbind(-1))]
+    each = [labels, *(() if later_tiers is None else later_tiers[:, : labels.shape[1]].unbind(-1))]
     losses, done = [], 0
     for tier, own in zip((tier for layer in layers for tier in layer.tiers), each, strict=False):
         losses.append(tier.loss(own, None if unknown_weights is None else unknown_weights[..., done:]).sum())

@@ -156,18 +156,18 @@ class LocalCRFTokenizer(TokenizersBackend):
         for origin in ("is_local", "local_files_only", "extra_file", "tokenizer_file"):
             self.init_kwargs.pop(origin, None)
         # A revised rule is saved under its first name, so that release 0.1.0 opens the model, with its older rule.
-        first = self.word_rule.removesuffix("-2")
-        self.init_kwargs |= {
-            "word_rule": first,
-            "word_rule_revised": first != self.word_rule,
-            "language": self.language,
-        }
+        rule, first = self.word_rule, self.word_rule.removesuffix("-2")
+        self.init_kwargs |= {"word_rule": first, "word_rule_revised": first != rule, "language": self.language}
         ship_code(__name__, save_directory)
         extra = Path(save_directory, _EXTRA_FILE)
         extra.unlink(missing_ok=True)
         if self.extra_backends:
             extra.write_text(f"[{','.join(backend.to_str() for backend in self.extra_backends)}]", encoding="utf-8")
-        return super().save_pretrained(save_directory, *args, **kwargs)
+        self.word_rule = first  # The base class saves the attribute.
+        try:
+            return super().save_pretrained(save_directory, *args, **kwargs)
+        finally:
+            self.word_rule = rule
 
     def cut(self, text: str) -> list[tuple[int, int]]:
         """The character offsets of the words of `text`."""

@@ -1,6 +1,7 @@
 """Learning from teachers, from the run's own first model, and from names and patterns."""
 
 import itertools
+import shutil
 import signal
 import subprocess
 import sys
@@ -24,7 +25,7 @@ from helpers import (
     weights_of,
 )
 from torch.testing import assert_close
-from transformers import AutoModelForTokenClassification, AutoTokenizer
+from transformers import AutoModelForTokenClassification, AutoTokenizer, BertTokenizer
 
 from localcrf import Document, Tagger
 from localcrf.data.documents import Sentence
@@ -134,8 +135,12 @@ def test_a_student_learns_from_a_teacher_with_no_annotation_at_all(learn, traine
     assert "a model labelled, and from no annotated data" in card and str(trained.parent) not in card
 
 
-def test_a_student_may_have_another_vocabulary_and_several_teachers(learn, trained, exported):
-    flags = ["--model_name_or_path", "skipgram:32", "--lstm_width", 32, *LEARNS, "--swapped_words", 1000]
+def test_a_student_may_have_another_vocabulary_and_several_teachers(learn, trained, exported, encoder, tmp_path):
+    other = shutil.copytree(encoder, tmp_path / "other")
+    pieces = sorted(AutoTokenizer.from_pretrained(encoder).get_vocab(), reverse=True)
+    pieces = ["[PAD]", *(piece for piece in pieces if piece not in ("[PAD]", "the", "Oslo"))]
+    BertTokenizer({piece: index for index, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(other)
+    flags = ["--model_name_or_path", other, *LEARNS, "--swapped_words", 1000]
     assert f1_of(learn("--teacher", trained, exported, *flags)) > 0.85
 
 

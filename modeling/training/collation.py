@@ -11,7 +11,7 @@ from transformers import TokenizersBackend
 
 from ..alignment import IGNORE
 
-_PADDED_HERE: dict[str, tuple[int, type]] = dict.fromkeys(("labels", "tier_labels"), (IGNORE, np.int64))
+_PADDED_HERE: dict[str, tuple[int, type]] = dict.fromkeys(("labels", "later_tiers"), (IGNORE, np.int64))
 _PADDED_HERE |= dict.fromkeys(("unknown_weights", "teacher_states", "teacher_moves"), (0, np.float32))
 
 

@@ -32,7 +32,7 @@ class ScoredSplit:
         for layers in (beliefs.layers for beliefs in blocks):
             for batches in zip(*(layer.batches for layer in layers), strict=True):
                 wanted = padded_targets([tier_targets(passage, model, marked_share) for passage in batches[0].passages])
-                rest = wanted.get("tier_labels"), wanted.get("unknown_weights")
+                rest = wanted.get("later_tiers"), wanted.get("unknown_weights")
                 loss += float(summed_loss([batch.posterior for batch in batches], wanted["labels"], *rest))
             for layer in layers:
                 predicted[layer.layer] += [row.sentence for row in layer.rows()]

@@ -21,13 +21,13 @@ from ..schemes import UNKNOWN, LabelSet, complete_labels
 from ..storage.feature_cache import WordFeatures, cache_folder
 from ..storage.finding_models import find_model
 from ..storage.fingerprints import of_values, of_weights
-from ..storage.teacher_cache import cached_labels
 from ..tokenization_localcrf import LocalCRFTokenizer
 from .run_flags import DataFlags
 from .settings import Settings
 from .splits import Splits, labels_of
 from .starting_model import training_passages
 from .swapping import swapped
+from .teacher_cache import cached_labels
 from .unlabelled_text import rules_for
 
 logger = logging.getLogger(__name__)

@@ -79,7 +79,7 @@ def tier_targets(passage: Sequence[Sentence], model: LocalCRFPreTrainedModel, sh
         return {**each[0]}
     found: dict[str, object] = {
         "labels": each[0]["labels"],
-        "tier_labels": np.array([one["labels"] for one in each[1:]]).T,
+        "later_tiers": np.array([one["labels"] for one in each[1:]]).T,
     }
     if any("unknown_weights" in one for one in each):
         empty = (np.zeros((len(each[0]["labels"]), len(crf.lattice.labels)), np.float32) for crf in model.crfs)

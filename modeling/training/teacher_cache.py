@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from ..data.soft_labels import SoftLabels
-from .safe_writing import replacing
+from ..storage.safe_writing import replacing
 
 logger = logging.getLogger(__name__)
 

@@ -68,13 +68,15 @@ def queries():
             assert tagger.model.device.type == (device or "standin")
             kind, plain = tagger.model.label_set.types[0], tagger.model.label_set.plain
             facts = {"force": [(0, 9, kind)], "forbid": [(29, 33, kind)], "gazetteer": {"bakery": kind}}
+            layer, tiers = next(iter(tagger.model.annotation_layers.items()))
+            first = Tagger.from_model(tagger.model, tagger.tokenizer, layer=layer)
             answers.append(
                 [
                     tagger([TEXT, "", TEXT * 9], alternatives=True),
-                    tagger(TEXT, threshold=0.1, **facts),
-                    tagger.nbest(TEXT, 3, types=[kind]),
+                    first(TEXT, threshold=0.1, **facts),
+                    len(tiers) > 1 or first.nbest(TEXT, 3, types=[kind]),
                     tagger.uncertainty(TEXT),
-                    plain or tagger.evaluate(TEST),
+                    plain or first.evaluate(TEST),
                 ]
             )
         same(*answers)

@@ -1,6 +1,7 @@
 """Learning from teachers, from the run's own first model, and from names and patterns."""
 
 import itertools
+import re
 import shutil
 import signal
 import subprocess
@@ -35,8 +36,10 @@ from localcrf.posterior import Posterior
 from localcrf.schemes import Lattice
 from localcrf.training import self_teaching, teachers
 from localcrf.training.collation import padded_targets
+from localcrf.training.run_flags import DataFlags
 from localcrf.training.soft_targets import soft_targets
 from localcrf.training.swapping import swapped
+from localcrf.training.unlabelled_text import matched, rules_for
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 LENGTHS = [4, 1, 3, 2]
@@ -209,6 +212,14 @@ def test_a_run_that_teaches_itself_keeps_the_result_only_if_dev_is_better(learn,
     same = all(torch.equal(weights, weights_of(alone)[name]) for name, weights in weights_of(taught).items())
     assert same == (gain == 0) == (results_of(taught)["unlabelled_words"] == 0)
     assert not list(taught.glob(".teachers"))
+    steps = [re.findall(r"[\d,]+ steps", (one / "README.md").read_text()) for one in (taught, alone)]
+    assert steps[0] and (steps[0] == steps[1]) == same
+
+
+def test_a_pattern_beats_a_longer_name_as_it_does_in_tagging(file):
+    data = DataFlags(gazetteer=file("names.tsv", "Oslo 2024\tEVENT\n"), patterns=file("years.tsv", "\\d{4}\tYEAR\n"))
+    (document,) = matched([Document([Sentence.from_text("At Oslo 2024")])], rules_for(data, [], "spaces"), "spaces")
+    assert document.sentences[0].spans == [(2, 3, "YEAR")]
 
 
 def test_names_and_patterns_give_a_first_tagger(learn, file, cli):

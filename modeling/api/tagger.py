@@ -63,7 +63,6 @@ class Tagger:
     _saved: SavedModel | None = None
     _card: str | None = None  # Of a model whose folder is gone.
     _in_fork: Predictor | None = None
-    _layer: str | None = None
 
     def __init__(
         self,
@@ -77,7 +76,6 @@ class Tagger:
     ) -> None:
         self._saved, self._precision = find_model(model_name_or_path, **hub), precision
         self._predictor = Predictor.load(self._saved, device, precision, split_sentences).only(layer)
-        self._layer = layer
 
     @classmethod
     def from_model(
@@ -124,7 +122,8 @@ class Tagger:
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         """While its files are as they were, another process loads them again: no weights are sent or hashed."""
         if self._saved is not None and self._saved.is_unchanged():
-            return _reload, (self._saved, str(self.model.device), self._precision, self.split_sentences, self._layer)
+            choices = self._precision, self.split_sentences, self._predictor.chosen_layer
+            return _reload, (self._saved, str(self.model.device), *choices)
         if self.model.device.type == "cpu":
             return super().__reduce_ex__(protocol)
         torch.save(vars(self), state := io.BytesIO())  # The other process may be unable to use this device.
@@ -138,7 +137,7 @@ class Tagger:
             raise ValueError("A forked process cannot use a model on a GPU; save it and load it, or drop num_proc.")
         if self._in_fork is None:
             loaded = Predictor.load(self._saved, self.model.device, self._precision, self.split_sentences)
-            self._in_fork = loaded.only(self._layer)
+            self._in_fork = loaded.only(self._predictor.chosen_layer)
         return self._in_fork
 
     def _read(self, texts: One | Several, facts: Facts) -> Iterator[Beliefs]:

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from ..data.documents import Corpus
@@ -18,14 +18,14 @@ from .options import Parser, load_predictor, read_annotated, read_options
 
 def _evaluated(args: argparse.Namespace) -> tuple[Corpus, list[Evaluation]]:
     """If either model finds nested spans, both are scored on all of them."""
-    corpus, names = read_annotated(args.file, args, warn=False), (args.a, args.b)
+    read, options = cache(partial(read_annotated, args.file, args, False)), read_options(args)
+    corpus, names = read(options), (args.a, args.b)
     models = {
         name: load_predictor(argparse.Namespace(**vars(args), model=name)) for name in names if not Path(name).is_file()
     }
-    options = read_options(args)
     options = replace(options, nested=options.nested or any(one.nested for one in models.values()))
     for name, predictor in models.items():
-        models[name], corpus = read_for(predictor, partial(read_annotated, args.file, args, False), options)
+        models[name], corpus = read_for(predictor, read, options)
     warn_about(corpus, args.file)
     return corpus, [
         evaluate_model(models[name], corpus, args.file)

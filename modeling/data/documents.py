@@ -265,6 +265,10 @@ def sentences_of(documents: Iterable[Document]) -> list[Sentence]:
     return [sentence for document in documents for sentence in document.sentences]
 
 
+def count_words(sentences: Iterable[Sentence]) -> int:
+    return sum(len(sentence.words) for sentence in sentences)
+
+
 def word_repairs(documents: Iterable[Document]) -> Iterator[Repair]:
     """What was done to spans to make them fit the words."""
     return (repair for sentence in sentences_of(documents) if sentence.raw for repair in sentence.raw.repairs)

@@ -157,8 +157,8 @@ def label_weights(
     return weights
 
 
-def _by_rule(
-    sentence: Sentence, rules: Rules, force: Sequence[Fact], forbid: Sequence[Fact]
+def rule_matches(
+    sentence: Sentence, rules: Rules, force: Sequence[Fact] = (), forbid: Sequence[Fact] = ()
 ) -> list[tuple[Span, bool]]:
     """The matches in a sentence, each with whether a pattern made it. A pattern gives way to facts, a name to it."""
     found = []
@@ -187,7 +187,7 @@ def known_about(question: Question, rules: Rules, label_set: LabelSet, nested: b
         own = _facts(forced, sentence, label_set.types, True), _facts(forbidden, sentence, label_set.types, False)
         for facts, new in zip((force, forbid), own, strict=True):
             facts += (Fact(span.shifted(start), name) for span, name in new)
-        for span, by_pattern in _by_rule(sentence, rules, *own):
+        for span, by_pattern in rule_matches(sentence, rules, *own):
             shown = quote(" ".join(sentence.words[span.start : span.end]))
             span, name = span.shifted(start), f"the {'pattern' if by_pattern else 'gazetteer'}'s {shown} ({span.type})"
             if span.type in label_set.types:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..data.documents import Document, cut_by
+from ..data.documents import Document, count_words, cut_by
 from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
 from ..data.problems import quote
 from ..data.sentence_ends import sentence_starts
@@ -41,7 +41,7 @@ class _Cut(NamedTuple):
 
 
 def words_in(document: Document) -> int:
-    return sum(len(sentence.words) for sentence in document.sentences)
+    return count_words(document.sentences)
 
 
 class Predictor:
@@ -78,6 +78,7 @@ class Predictor:
             has = f"it has {', '.join(map(str, known))}" if len(known) > 1 else "it has only one, so name none"
             raise ValueError(f"The model has no layer {quote(layer)}; {has}.")
         self.layers = {name: crfs[0].lattice for name, crfs in known.items() if layer in (None, name)}
+        self.chosen_layer = layer
         self.layer, self.label_set = next(iter(self.layers.items()))
         self.tiers = len(known[self.layer])
         self.nested = self.tiers > 1
@@ -136,7 +137,7 @@ class Predictor:
             passages, start = [], 0
             for passage in passages_of([document], config.context, config.passage_words):
                 passages += self._split(passage, start, known)
-                start += sum(len(sentence.words) for sentence in passage)
+                start += count_words(passage)
             yield _Cut(document, passages, known, self._breaks(document))
 
     def _breaks(self, document: Document) -> list[int]:

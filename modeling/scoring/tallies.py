@@ -30,12 +30,16 @@ def names_in(sentences: Iterable[Sentence]) -> set[str]:
     return {_name(sentence, span) for sentence in sentences for span in sentence.spans}
 
 
+def _inner(spans: Collection[Span]) -> Collection[Span]:
+    return set(outermost(spans, max((span.end for span in spans), default=0))[1])
+
+
 def outcomes(documents: Sequence[Document], predicted: Sequence[Sentence]) -> Iterator[Outcome]:
     for unit, truth, guess in zip(units_of(documents), sentences_of(documents), predicted, strict=True):
         comparison = compare(truth, guess)
         truths, guesses = set(comparison.truths), set(comparison.guesses)
         sides = comparison.truths, comparison.guesses
-        inner = [set(outermost(side, max((span.end for span in side), default=0))[1]) for side in sides]
+        inner = list(map(_inner, sides)) if truth.nested or guess.nested else [(), ()]
         for span in truths | guesses:
             name = _name(truth, comparison.in_words(span))
             yield Outcome(unit, span.type, name, span in truths, span in guesses, *(span not in own for own in inner))

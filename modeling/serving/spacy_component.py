@@ -20,7 +20,7 @@ class Component:
         from ..api.tagger import Tagger
 
         self.tagger, self.threshold = Tagger(model, revision=revision, layer=layer), threshold
-        self.layer = layer
+        self.layer = layer or next(iter(self.tagger.model.annotation_layers))
         if not Span.has_extension("score"):
             Span.set_extension("score", default=None)
 
@@ -37,9 +37,6 @@ class Component:
                 ]
                 for span, entity in zip(spans, entities, strict=True):
                     span._.score = entity["score"]
-                first = next(iter(self.tagger.model.annotation_layers))
-                own = [
-                    span for span, one in zip(spans, entities, strict=True) if one.get("layer") == (self.layer or first)
-                ]
+                own = [span for span, one in zip(spans, entities, strict=True) if one.get("layer") == self.layer]
                 doc.ents, doc.spans["localcrf"] = filter_spans(own), spans
                 yield doc

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -12,14 +12,13 @@ import numpy as np
 from transformers import set_seed
 from transformers.training_args import TrainingArguments
 
-from ..data.documents import Document, Sentence, cut_by, sentences_of, word_repairs
+from ..data.documents import Document, Sentence, count_words, cut_by, sentences_of, word_repairs
 from ..data.passages import Passage, words_of
 from ..data.reading import warn_of_repairs
 from ..data.sentence_ends import sentence_starts
 from ..encoder_transformer import TransformerEncoder
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
-from ..schemes import plain_tags
 from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..scoring.tallies import names_in
@@ -35,15 +34,13 @@ from .schedule import precision_of, training_arguments
 from .settings import Settings, with_default_recipe
 from .splits import FROM_FLAGS, GivenData, read_splits
 from .starting_model import build, head_config, training_passages
-from .teachers import Teacher, challenge, labels_under, taught_passages, words_to_swap
-from .tiers import layers_for, refuse_absent_layers
+from .teachers import Teacher, gold_repeats, labels_under, taught_passages, words_to_swap
+from .tiers import layers_for, refuse_absent_layers, suits_latent
 from .time_budget import seconds_in
 from .workload import workload
 
 logger = logging.getLogger(__name__)
 
-_GOLD_SHARE = 0.25  # Beside a teacher's labels, annotated text is repeated until it is about this much of theirs.
-_MOST_REPEATS = 8
 _SENTENCE_WORDS = 64
 
 
@@ -97,9 +94,8 @@ def _line_break_cost(sentences: Sequence[Sentence]) -> float | None:
 def _without_auto(flags: ModelFlags, train: Sequence[Document], labels: Sequence[str]) -> ModelFlags:
     if flags.context == "auto":
         flags = replace(flags, context="document" if _has_documents(train) else "sentence")
-    if flags.scheme == "auto":  # A latent lattice has six states a type, and the chain's cost is their square.
-        suits = not plain_tags(labels) and flags.head != "softmax" and len(labels) <= 41
-        flags = replace(flags, scheme="latent-word" if suits else None)
+    if flags.scheme == "auto":
+        flags = replace(flags, scheme="latent-word" if suits_latent(labels) and flags.head != "softmax" else None)
     return flags
 
 
@@ -123,8 +119,22 @@ def _choose_what_trains(model: LocalCRFPreTrainedModel, settings: Settings) -> N
             encoder.spec["tuned"] = True  # `audit --folds` must know.
 
 
-def _words_in(sentences: Iterable[Sentence]) -> int:
-    return sum(len(one.words) for one in sentences)
+def _cached_features(
+    model: LocalCRFPreTrainedModel,
+    tokenizer: LocalCRFTokenizer,
+    passages: Sequence[Passage],
+    dev: Sequence[Document],
+    flags: ModelFlags,
+    args: TrainingArguments,
+) -> WordFeatures | None:
+    """None if an encoder is tuned."""
+    if not all(encoder.frozen for encoder in model.encoders):
+        return None
+    if args.train_sampling_strategy == "group_by_length":  # Cached features are packed, with no padding.
+        args.train_sampling_strategy = "random"
+    read_often = list(map(words_of, [*passages, *Predictor(model, tokenizer).passages(dev)]))
+    where = flags.feature_cache_dir, args.device, precision_of(args), flags.overwrite_cache
+    return WordFeatures(model, tokenizer, read_often, *where)
 
 
 def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = True) -> Plan:
@@ -134,7 +144,7 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     gold, dev, marked = sentences_of(splits.train), sentences_of(splits.dev), [*splits.train, *splits.matched]
     text = marked or list(splits.unlabelled)  # What the model is fitted to.
     sentences = sentences_of(text)
-    words = _words_in(sentences_of([*marked, *splits.unlabelled]))
+    words = count_words(sentences_of([*marked, *splits.unlabelled]))
     to_swap = words_to_swap(settings.data, words)
     language = language_of(settings.run.language, sentences)
     settings = with_default_recipe(settings, words + to_swap, language)
@@ -176,14 +186,11 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     # Nobody has chosen the matched texts as units, so they are cut as they will be in use.
     rest = [Document(list(chain(*Predictor(model, tokenizer).passages([one])))) for one in rest]
     passages = training_passages(annotated + rest, config, tokenizer.word_rule, model.needs_pos)
-    unlabelled_words = _words_in(sentences_of(splits.matched))
+    unlabelled_words = count_words(sentences_of(splits.matched))
     if teachers:
-        taught = taught_passages(teachers, model, tokenizer, splits, to_swap)
-        if settings.self_taught:
-            challenge(model, taught)
-        unlabelled_words = _words_in(chain(*taught))
-        repeats = round(_GOLD_SHARE * unlabelled_words / max(_words_in(gold), 1))
-        passages = passages * min(max(repeats, 1), _MOST_REPEATS) + taught
+        taught = taught_passages(teachers, model, tokenizer, splits, to_swap, settings.self_taught)
+        unlabelled_words = count_words(chain(*taught))
+        passages = passages * gold_repeats(count_words(gold), unlabelled_words) + taught
         teachers.clear()  # Frees their memory.
     tuned = [encoder for encoder in model.encoders if not encoder.frozen]
     try_frozen, curve = flags.try_frozen and bool(tuned and dev) and dev_is_whole, settings.run.learning_curve
@@ -195,15 +202,9 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     load = workload(model, tokenizer, passages, splits, trainer, try_frozen, curve, end)
     args, passages = load.args, load.passages
 
-    cached, features = all(encoder.frozen for encoder in model.encoders), None
-    if cached:
-        if args.train_sampling_strategy == "group_by_length":  # Cached features are packed, with no padding.
-            args.train_sampling_strategy = "random"
-        read_often = list(map(words_of, [*passages, *Predictor(model, tokenizer).passages(splits.dev)]))
-        where = flags.feature_cache_dir, args.device, precision_of(args), flags.overwrite_cache
-        features = WordFeatures(model, tokenizer, read_often, *where)
+    features = _cached_features(model, tokenizer, passages, splits.dev, flags, args)
     train = Examples(model, tokenizer, passages, features, share)
-    if cached and is_new:
+    if features and is_new:
         fit_scaler(model, train)
     return Plan(
         settings,
@@ -215,7 +216,7 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
         splits.dev,
         splits.test,
         len(gold),
-        _words_in(gold),
+        count_words(gold),
         unlabelled_words,
         fingerprints,
         dev_is_whole,

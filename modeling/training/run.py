@@ -15,7 +15,7 @@ from ..data.writing import write
 from ..hub.card import write_card
 from ..hub.publishing import check_access, push
 from ..hub.refusals import explained
-from ..hub.run_record import RunRecord, SplitScores, TrainingData
+from ..hub.run_record import Effort, RunRecord, SplitScores, TrainingData
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.metrics import Ratios, headline
 from ..scoring.prediction_files import label_line
@@ -45,6 +45,7 @@ class Finished(NamedTuple):
     tokenizer: LocalCRFTokenizer
     results: dict[str, object] | None  # Those of all_results.json, on the main process only.
     settings: Settings  # With the default recipe's.
+    effort: Effort  # That went into the weights which were kept.
 
 
 def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
@@ -68,7 +69,8 @@ def _report(
     results |= {f"{prefix}_{k}": v for k, v in {**scores, "loss": split.loss, "samples": len(split.gold)}.items()}
     parts: dict[str, Ratios] = {}
     if len(split.predicted) > 1:
-        each = {str(layer): sure_scores(in_layer(documents, layer), own) for layer, own in split.predicted.items()}
+        (first, _), *later = split.predicted.items()
+        each = {str(first): scores} | {str(layer): sure_scores(in_layer(documents, layer), own) for layer, own in later}
         results[f"{prefix}_layers"] = each
         parts |= {f"the layer {layer}": own for layer, own in each.items()}
     if "outer" in scores:
@@ -85,17 +87,18 @@ def _report(
     return SplitScores(headline(scores), scores["per_type"], files or (), scores, parts)
 
 
-def _with_own_teachers(settings: Settings, given: GivenData) -> Settings:
-    """Trains them, and returns the settings of their student."""
+def _own_teachers(settings: Settings, given: GivenData) -> tuple[Settings, Effort]:
+    """Trains them. Returns the settings of their student, and the effort of the first."""
     with quietly():  # Refuses bad files before any training.
         read_splits(settings.data, 0, settings.model.download_options(), given)
     logger.info("Training on the annotated data alone first.")
-    firsts = [run(first_run(settings, 0), given, own_teacher=True).settings]
+    chosen, effort = run(first_run(settings, 0), given, own_teacher=True)[-2:]
+    firsts = [chosen]
     for number in range(1, HEADS if firsts[0].model.freeze_encoder else 1):
         logger.info("Training head %d of %d, for an ensemble.", number + 1, HEADS)
         with quietly():
             firsts.append(run(first_run(settings, number), given, own_teacher=True).settings)
-    return student_run(settings, firsts)
+    return student_run(settings, firsts), effort
 
 
 def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = False) -> Finished:
@@ -105,8 +108,8 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
     repository = flags.hub_model_id or folder.resolve().name
     if flags.push_to_hub:
         check_access(repository, flags.hub_token)
-    self_taught = teaches_itself(settings)
-    ready = plan(_with_own_teachers(settings, given) if self_taught else settings, given, scores_test=not own_teacher)
+    planned, first_effort = _own_teachers(settings, given) if teaches_itself(settings) else (settings, None)
+    ready = plan(planned, given, scores_test=not own_teacher)
     if own_teacher and not (ready.dev and ready.dev_is_whole):
         raise ValueError("A run that teaches itself needs complete dev data, to tell whether that helps.")
     curve = learning_curve(ready) if settings.run.learning_curve else None
@@ -123,11 +126,12 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
     del results["total_flos"]
     blocks = list(trainer.predictor(cached=True).read(ready.dev))
     blocks = rival.better(blocks) if rival else blocks
-    unlabelled_words = ready.unlabelled_words
-    if self_taught:
+    unlabelled_words, effort = ready.unlabelled_words, trainer.effort()
+    if first_effort:
         first = first_run(settings, 0).trainer.output_dir
         blocks, gained = better_than_first(first, trainer.predictor(cached=True), ready.dev, blocks)
-        unlabelled_words *= gained
+        if not gained:
+            unlabelled_words, effort = 0, first_effort
     if blocks and ready.dev_is_whole:
         blocks = calibrate(ready.model, sentences_of(ready.dev), blocks, ready.settings.model.decoding)
     trainer.save_model(_internal_call=True)
@@ -137,7 +141,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
         if "save_total_limit" not in settings.given:
             remove_checkpoints(folder, keep=trainer.state.best_global_step or trainer.state.global_step)
     if not trainer.is_world_process_zero():
-        return Finished(ready.model, ready.tokenizer, None, ready.settings)
+        return Finished(ready.model, ready.tokenizer, None, ready.settings, effort)
 
     validation = test = None
     if ready.dev:
@@ -167,7 +171,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
     record = RunRecord(
         ready.settings.run.card_facts(),
         ready.settings.model.model_name_or_path or (),
-        trainer.effort(),
+        effort,
         TrainingData(
             ready.sentences, ready.words, data.train_file or (), data.dataset_name, in_memory, unlabelled_words
         ),
@@ -179,4 +183,4 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
     if args.push_to_hub:
         url = push(folder, trainer.hub_model_id, args.hub_private_repo, args.hub_revision, token=args.hub_token)
         logger.info("Pushed to %s", url)
-    return Finished(ready.model, ready.tokenizer, results, ready.settings)
+    return Finished(ready.model, ready.tokenizer, results, ready.settings, effort)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-from ..data.documents import Document, Sentence, sentences_of
+from ..data.documents import Document, Sentence, count_words, sentences_of
 from ..inference.beliefs import Beliefs
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..nesting import summed_loss
@@ -53,7 +53,7 @@ class ScoredSplit:
 
     @property
     def loss(self) -> float:
-        return self.summed_loss / max(sum(len(sentence.words) for sentence in self.first), 1)
+        return self.summed_loss / max(count_words(self.first), 1)
 
     def headline(self) -> dict[str, float]:
         """The mean over the layers that the data has."""

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load, save
+from safetensors.numpy import load_file, save
 
 from ..data.soft_labels import SoftLabels
+from ..storage.fingerprints import checksum
 from ..storage.safe_writing import replacing
 
 logger = logging.getLogger(__name__)
@@ -17,10 +18,9 @@ logger = logging.getLogger(__name__)
 def cached_labels(folder: Path, key: str, compute: Callable[[], SoftLabels], overwrite: bool) -> SoftLabels:
     """A file's name ends in its checksum."""
     for path in folder.glob(f"{key}-*.safetensors"):
-        content = path.read_bytes()
-        whole = path.stem.endswith(f"{zlib.crc32(content):08x}")
+        whole = path.stem.endswith(checksum(path))
         if whole and not overwrite:
-            return SoftLabels(**load(content))
+            return SoftLabels(**load_file(path))
         if not whole:
             logger.warning("The teacher's labels in %s are damaged, and will be computed again.", path)
         path.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 from ..configuration_localcrf import settings_of
 from ..data.documents import Document, sentences_of
-from ..data.passages import Passage, runs, sections, words_of
+from ..data.passages import Passage, runs, sections
 from ..data.problems import quote
 from ..data.sentence_ends import shortened
 from ..data.soft_labels import SoftLabels
@@ -18,10 +18,11 @@ from ..inference.known_facts import Rules
 from ..inference.predictor import BLOCK_WORDS, Predictor, words_in
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..schemes import UNKNOWN, LabelSet, complete_labels
-from ..storage.feature_cache import WordFeatures, cache_folder
+from ..storage.feature_cache import cache_folder
 from ..storage.finding_models import find_model
 from ..storage.fingerprints import of_values, of_weights
 from ..tokenization_localcrf import LocalCRFTokenizer
+from .cross_validation import with_features
 from .run_flags import DataFlags
 from .settings import Settings
 from .splits import Splits, labels_of
@@ -33,6 +34,8 @@ from .unlabelled_text import rules_for
 logger = logging.getLogger(__name__)
 
 _SURE, _WORD_DROPOUT, _DROPOUT = 0.8, 0.2, 0.5
+_GOLD_SHARE = 0.25  # Beside a teacher's labels, annotated text is repeated until it is about this much of theirs.
+_MOST_REPEATS = 8
 _VERSION = 1  # Raise it when a teacher's labels for the same text change.
 _ENOUGH_WORDS, _MOST_COPIES = 50_000, 5  # By default, swapping makes up so much text, from at most so many copies.
 
@@ -55,13 +58,11 @@ class Teacher:
         return np.array([student.ids.get(one, folded.get(one.casefold(), other)) for one in self.label_set.labels])
 
     def _compute(self, block: Sequence[Document], rules: Rules, keep_features: bool) -> SoftLabels:
-        model, tokenizer, features = self.predictor.model, self.predictor.tokenizer, None
-        pretrained = (type(one) is TransformerEncoder and not one.spec.get("tuned") for one in model.encoders)
-        if keep_features and all(pretrained):
-            passages = list(map(words_of, self.predictor.passages(block)))
-            features = WordFeatures(model, tokenizer, passages, self.settings.model.feature_cache_dir)
+        predictor, encoders = self.predictor, self.predictor.model.encoders
+        if keep_features and all(type(one) is TransformerEncoder and not one.spec.get("tuned") for one in encoders):
+            predictor = with_features(predictor, block, self.settings.model.feature_cache_dir)
         found, done = [], 0
-        for beliefs in Predictor(model, tokenizer, features=features).read(block, rules):
+        for beliefs in predictor.read(block, rules):
             found.append(beliefs.soft_labels())
             found[-1].places[:, 0] += done
             done += beliefs.starts[-1]
@@ -143,7 +144,7 @@ class _Lessons:
         return [passage for group in groups for passage in group], read
 
 
-def challenge(model: LocalCRFPreTrainedModel, taught: Sequence[Passage]) -> None:
+def _challenge(model: LocalCRFPreTrainedModel, taught: Sequence[Passage]) -> None:
     """A student of teachers like itself would only copy them. So it learns just their sure labels, and under noise."""
     model.crf.word_dropout, model.crf.least_dropout = _WORD_DROPOUT, _DROPOUT
     for sentence in (one for passage in taught for one in passage):
@@ -173,6 +174,7 @@ def taught_passages(
     tokenizer: LocalCRFTokenizer,
     splits: Splits,
     swapped_words: int,
+    self_taught: bool,
 ) -> list[Passage]:
     """The unlabelled text, and more that is made from it and from the training data."""
     lessons = _Lessons(teachers, model, tokenizer)
@@ -181,4 +183,11 @@ def taught_passages(
         passages += lessons.taught(list(swapped(_sources([*splits.train, *read]), swapped_words)), "swapped")[0]
     if not passages:
         raise ValueError("The teacher has no text to label; give --unlabeled_file, or for spans --swapped_words.")
+    if self_taught:
+        _challenge(model, passages)
     return passages
+
+
+def gold_repeats(gold_words: int, taught_words: int) -> int:
+    """How often an epoch has the annotated text."""
+    return min(max(round(_GOLD_SHARE * taught_words / max(gold_words, 1)), 1), _MOST_REPEATS)

@@ -20,6 +20,11 @@ logger = logging.getLogger(__name__)
 MOST_TIERS = 6  # In a layer.
 
 
+def suits_latent(labels: Sequence[str]) -> bool:
+    """A latent lattice has six states a type, and the chain's cost is their square."""
+    return not plain_tags(labels) and len(labels) <= 41
+
+
 def in_tiers(sentence: Sentence, count: int) -> list[Sentence]:
     """By depth from the outside. A span that crosses another goes to a later tier. Unknown words stay unknown."""
     if count == 1:
@@ -62,9 +67,8 @@ def layers_for(documents: Sequence[Document], names: Sequence[str], scheme: str 
         layers.append({"name": name, "tiers": _depth(own)})
         if layers[1:]:
             labels = labels_of(own)
-            fitting = (
-                "plain" if plain_tags(labels) else "bio" if scheme in (None, "plain") or len(labels) > 41 else scheme
-            )
+            shared = scheme not in (None, "plain") and suits_latent(labels)
+            fitting = "plain" if plain_tags(labels) else scheme if shared else "bio"
             layers[-1] |= {"labels": labels, "scheme": str(fitting), "decoding": "viterbi", "span_temperature": 1.0}
     return layers
 

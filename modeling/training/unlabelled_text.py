@@ -1,7 +1,7 @@
 """A run's raw text, and the partial annotation that a list of names or some patterns give it."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..data.documents import Coverage, Document, Sentence, cut_by, sentences_of
@@ -9,9 +9,9 @@ from ..data.formats.contract import ReadOptions
 from ..data.marks import Mark
 from ..data.reading import entries, stream_documents
 from ..inference.gazetteer import Gazetteer
-from ..inference.known_facts import Rules
+from ..inference.known_facts import Rules, rule_matches
 from ..inference.patterns import Patterns
-from ..schemes import UNKNOWN, Span, labels_from_spans, outermost
+from ..schemes import UNKNOWN, labels_from_spans, outermost
 from .run_flags import DataFlags
 
 logger = logging.getLogger(__name__)
@@ -23,9 +23,11 @@ def _key(sentence: Sentence) -> str:
 
 def read_unlabelled(data: DataFlags, annotated: Sequence[Document]) -> list[Document]:
     """Without the texts that are among the `annotated` ones."""
+    if not data.unlabeled_file:
+        return []
     options = ReadOptions(encoding=data.encoding, word_column=data.text_column_name, tagged=False, unit=data.unit)
     known, documents, repeated = set(map(_key, sentences_of(annotated))), [], 0
-    for name in data.unlabeled_file or ():
+    for name in data.unlabeled_file:
         for document in stream_documents(entries(data.locate(name), options)):
             texts = [one for one in document.sentences if one.words]
             new = [one.relabelled([UNKNOWN] * len(one.words), False) for one in texts if _key(one) not in known]
@@ -33,7 +35,7 @@ def read_unlabelled(data: DataFlags, annotated: Sequence[Document]) -> list[Docu
             repeated += len(texts) - len(new)
     if repeated:
         logger.info("Leaving out %s unlabelled text(s) that are in the training, dev or test data.", f"{repeated:,}")
-    if data.unlabeled_file and not documents:
+    if not documents:
         raise ValueError("--unlabeled_file has no text beyond that of the training, dev and test data.")
     return documents
 
@@ -48,17 +50,13 @@ def rules_for(data: DataFlags, types: Sequence[str], word_rule: str) -> Rules:
     return Rules(gazetteer=names, patterns=patterns)
 
 
-def _matches(sentence: Sentence, rules: Rules) -> Iterator[Span]:
-    yield from rules.patterns.matches(sentence) if rules.patterns else ()
-    yield from rules.gazetteer.matches(sentence.words) if rules.gazetteer else ()
-
-
 def matched(documents: Sequence[Document], rules: Rules, word_rule: str) -> list[Document]:
     """Each match is a span. Any other word may be part of a name that the rules missed, or of another type."""
     coverage = Coverage(frozenset(rules.own_types), incomplete=True)
 
     def marked(sentence: Sentence) -> Sentence:
-        spans, offsets = outermost(_matches(sentence, rules), len(sentence.words))[0], sentence.offsets
+        spans = outermost((span for span, _ in rule_matches(sentence, rules)), len(sentence.words))[0]
+        offsets = sentence.offsets
         if sentence.raw and sentence.raw.rule:  # It may yet be cut by another rule.
             marks = [Mark(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind in spans]
             return replace(Sentence.from_text(sentence.text, marks, word_rule), coverage=coverage)

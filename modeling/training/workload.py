@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from transformers.training_args import TrainingArguments
 
-from ..data.documents import sentences_of
-from ..data.passages import Passage, group, words_of
+from ..data.documents import count_words, sentences_of
+from ..data.passages import Passage, group
 from ..data.sentence_ends import shortened
 from ..encoder_transformer import TransformerEncoder
 from ..modeling_localcrf import LocalCRFPreTrainedModel
@@ -69,9 +69,8 @@ def workload(
     end: float | None,
 ) -> Workload:
     """`end` is that of the time budget."""
-    gold, dev, test = (sum(len(one.words) for one in sentences_of(split)) for split in splits[:3])
-    has_more = splits.matched or splits.unlabelled or any(passage[0].soft for passage in passages)
-    words = sum(len(words_of(passage)) for passage in passages) if has_more else gold
+    dev, test = (count_words(sentences_of(split)) for split in (splits.dev, splits.test))
+    words = sum(map(count_words, passages))
     tuned, deadline = not all(encoder.frozen for encoder in model.encoders), None
     args, steps = _schedule(flags, passages, tuned, words, bool(dev))
     pace = measure_pace(model, tokenizer, passages, args.device, precision_of(args), (dev, test))

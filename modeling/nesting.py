@@ -41,9 +41,12 @@ class NestedPosterior:
         return [{span: min(sum(shares), 1.0) for span, shares in own.items()} for own in self._by_tier(wanted)]
 
     def best(self) -> list[Scored]:
-        """The spans of all the tiers' best answers, or those more likely than not. Earlier tiers come first."""
+        """The spans of all the tiers' best answers, or those more likely than not. Earlier tiers come first.
+
+        As in one chain, the temperature changes their probabilities, but not which they are.
+        """
         if self.tiers[0].decoding == "spans":
-            return self.above(0.5)
+            return self.probabilities(list(map(list, self.calibrated(temperature=1.0).above(0.5))))
         each = [tier.best_spans() for tier in self.tiers]
         return self.probabilities([[span for own in row for span in own] for row in zip(*each, strict=True)])
 

@@ -60,6 +60,21 @@ def test_each_tiers_probabilities_and_their_sum_equal_enumeration(scheme):
             assert found and found == pytest.approx({span: sums[span] for span in found})
 
 
+@pytest.mark.parametrize("decoding", ["viterbi", "spans"])
+@pytest.mark.parametrize("scheme", ["bio", "latent-word"])
+@pytest.mark.parametrize("tiers", [1, 3])
+def test_a_temperature_changes_the_probabilities_but_not_the_answer(tiers, scheme, decoding):
+    """Otherwise the temperature that fits dev best is one that leaves only the surest spans."""
+    lattice = Lattice(scheme, ["O", "B-X", "I-X", "B-Y", "I-Y"])
+    chains = [random_chain(lattice, [9, 7, 4], seed, "numba", 2.5)[0] for seed in range(tiers)]
+    each = [Posterior(chain, lattice, decoding=decoding) for chain in chains]
+    plain = NestedPosterior(each) if each[1:] else each[0]
+    warm = plain.calibrated(temperature=4.0)
+    assert list(map(list, warm.best())) == list(map(list, plain.best()))
+    assert warm.best() == warm.probabilities(plain.best()) != plain.best()
+    assert torch.equal(warm.best_labels, plain.best_labels)
+
+
 def made_up(count, seed):
     """Rows of a word, its three levels of entities, and a plain tag."""
     chance = random.Random(seed)

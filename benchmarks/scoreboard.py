@@ -141,13 +141,19 @@ def stock(train: list[Document], dev: list[Document], test: list[Document], rate
     return best | {"spans": as_spans(predicted(trainer, sentences_of(test), labels))}
 
 
+def processor() -> str:
+    """A virtual machine gives one name to several generations, which their instructions and caches tell apart."""
+    cache = torch.cpu.get_capabilities().get("l1d_cache_size", 0) // 1024
+    return f"{hardware_of(torch.device('cpu'))}, {torch.backends.cpu.get_cpu_capability()}, {cache} KB of L1 cache"
+
+
 def run(name: str, side: str, setting: float, folder: Path) -> Result:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("localcrf").setLevel(logging.INFO)
     (train, dev, test), began = splits(ROWS[name], folder), time.perf_counter()
     found = ours(train, dev, test, setting) if side == "ours" else stock(train, dev, test, setting, ROWS[name].epochs)
-    usage, cpu = resource.getrusage(resource.RUSAGE_SELF), hardware_of(torch.device("cpu"))
-    cost = {"minutes": (time.perf_counter() - began) / 60, "gigabytes": usage.ru_maxrss / 1e6, "cpu": cpu}
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    cost = {"minutes": (time.perf_counter() - began) / 60, "gigabytes": usage.ru_maxrss / 1e6, "cpu": processor()}
     return {"row": name, "side": side, "setting": setting, **cost, **found}
 
 

@@ -110,7 +110,7 @@ def test_two_processes_and_accumulation_give_the_gradients_of_one(train, steady_
 
 
 _APART = """
-import os, sys, torch, localcrf
+import os, pathlib, sys, torch, localcrf
 from localcrf.cli import main
 encoder, data, root = sys.argv[1:]
 rank = os.environ["RANK"]
@@ -122,7 +122,10 @@ try:
     localcrf.train(data, **flags, resume_from_checkpoint=True)
 except ValueError as error:
     print(error)
-torch.distributed.destroy_process_group()
+flags["output_dir"] += "-command"
+assert not main(["train", "--train_file", data, *(f"--{name}={value}" for name, value in flags.items())])
+threads = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+assert not any("gloo" in name for name in threads), threads  # They could abort the process as it exits.
 """
 
 

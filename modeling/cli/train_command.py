@@ -1,5 +1,6 @@
 """`localcrf train`."""
 
+import gc
 import json
 from collections.abc import Sequence
 
@@ -21,4 +22,5 @@ def main(argv: Sequence[str]) -> None:
             )
         )
     if distributed.is_initialized():
+        gc.collect()  # The trainer holds the group, whose threads could otherwise abort the process as Python exits.
         distributed.destroy_process_group()

@@ -1,6 +1,7 @@
 """What a run decides for itself: its encoder, frozen or tuned, and how much of it fits the time."""
 
 import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from localcrf import Sentence, Tagger
 from localcrf.training import run_trainer, workload
 from localcrf.training.estimates import Pace
 from localcrf.training.languages import language_of, warn_of_english
+from localcrf.training.plan import plan
 from localcrf.training.settings import parse, with_default_recipe
 from localcrf.training.time_budget import Work, seconds_in, within
 
@@ -61,10 +63,27 @@ def test_a_batch_in_parts_gives_the_same_step(train, encoder, tmp_path, monkeypa
     flags = ["--model_name_or_path", tmp_path / "e", "--feature_dropout", 0, "--max_steps", 3, "--optim", "sgd"]
     whole, steps = weights_of(train(*flags, "--learning_rate", 0.1)), []
     step = run_trainer.LocalCRFTrainer.training_step
-    monkeypatch.setattr(run_trainer, "part_pieces", lambda model: 30)
-    monkeypatch.setattr(run_trainer.LocalCRFTrainer, "training_step", lambda *args: steps.append(1) or step(*args))
+    monkeypatch.setattr(run_trainer, "part_pieces", lambda model: 60)
+    monkeypatch.setattr(
+        run_trainer.LocalCRFTrainer,
+        "training_step",
+        lambda *args: steps.append(args[2]["attention_mask"].sum(1)) or step(*args),
+    )
     assert_close(weights_of(train(*flags, "--learning_rate", 0.1, name="parts")), whole)
-    assert len(steps) > 6
+    assert len(steps) > 6 and all(len(sizes) == 1 or len(sizes) * sizes.max() <= 60 for sizes in steps)
+    assert any(len(sizes) > 1 for sizes in steps)
+
+
+def test_the_best_epoch_is_loaded_without_a_copy_of_the_frozen_weights(encoder, tmp_path):
+    flags = {"model_name_or_path": encoder, "tuned_layers": 1, "head_width": 8, "num_train_epochs": 2}
+    flags |= {"metric_for_best_model": "loss", "greater_is_better": True}  # So the first epoch is the best.
+    ready = plan(parse([f"--{k}={v}" for k, v in (flags | {"train_file": TRAIN, "output_dir": tmp_path}).items()]))
+    embeddings = ready.model.encoders[0].model.get_input_embeddings().weight
+    embeddings.data = embeddings.data[:1].expand_as(embeddings)  # Torch refuses to write to such a tensor.
+    trainer = run_trainer.RunTrainer(ready)
+    trainer.train()
+    assert trainer.state.best_global_step < trainer.state.global_step
+    assert_close(ready.model.state_dict(), weights_of(Path(trainer.state.best_model_checkpoint)), rtol=0, atol=0)
 
 
 def test_a_shorter_budget_gives_up_epochs_then_tuning_then_data():

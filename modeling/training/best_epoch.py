@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from torch import Tensor, nn
 from transformers.trainer_callback import TrainerCallback, TrainerControl, TrainerState
 from transformers.training_args import TrainingArguments
 
@@ -52,6 +53,25 @@ class FindsBestCheckpoint(TrainerCallback):
             key = "eval_" + str(args.metric_for_best_model).removeprefix("eval_")
             state.best_metric = next((log[key] for log in state.log_history if key in log), None)
         state.best_model_checkpoint = str(best)
+
+
+class LeavesFrozenWeights(TrainerCallback):
+    """Loading the best checkpoint copies only the weights that train.
+
+    The others are the same in every checkpoint, and a copy of a multilingual encoder's embeddings costs a gigabyte.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+
+    def _keep_own(self, model: nn.Module, loaded: dict[str, Tensor], *unused: object) -> None:
+        loaded |= {name: own for name, own in model.named_parameters() if not own.requires_grad and name in loaded}
+
+    def on_train_begin(self, *unused: object, **more: object) -> None:
+        self.hook = self.model.register_load_state_dict_pre_hook(self._keep_own)
+
+    def on_train_end(self, *unused: object, **more: object) -> None:
+        self.hook.remove()
 
 
 class EarlyStopping(TrainerCallback):

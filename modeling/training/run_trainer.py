@@ -10,9 +10,10 @@ from transformers.trainer_callback import TrainerCallback, TrainerControl, Train
 from transformers.trainer_utils import EvalLoopOutput
 from transformers.training_args import TrainingArguments
 
-from ..data.passages import runs, sections
+from ..data.passages import sections
 from ..inference.predictor import Predictor
-from .best_epoch import EarlyStopping
+from ..word_encoder import length_batches
+from .best_epoch import EarlyStopping, LeavesFrozenWeights
 from .estimates import part_pieces
 from .plan import Plan
 from .progress import report_on_stderr
@@ -54,6 +55,7 @@ class RunTrainer(LocalCRFTrainer):
         self.per_sentence = flags.loss_per == "sentence"
         self.part_pieces = part_pieces(plan.model)
         report_on_stderr(self, bar=not plan.settings.trainer.disable_tqdm)
+        self.add_callback(LeavesFrozenWeights(plan.model))
         if flags.early_stopping_patience > 0 and plan.args.load_best_model_at_end:
             self.add_callback(EarlyStopping(flags.early_stopping_patience))
         if plan.deadline is not None:
@@ -78,8 +80,8 @@ class RunTrainer(LocalCRFTrainer):
         if "input_ids" not in inputs or self.args.device.type != "cpu" or self.args.world_size > 1:
             return super().training_step(model, inputs, num_items_in_batch)
         sizes, step = inputs["attention_mask"].sum(1).tolist(), super().training_step
-        order = sorted(range(len(sizes)), key=sizes.__getitem__)
-        parts = list(runs(order, sizes.__getitem__, self.part_pieces)) if sum(sizes) > self.part_pieces else []
+        padded = len(sizes) * max(sizes)
+        parts = length_batches(sizes, self.part_pieces) if padded > self.part_pieces else ()
         batches = [{name: rows[part] for name, rows in inputs.items()} for part in parts] or [inputs]
         return torch.stack([step(model, batch, num_items_in_batch) for batch in batches]).sum()
 

@@ -161,27 +161,30 @@ def stored() -> list[Result]:
     return list(map(json.loads, RESULTS.read_text("utf-8").splitlines())) if RESULTS.exists() else []
 
 
-def table(folder: Path) -> Iterator[str]:
+def against(peer: Result, own: list[Result], f1: float, test: list[Document]) -> tuple[str, str, str]:
     """The interval is the paired one of our first seed. Times are compared only where the CPU was the same."""
-    yield "| Row | Ours | Stock | Difference, and its interval | Our time, against stock | Memory | Calibration error |"
-    yield "|---|--:|--:|--:|--:|--:|--:|"
+    found = verdict(test, *(from_spans(one["spans"], sentences_of(test)) for one in (peer, own[0])))
+    theirs, (low, high) = 100 * found["a"]["f1"], found["interval"]
+    times = [one["minutes"] / peer["minutes"] for one in own if one["cpu"] == peer["cpu"]]
+    difference = f"{f1 - theirs:+.1f} ± {50 * (high - low):.1f}"
+    return f"{theirs:.1f}", difference, f"{mean(times):.2f}×" if times else "another CPU"
+
+
+def table(folder: Path) -> Iterator[str]:
+    ours_alone = "Minutes, and their estimate | Memory | Calibration error"
+    yield f"| Row | Ours | Stock | Difference, and its interval | Our time, against stock | {ours_alone} |"
+    yield "|---|--:|--:|--:|--:|--:|--:|--:|"
     for name, row in ROWS.items():
         own, peers = ([x for x in stored() if (x["row"], x["side"]) == (name, side)] for side in ("ours", "stock"))
-        if not own or len(peers) < len(RATES):
+        if not own:
             continue
-        test, peer = splits(row, folder)[2], max(peers, key=lambda one: one["dev_f1"])
-        found = [verdict(test, *(from_spans(x["spans"], sentences_of(test)) for x in (peer, one))) for one in own]
-        f1, theirs, (low, high) = (
-            [100 * one["b"]["f1"] for one in found],
-            100 * found[0]["a"]["f1"],
-            found[0]["interval"],
-        )
-        times = [one["minutes"] / peer["minutes"] for one in own if one["cpu"] == peer["cpu"]]
+        gold = sentences_of(test := splits(row, folder)[2])
+        f1 = mean(100 * score(gold, from_spans(one["spans"], gold))["f1"] for one in own)
+        peer = max(peers, key=lambda one: one["dev_f1"]) if len(peers) == len(RATES) else None
         cells = (
-            f"{mean(f1):.1f} ({len(f1)} of {row.seeds} seeds)",
-            f"{theirs:.1f}",
-            f"{mean(f1) - theirs:+.1f} ± {50 * (high - low):.1f}",
-            f"{mean(times):.2f}×" if times else "another CPU",
+            f"{f1:.1f} ({len(own)} of {row.seeds} seeds)",
+            *(against(peer, own, f1, test) if peer else ("not run", "", "")),
+            f"{own[0]['minutes']:.0f} ({own[0]['estimated_minutes']:.0f})",
             f"{max(one['gigabytes'] for one in own):.1f} GB",
             f"{mean(one['calibration_error'] for one in own):.3f}",
         )

@@ -125,3 +125,9 @@ def test_a_tagger_pickles_to_another_process_in_another_folder(from_file, traine
     script += f"print(json.dumps([tagger({TEXT!r}, threshold=0.05) for tagger in taggers]))"
     output = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(taggers), cwd=trained)
     assert json.loads(output) == [tagger(TEXT, threshold=0.05) for tagger in taggers]
+
+
+def test_a_repair_in_memory_is_told_without_a_line_number(quick, caplog):
+    documents = [Document.from_text("I met Mara Voss.", [(6, 15, "PER")])]
+    localcrf.train(documents, dev=documents, word_rule="spaces", **quick)
+    assert "the first at the train data: span inside a word" in caplog.text

@@ -22,11 +22,15 @@ STRAYS = {
 }
 
 
+def _place(source: str, line: int | None) -> str:
+    return (source or "a text in memory") + (f", line {line}" if line else "")
+
+
 class DataError(ValueError):
     """A fault in a user's file: where it is, what it is, and how to mend it."""
 
     def __init__(self, source: str, line: int | None, message: str) -> None:
-        super().__init__(f"{source}{f', line {line}' if line else ''}: {message}")
+        super().__init__(f"{_place(source, line)}: {message}")
 
 
 class MissingLayer(DataError):
@@ -40,7 +44,7 @@ class Repair(NamedTuple):
     detail: str
 
     def __str__(self) -> str:
-        return f"{self.source}, line {self.line}: {self.kind}: {self.explained}"
+        return f"{_place(self.source, self.line)}: {self.kind}: {self.explained}"
 
     @property
     def explained(self) -> str:

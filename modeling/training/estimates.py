@@ -1,6 +1,6 @@
 """How long a run will take on this machine, and how much memory."""
 
-import time
+import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -72,14 +72,13 @@ def measure_pace(
     precision: torch.dtype,
     scored_words: tuple[int, int],
 ) -> Pace:
-    """By reading a second's worth of the training text."""
+    """By reading a second's worth of the training text twice, since anything else on the machine can slow one try."""
     on_cpu, predictor = device.type == "cpu", Predictor(model.to(device), tokenizer, precision=precision)
     spread = (one for first in range(16) for passage in passages[first::16] for one in shortened(passage))
     sample = next(runs(spread, lambda one: len(one.words), 400 if on_cpu else 20_000))
     list(predictor.read([Document(sample[:1])]))  # The first call is slow.
-    began = time.perf_counter()
-    list(predictor.read([Document(sample)]))
-    reading = (time.perf_counter() - began) / sum(len(one.words) for one in sample)
+    seconds = min(timeit.repeat(lambda: list(predictor.read([Document(sample)])), number=1, repeat=2))
+    reading = seconds / sum(len(one.words) for one in sample)
     weights = max(_in_layers([model]), 1)
     shares = _in_layers(model.crfs) / weights, _in_layers([model], tuned_only=True) / weights
     return Pace(reading, *shares, _STEP_SECONDS + on_cpu * _SECONDS_A_WEIGHT * _training(model), *scored_words)

@@ -11,7 +11,7 @@ from ..data.documents import Corpus, Coverage, Document, Sentence, sentences_of
 from ..data.inputs import Data, read_data
 from ..data.layers import in_layer, joined_layers
 from ..data.passages import group
-from ..data.problems import quote
+from ..data.problems import DataError, quote
 from ..data.reading import warn_about
 from ..data.word_choice import fitting_rule
 from ..encoder_transformer import HubOptions
@@ -105,9 +105,7 @@ def _declare(corpus: Corpus, name: str, coverage: Coverage | None) -> Corpus:
     for sentence in sentences_of(corpus):
         sentence.coverage = coverage
         if coverage and coverage.types and (others := {span.type for span in sentence.spans} - coverage.types):
-            raise ValueError(
-                f"{name}, line {sentence.line_of(0)}: the type {quote(min(others))} is not in its --covers."
-            )
+            raise DataError(name, sentence.line_of(0), f"the type {quote(min(others))} is not in its --covers.")
     return corpus
 
 

@@ -12,7 +12,7 @@ from .posterior import DECODINGS
 from .schemes import SCHEMES, complete_labels, plain_tags
 from .word_encoder import EncoderSpec
 
-FORMAT_VERSION = 2  # The newest that can be read. A model of one tier is saved in format 1.
+FORMAT_VERSION = 3  # The newest that can be read. A model is saved in the oldest that can hold it.
 
 
 class AnnotationLayer(TypedDict):
@@ -24,6 +24,7 @@ class AnnotationLayer(TypedDict):
     scheme: NotRequired[str]
     decoding: NotRequired[str]
     span_temperature: NotRequired[float]
+    span_threshold: NotRequired[float]
 
 
 class TaggerConfig:
@@ -38,6 +39,7 @@ class TaggerConfig:
     split_above: int | None = None
     decoding: str = "viterbi"
     span_temperature: float = 1.0
+    span_threshold: float = 0.5
     line_break_cost: float = 4.6
     annotation_layers: list[AnnotationLayer] | None = None
     format_version: int = 1
@@ -70,6 +72,11 @@ def take_settings(config: TaggerConfig, kwargs: dict[str, object]) -> None:
         )
 
 
+def oldest_format(config: TaggerConfig) -> int:
+    layers = config.annotation_layers or ()
+    return 3 if "threshold" in (config.decoding, *(one.get("decoding") for one in layers)) else 2 if layers else 1
+
+
 def settle(config: TaggerConfig) -> None:
     """Check the settings and fill in what follows from the labels.
 
@@ -78,7 +85,7 @@ def settle(config: TaggerConfig) -> None:
     labels = complete_labels([config.id2label[index] for index in range(len(config.id2label))])
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: index for index, label in enumerate(labels)}
-    config.format_version = 2 if config.annotation_layers else 1
+    config.format_version = oldest_format(config)
     simplest = "plain" if plain_tags(labels) else "bio"
     config.scheme = config.scheme or simplest
     choices = {"head": HEADS, "scheme": SCHEMES, "context": ("sentence", "document"), "decoding": DECODINGS}
@@ -89,6 +96,8 @@ def settle(config: TaggerConfig) -> None:
         raise ValueError(f"The softmax head has no lattice: leave the scheme out, or use {simplest!r}.")
     if not 0 <= config.feature_dropout < 1:
         raise ValueError(f"feature_dropout must be at least 0 and below 1, but is {config.feature_dropout}.")
+    if not 0.001 <= config.span_threshold <= 1:
+        raise ValueError(f"span_threshold must be from 0.001 to 1, but is {config.span_threshold}.")
 
 
 def hub_options(options: dict[str, Any]) -> HubOptions:

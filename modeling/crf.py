@@ -113,6 +113,7 @@ class CRF(nn.Module):
             self.lattice,
             temperature=self._own.get("span_temperature", self.config.span_temperature),
             decoding=self._own.get("decoding", self.config.decoding),
+            threshold=self._own.get("span_threshold", self.config.span_threshold),
             word_by_word=self.transitions is None,
         )
 

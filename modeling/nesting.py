@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NoReturn
+from typing import NoReturn, Unpack
 
 import torch
 from torch import Tensor
 
-from .posterior import Posterior, Scored
+from .posterior import Calibration, Posterior, Scored
 from .schemes import Span, outermost
 from .span_probabilities import choose_spans
 
@@ -25,8 +25,8 @@ class NestedPosterior:
         """Every tier gets the same weights."""
         return NestedPosterior([tier.given(weights) for tier in self.tiers])
 
-    def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "NestedPosterior":
-        return NestedPosterior([tier.calibrated(temperature=temperature, decoding=decoding) for tier in self.tiers])
+    def calibrated(self, **changes: Unpack[Calibration]) -> "NestedPosterior":
+        return NestedPosterior([tier.calibrated(**changes) for tier in self.tiers])
 
     def _by_tier(self, wanted: Sequence[Sequence[Span]]) -> list[dict[Span, list[float]]]:
         each = [tier.probabilities(wanted) for tier in self.tiers]
@@ -41,10 +41,9 @@ class NestedPosterior:
         return [{span: min(sum(shares), 1.0) for span, shares in own.items()} for own in self._by_tier(wanted)]
 
     def best(self) -> list[Scored]:
-        """The spans of all the tiers' best answers, or those more likely than not. Earlier tiers come first.
-
-        As in one chain, the temperature changes their probabilities, but not which they are.
-        """
+        """The spans of all the tiers' best paths, or those that are likely enough in sum. Earlier tiers come first."""
+        if self.tiers[0].decoding == "threshold":
+            return self.above(self.tiers[0].threshold)
         if self.tiers[0].decoding == "spans":
             return self.probabilities(list(map(list, self.calibrated(temperature=1.0).above(0.5))))
         each = [tier.best_spans() for tier in self.tiers]

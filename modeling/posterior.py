@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import torch
@@ -15,7 +15,15 @@ from .schemes import LabelSet, Lattice, Span
 from .span_probabilities import Regions, choose_spans, label_marginals, pair_marginals, span_probabilities
 
 Scored = dict[Span, float]  # Spans, each with the probability that exactly it is an entity.
-DECODINGS = ("viterbi", "spans")
+DECODINGS = ("viterbi", "spans", "threshold")
+
+
+class Calibration(TypedDict, total=False):
+    """The settings of a `Posterior` that are fitted on dev data."""
+
+    temperature: float
+    decoding: str
+    threshold: float
 
 
 class Answer(NamedTuple):
@@ -35,8 +43,10 @@ class Posterior:
     """A distribution over the answers for each sequence of a batch. A probability sums all the paths of its answer.
 
     Args:
-        temperature: divides the scores in every probability. It changes neither the best answer nor the loss.
-        decoding: the best answer is that of the best path (`viterbi`), or the `spans` that are more likely than not.
+        temperature: divides the scores in every probability, though not in the loss.
+        decoding: the best answer is that of the best path (`viterbi`), the `spans` that are more likely than not, or
+            the spans whose probability reaches a `threshold`. Only the last depends on the temperature.
+        threshold: for that decoding.
         word_by_word: for the softmax head, which was trained to label each word alone.
     """
 
@@ -47,21 +57,18 @@ class Posterior:
         *,
         temperature: float = 1.0,
         decoding: str = "viterbi",
+        threshold: float = 0.5,
         word_by_word: bool = False,
     ) -> None:
         self._chain, self._lattice = chain, lattice
-        self._temperature, self.decoding, self._word_by_word = temperature, decoding, word_by_word
+        self._temperature, self._word_by_word = temperature, word_by_word
+        self.decoding, self.threshold = decoding, threshold
         self.label_set: LabelSet = lattice
         self.lengths: list[int] = chain.lengths.tolist()
 
-    def _like(self, chain: LinearChain, temperature: float | None = None, decoding: str | None = None) -> "Posterior":
-        return Posterior(
-            chain,
-            self._lattice,
-            temperature=temperature or self._temperature,
-            decoding=decoding or self.decoding,
-            word_by_word=self._word_by_word,
-        )
+    def _like(self, chain: LinearChain, **changes: Unpack[Calibration]) -> "Posterior":
+        own: Calibration = {"temperature": self._temperature, "decoding": self.decoding, "threshold": self.threshold}
+        return Posterior(chain, self._lattice, word_by_word=self._word_by_word, **own | changes)
 
     def _constant(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._chain.emissions.device)
@@ -83,9 +90,9 @@ class Posterior:
         """The belief under known facts, as `[batch, words, labels]` log-weights. -inf rules a label out."""
         return self._like(self._chain.restrict(weights[..., self._lattice.state_label]))
 
-    def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "Posterior":
+    def calibrated(self, **changes: Unpack[Calibration]) -> "Posterior":
         """The belief that the model would have with these settings."""
-        return self._like(self._chain, temperature, decoding)
+        return self._like(self._chain, **changes)
 
     @cached_property
     def best_labels(self) -> Tensor:
@@ -100,9 +107,9 @@ class Posterior:
             answer = label_marginals(chain, lattice).argmax(-1)
         else:
             answer = torch.zeros_like(paths)
-            for row, (found, length) in enumerate(
-                zip(span_probabilities(chain, lattice, 0.5), self.lengths, strict=True)
-            ):
+            by_threshold = self.decoding == "threshold"
+            likely = self.candidates(self.threshold) if by_threshold else span_probabilities(chain, lattice, 0.5)
+            for row, (found, length) in enumerate(zip(likely, self.lengths, strict=True)):
                 answer[row, :length] = answer.new_tensor(lattice.spell(choose_spans(found), length))
         return answer.masked_fill(paths < 0, -1)
 

@@ -10,3 +10,4 @@ train_sampling_strategy: group_by_length
 head_width: 128
 feature_dropout: 0.1
 context: auto
+decoding: auto

@@ -46,6 +46,21 @@ def test_span_probabilities(lattice, backend, seed, floor):
 
 
 @few
+@given(seed=seeds, threshold=st.sampled_from([0.15, 0.4]), temperature=st.sampled_from([0.6, 2.0]))
+def test_decoding_by_a_threshold(lattice, backend, seed, threshold, temperature):
+    if lattice.plain:
+        pytest.skip("every word has a tag")
+    chain = detached_chain(lattice, LENGTHS, seed, backend)
+    posterior = Posterior(chain, lattice, decoding="threshold", threshold=threshold, temperature=temperature).cpu()
+    for row, best in enumerate(posterior.best()):
+        totals, wanted = span_totals(enumerate_answers(chain.temper(temperature), lattice, row), lattice), {}
+        for span in sorted(totals, key=totals.get, reverse=True):
+            if totals[span] >= threshold and not any(one.start < span.end and span.start < one.end for one in wanted):
+                wanted[span] = totals[span]
+        assert best == pytest.approx(wanted, abs=1e-9)
+
+
+@few
 @given(seed=seeds, k=st.sampled_from([1, 3, 200]))
 def test_the_best_answers_and_their_probabilities(lattice, backend, seed, k):
     chain = detached_chain(lattice, LENGTHS, seed, backend)

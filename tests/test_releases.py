@@ -69,4 +69,4 @@ def test_a_flat_model_is_saved_in_terms_that_the_first_release_knows(trained, ta
 
 def test_a_checkpoint_of_a_newer_format_is_refused():
     with pytest.raises(ValueError, match="upgrade localcrf"):
-        localcrf.LocalCRFConfig(format_version=3)
+        localcrf.LocalCRFConfig(format_version=4)

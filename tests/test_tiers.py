@@ -176,6 +176,28 @@ def test_without_the_flag_a_run_says_what_it_leaves_out_and_saves_format_1(train
     assert found["a"]["support"] == found["b"]["support"] > 90 and found["b"]["f1"] == 1
 
 
+@pytest.mark.parametrize("kind", ["flat", "nested", "layered"])
+def test_a_run_saves_its_threshold_and_the_saved_model_scores_as_the_run_did(encoder, data, tmp_path, kind):
+    """The first of the layers has plain tags, which take no threshold."""
+    train, dev = (data / name for name in (["both.jsonl"] * 2 if kind == "layered" else ["train.conll", "dev.conll"]))
+    flags = {"flat": [], "nested": ["--nested"], "layered": ["--label_column_name", "pos", "ner"]}[kind]
+    folder = trained_on(
+        encoder, tmp_path, "--train_file", train, "--validation_file", dev, "--decoding", "auto", *flags
+    )
+    config = json.loads((folder / "config.json").read_text())
+    own = config["annotation_layers"][1] if kind == "layered" else config
+    assert (config["format_version"], own["decoding"], own["span_threshold"]) == (3, "threshold", 0.4)
+    assert (config["decoding"] == "viterbi") == (kind == "layered")
+    tagger = Tagger(folder, layer="ner" if kind == "layered" else None)
+    assert tagger(TEXT) == tagger(TEXT, threshold=0.4) != []
+    assert kind == "layered" or tagger.evaluate(dev)["f1"] == results_of(folder)["eval_f1"]
+
+
+def test_a_run_with_no_dev_data_has_no_threshold(train):
+    config = json.loads((train("--decoding", "auto", "--validation_split", 0) / "config.json").read_text())
+    assert (config["format_version"], config["decoding"]) == (1, "viterbi")
+
+
 def test_the_flag_on_data_that_does_not_nest_gives_a_flat_model(train):
     assert json.loads((train("--nested") / "config.json").read_text())["format_version"] == 1
 

@@ -13,7 +13,7 @@ from transformers import Trainer, TrainingArguments
 
 from localcrf import Document, LinearChain, LocalCRFTrainer, Sentence, Tagger
 from localcrf.inference.predictor import Predictor
-from localcrf.training.calibration import best_temperature
+from localcrf.training.calibration import best_temperature, best_threshold
 from localcrf.training.run_trainer import RunTrainer
 
 PRIVATE = {
@@ -66,14 +66,37 @@ def test_predictions_come_in_order_when_training_is_by_length(encoder, tmp_path)
 @pytest.mark.parametrize("temperature", [0.7, 2.5])
 def test_the_temperature_that_labels_were_drawn_at_is_found(encoder, temperature):
     model, tokenizer = untrained(encoder, head="linear", span_temperature=temperature)
-    words, chance, gold = {one.words[0] for one in sentences(EXAMPLES / "train.conll")}, random.Random(0), []
-    for word in sorted(words):
-        answers = Tagger.from_model(model, tokenizer).nbest([[word]], 3)[0]
-        for answer in chance.choices(answers, [one["probability"] for one in answers], k=50):
-            gold.append(Sentence([word], [f"B-{one['entity_group']}" for one in answer["entities"]] or ["O"]))
+    gold = drawn_from(Tagger.from_model(model, tokenizer), 50)
     model.config.span_temperature = 1.0
     blocks = list(Predictor(model, tokenizer).read([Document(gold)]))
     assert best_temperature(gold, blocks) == pytest.approx(temperature, rel=0.12)
+
+
+def drawn_from(tagger, copies):
+    """One-word sentences, labelled at random by the tagger's own probabilities."""
+    words, chance, gold = {one.words[0] for one in sentences(EXAMPLES / "train.conll")}, random.Random(0), []
+    for word in sorted(words):
+        answers = tagger.nbest([[word]], 20)[0]
+        for answer in chance.choices(answers, [one["probability"] for one in answers], k=copies):
+            gold.append(Sentence([word], [f"B-{one['entity_group']}" for one in answer["entities"]] or ["O"]))
+    return gold
+
+
+def test_the_threshold_is_half_of_the_dev_f1_and_raises_that_of_a_calibrated_model(encoder):
+    model, tokenizer = untrained(encoder, head="linear", span_temperature=3.0)
+    tagger = Tagger.from_model(model, tokenizer)
+    dev = [Document(drawn_from(tagger, 50))]
+    before, blocks = tagger.evaluate(dev)["f1"], list(Predictor(model, tokenizer).read(dev))
+    found = best_threshold(dev[0].sentences, blocks)
+    assert found == {"decoding": "threshold", "threshold": pytest.approx(before / 2, abs=0.005)}
+    model.config.decoding, model.config.span_threshold = found["decoding"], found["threshold"]
+    assert tagger.evaluate(dev)["f1"] > before
+
+
+def test_a_threshold_that_loses_right_spans_is_refused(encoder):
+    model, tokenizer = untrained(encoder, head="linear", span_temperature=6.0)
+    blocks = list(Predictor(model, tokenizer).read([Document(sentences(EXAMPLES / "test.conll"))]))
+    assert best_threshold([row.sentence for row in blocks[0].rows()], blocks) == {}
 
 
 def test_a_run_saves_the_temperature_that_suits_its_dev_data(trained):

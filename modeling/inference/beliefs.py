@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from torch import Tensor
@@ -16,7 +16,7 @@ from ..data.formats.contract import Entity, Row, as_entities
 from ..data.passages import Passage
 from ..data.soft_labels import SoftLabels
 from ..nesting import LayerPosterior
-from ..posterior import Answer, Region, Scored
+from ..posterior import Answer, Calibration, Region, Scored
 from ..schemes import UNKNOWN, LabelSet, Span, in_order, labels_from_spans
 from .devices import fork_safe
 from .gazetteer import known_type
@@ -92,11 +92,8 @@ class Beliefs:
         """Each by itself."""
         return [replace(self, others=()), *self.others] if self.others else [self]
 
-    def calibrated(self, *, temperature: float | None = None, decoding: str | None = None) -> "Beliefs":
-        batches = [
-            batch._replace(posterior=batch.posterior.calibrated(temperature=temperature, decoding=decoding))
-            for batch in self.batches
-        ]
+    def calibrated(self, **changes: Unpack[Calibration]) -> "Beliefs":
+        batches = [batch._replace(posterior=batch.posterior.calibrated(**changes)) for batch in self.batches]
         return replace(self, batches=batches)
 
     @fork_safe()

@@ -4,13 +4,16 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 from scipy.optimize import minimize_scalar
 
+from ..configuration_localcrf import TaggerConfig, oldest_format
+from ..crf import CRF
 from ..data.documents import Sentence
 from ..inference.beliefs import Beliefs
 from ..modeling_localcrf import LocalCRFPreTrainedModel
-from ..posterior import DECODINGS
+from ..posterior import Calibration
 from ..scoring.metrics import score
 from ..scoring.reliability import judge
 
@@ -18,13 +21,16 @@ logger = logging.getLogger(__name__)
 
 _RANGE = math.log(0.4), math.log(6.0)
 _PULL = 2.0  # Towards a temperature of 1, in nats for each (log T)². It matters only on a tiny dev set.
+_THRESHOLDS = 0.15, 0.4  # The F1 of a tiny dev set may be anything from 0 to 1.
+_CLEAR_LOSS = 0.01  # Of F1.
+
+
+def _f1(gold: Sequence[Sentence], blocks: Sequence[Beliefs], **changes: Unpack[Calibration]) -> float:
+    return score(gold, [row.sentence for one in blocks for row in one.calibrated(**changes).rows()])["f1"]
 
 
 def best_decoding(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> str:
-    f1 = {
-        name: score(gold, [row.sentence for one in blocks for row in one.calibrated(decoding=name).rows()])["f1"]
-        for name in DECODINGS
-    }
+    f1 = {name: _f1(gold, blocks, decoding=name) for name in ("viterbi", "spans")}
     logger.info("Dev F1 is %.4f by Viterbi and %.4f by span probability.", f1["viterbi"], f1["spans"])
     return max(f1, key=lambda name: f1[name])
 
@@ -39,21 +45,46 @@ def best_temperature(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> flo
     return round(math.exp(minimize_scalar(loss, bounds=_RANGE, method="bounded", options={"xatol": 0.01}).x), 2)
 
 
+def best_threshold(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> Calibration:
+    """Keeping a span raises the expected F1 if its probability is above half of that F1 (Lipton et al., 2014).
+
+    So the threshold needs no search, which a small dev set would mislead. Dev can only refuse it, for a clear loss.
+    """
+    before = _f1(gold, blocks)
+    threshold = round(min(max(before / 2, _THRESHOLDS[0]), _THRESHOLDS[1]), 2)
+    after = _f1(gold, blocks, decoding="threshold", threshold=threshold)
+    kept = after > max(before - _CLEAR_LOSS, 0)
+    shown = "Dev F1 is %.1f with a threshold of %g on the spans' probability and %.1f with none, so it is %s."
+    logger.info(shown, 100 * after, threshold, 100 * before, "kept" if kept else "not kept")
+    return {"decoding": "threshold", "threshold": threshold} if kept else {}
+
+
+def _fitted(crfs: Sequence[CRF], gold: Sequence[Sentence], blocks: Sequence[Beliefs], asked: str | None) -> Calibration:
+    given, lattice = None if asked == "auto" else asked, crfs[0].lattice
+    found: Calibration = {"decoding": given or "viterbi", "temperature": 1.0, "threshold": TaggerConfig.span_threshold}
+    if any(one.annotated for one in gold):
+        if given is None and (lattice.latent or crfs[1:]):
+            found["decoding"] = best_decoding(gold, blocks)
+        found["temperature"] = best_temperature(gold, [one.calibrated(**found) for one in blocks])
+        if asked == "auto" and not lattice.plain and crfs[0].transitions is not None:
+            found |= best_threshold(gold, [one.calibrated(**found) for one in blocks])
+    return found
+
+
 def calibrate(
     model: LocalCRFPreTrainedModel, gold: Sequence[Sentence], blocks: Sequence[Beliefs], decoding: str | None
 ) -> list[Beliefs]:
     """Set each layer's temperature, and its decoding unless that is given. Returns the beliefs under them."""
     config, layers = model.config, []
     for number, (name, crfs) in enumerate(model.annotation_layers.items()):
-        truth, own = [one.in_layer(name) for one in gold], [beliefs.layers[number] for beliefs in blocks]
-        chosen, temperature = decoding or "viterbi", 1.0
-        if any(one.annotated for one in truth):
-            if decoding is None and (crfs[0].lattice.latent or crfs[1:]):
-                chosen = best_decoding(truth, own)
-            temperature = best_temperature(truth, [beliefs.calibrated(decoding=chosen) for beliefs in own])
+        own = [beliefs.layers[number] for beliefs in blocks]
+        found = _fitted(crfs, [one.in_layer(name) for one in gold], own, decoding)
+        chosen, temperature, threshold = found["decoding"], found["temperature"], found["threshold"]
         if number and config.annotation_layers:
-            config.annotation_layers[number] |= {"decoding": chosen, "span_temperature": temperature}
+            layer = config.annotation_layers[number]
+            layer |= {"decoding": chosen, "span_temperature": temperature, "span_threshold": threshold}
         else:
-            config.decoding, config.span_temperature = chosen, temperature
-        layers.append([beliefs.calibrated(decoding=chosen, temperature=temperature) for beliefs in own])
+            config.decoding, config.span_temperature, config.span_threshold = chosen, temperature, threshold
+        layers.append([beliefs.calibrated(**found) for beliefs in own])
+    config.format_version = oldest_format(config)
     return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]

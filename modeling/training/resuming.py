@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _ENCODER, _LABELS = "the encoder", "the labels"
 _HASHED = (_ENCODER, "the tokenizer", "the training data", "the dev data", "the teachers", "which weights train")
-_FITTED = ("decoding", "span_temperature", "split_above", "line_break_cost", "format_version")
+_FITTED = ("decoding", "span_temperature", "span_threshold", "split_above", "line_break_cost", "format_version")
 
 
 def _last_whole(candidates: Sequence[Path]) -> Path:

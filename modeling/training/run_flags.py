@@ -45,7 +45,11 @@ class ModelFlags:
     word_rule: str | None = _flag(
         None, "cuts raw text (default: the one that fits the corpus)", choices=list(WORD_RULES)
     )
-    decoding: str | None = _flag(None, "(default: the better on dev for latent lattices)", choices=["viterbi", "spans"])
+    decoding: str | None = _flag(
+        None,
+        "auto: also try a threshold on dev (default: the better of the others for latent lattices)",
+        choices=["viterbi", "spans", "auto"],
+    )
     lstm_width: int | None = _flag(None, "a BiLSTM of this width each way, above vectors:FILE or skipgram:WIDTH")
     attention: bool = _flag(False, "self-attention above them")
     freeze_encoder: bool = _flag(False, "train the head alone, on word features cached on disk")

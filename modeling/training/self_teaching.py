@@ -81,8 +81,8 @@ def better_than_first(
     model = predictor.model
     plain = load_tagger(find_model(first))[0].to(model.device)
     own = list(Predictor(plain, predictor.tokenizer, features=predictor.features).read(dev))
-    student = [one.calibrated(decoding=plain.config.decoding) for one in blocks]
-    found = verdict(dev, answers_in(own), answers_in(student))
+    alike = "spans" if plain.config.decoding == "spans" else "viterbi"  # The student has no temperature yet.
+    found = verdict(dev, *(answers_in([one.calibrated(decoding=alike) for one in side]) for side in (own, blocks)))
     gained = found["difference"] > 0
     scores = 100 * found["a"]["f1"], 100 * found["b"]["f1"], "second" if gained else "first"
     logger.info("Dev F1 is %.1f without the unlabelled text and %.1f with it, so the %s model is kept.", *scores)

@@ -26,8 +26,8 @@ logger = logging.getLogger(__name__)
 
 
 def _chosen(flags: ModelFlags) -> dict[str, object]:
-    """The config's settings among the flags."""
-    return {name: value for name, value in asdict(flags).items() if name in SETTINGS and value is not None}
+    """The config's settings among the flags. The decoding `auto` is settled only after training."""
+    return {name: value for name, value in asdict(flags).items() if name in SETTINGS and value not in (None, "auto")}
 
 
 def head_config(flags: ModelFlags, labels: Sequence[str]) -> tuple[LocalCRFConfig, Lattice]:
@@ -97,7 +97,7 @@ def with_new_head(
     kept = {
         k: v
         for k, v in settings_of(trained.config).items()
-        if k not in ("decoding", "span_temperature", "annotation_layers")
+        if k not in ("decoding", "span_temperature", "span_threshold", "annotation_layers")
     }
     if trained.label_set.plain != LabelSet(labels).plain or changes.get("head") == "softmax":
         kept["scheme"] = None

@@ -142,9 +142,11 @@ def stock(train: list[Document], dev: list[Document], test: list[Document], rate
 
 
 def processor() -> str:
-    """A virtual machine gives one name to several generations, which their instructions and caches tell apart."""
-    cache = torch.cpu.get_capabilities().get("l1d_cache_size", 0) // 1024
-    return f"{hardware_of(torch.device('cpu'))}, {torch.backends.cpu.get_cpu_capability()}, {cache} KB of L1 cache"
+    """A virtual machine gives one name to several generations, which Linux tells apart by their numbers."""
+    numbers = dict(
+        re.findall(r"^(?:cpu )?(family|model|part)\s*: (\w+)", Path("/proc/cpuinfo").read_text(), re.I | re.M)
+    )
+    return ", ".join([hardware_of(torch.device("cpu")), *map(" ".join, numbers.items())])
 
 
 def run(name: str, side: str, setting: float, folder: Path) -> Result:

@@ -16,6 +16,7 @@ from .span_probabilities import Regions, choose_spans, label_marginals, pair_mar
 
 Scored = dict[Span, float]  # Spans, each with the probability that exactly it is an entity.
 DECODINGS = ("viterbi", "spans", "threshold")
+LOWEST_THRESHOLD = 0.001  # The work of finding spans grows with one over the threshold.
 
 
 class Calibration(TypedDict, total=False):
@@ -98,20 +99,21 @@ class Posterior:
     def best_labels(self) -> Tensor:
         """`[batch, words]`: the label ids of the best answer, padded with -1."""
         chain, lattice = self._chain, self._lattice
-        paths, shown = chain.viterbi(), self._constant(lattice.state_label)
+        shown = self._constant(lattice.state_label)
+        padding = self._constant(np.arange(chain.emissions.shape[1]) >= np.array(self.lengths)[:, None])
         if self._word_by_word:
-            return self._well_formed(shown[chain.emissions.argmax(-1)].masked_fill(paths < 0, -1))
+            return self._well_formed(shown[chain.emissions.argmax(-1)].masked_fill(padding, -1))
         if self.decoding == "viterbi":
-            answer = shown[paths]
+            answer = shown[chain.viterbi()]
         elif lattice.plain:
             answer = label_marginals(chain, lattice).argmax(-1)
         else:
-            answer = torch.zeros_like(paths)
+            answer = torch.zeros_like(padding, dtype=shown.dtype)
             by_threshold = self.decoding == "threshold"
             likely = self.candidates(self.threshold) if by_threshold else span_probabilities(chain, lattice, 0.5)
             for row, (found, length) in enumerate(zip(likely, self.lengths, strict=True)):
                 answer[row, :length] = answer.new_tensor(lattice.spell(choose_spans(found), length))
-        return answer.masked_fill(paths < 0, -1)
+        return answer.masked_fill(padding, -1)
 
     @property
     def tiers(self) -> Sequence["Posterior"]:
@@ -126,6 +128,8 @@ class Posterior:
 
     def best(self) -> list[Scored]:
         """The spans of each sequence's best answer."""
+        if self.decoding == "threshold" and not (self._word_by_word or self._lattice.plain):
+            return self.above(self.threshold)
         return self.probabilities(self.best_spans())
 
     def best_log_probability(self) -> list[float]:

@@ -58,6 +58,7 @@ def test_decoding_by_a_threshold(lattice, backend, seed, threshold, temperature)
             if totals[span] >= threshold and not any(one.start < span.end and span.start < one.end for one in wanted):
                 wanted[span] = totals[span]
         assert best == pytest.approx(wanted, abs=1e-9)
+        assert posterior.best_spans()[row] == sorted(wanted)
 
 
 @few

@@ -16,7 +16,7 @@ from ..data.formats.contract import Entity, Row, as_entities
 from ..data.passages import Passage
 from ..data.soft_labels import SoftLabels
 from ..nesting import LayerPosterior
-from ..posterior import Answer, Calibration, Region, Scored
+from ..posterior import LOWEST_THRESHOLD, Answer, Calibration, Region, Scored
 from ..schemes import UNKNOWN, LabelSet, Span, in_order, labels_from_spans
 from .devices import fork_safe
 from .gazetteer import known_type
@@ -25,7 +25,6 @@ Result = TypeVar("Result")
 Threshold = float | Mapping[str, float] | None  # One for all types, or one each; `*` is for the others, by default 0.5.
 
 MAX_ANSWERS = 1_000
-_LOWEST_THRESHOLD = 0.001
 _ALTERNATIVES_FROM = 0.01
 _PAIRS_FROM = 1e-5
 
@@ -45,7 +44,7 @@ def check_threshold(threshold: Threshold) -> None:
 def _floors(threshold: float | Mapping[str, float], types: Sequence[str]) -> dict[str, float]:
     given = threshold if isinstance(threshold, Mapping) else {"*": threshold}
     named = {known_type(kind, types): value for kind, value in given.items() if kind != "*"}
-    return {kind: max(named.get(kind, given.get("*", 0.5)), _LOWEST_THRESHOLD) for kind in types}
+    return {kind: max(named.get(kind, given.get("*", 0.5)), LOWEST_THRESHOLD) for kind in types}
 
 
 def best_joined(parts: Sequence[Sequence[float]], k: int) -> list[tuple[float, list[int]]]:

@@ -8,7 +8,7 @@ from transformers.configuration_utils import PreTrainedConfig
 
 from .encoder_transformer import HubOptions, TransformerEncoder
 from .heads import HEADS
-from .posterior import DECODINGS
+from .posterior import DECODINGS, LOWEST_THRESHOLD
 from .schemes import SCHEMES, complete_labels, plain_tags
 from .word_encoder import EncoderSpec
 
@@ -53,8 +53,14 @@ class TaggerConfig:
         __getattribute__: None  # type: ignore[assignment, misc]
         __setattr__: None  # type: ignore[assignment, misc]
 
+    def to_dict(self) -> dict[str, Any]:
+        """What is saved. Its format follows from the settings, which may have changed since they were read."""
+        layers = self.annotation_layers or ()
+        has_threshold = "threshold" in (self.decoding, *(one.get("decoding") for one in layers))
+        return super().to_dict() | {"format_version": 3 if has_threshold else 2 if layers else 1}  # type: ignore[misc]
 
-SETTINGS = tuple(name for name in vars(TaggerConfig) if not name.startswith("_"))
+
+SETTINGS = tuple(TaggerConfig.__annotations__)
 
 
 def settings_of(config: TaggerConfig) -> dict[str, object]:
@@ -72,11 +78,6 @@ def take_settings(config: TaggerConfig, kwargs: dict[str, object]) -> None:
         )
 
 
-def oldest_format(config: TaggerConfig) -> int:
-    layers = config.annotation_layers or ()
-    return 3 if "threshold" in (config.decoding, *(one.get("decoding") for one in layers)) else 2 if layers else 1
-
-
 def settle(config: TaggerConfig) -> None:
     """Check the settings and fill in what follows from the labels.
 
@@ -85,7 +86,6 @@ def settle(config: TaggerConfig) -> None:
     labels = complete_labels([config.id2label[index] for index in range(len(config.id2label))])
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: index for index, label in enumerate(labels)}
-    config.format_version = oldest_format(config)
     simplest = "plain" if plain_tags(labels) else "bio"
     config.scheme = config.scheme or simplest
     choices = {"head": HEADS, "scheme": SCHEMES, "context": ("sentence", "document"), "decoding": DECODINGS}
@@ -96,8 +96,8 @@ def settle(config: TaggerConfig) -> None:
         raise ValueError(f"The softmax head has no lattice: leave the scheme out, or use {simplest!r}.")
     if not 0 <= config.feature_dropout < 1:
         raise ValueError(f"feature_dropout must be at least 0 and below 1, but is {config.feature_dropout}.")
-    if not 0.001 <= config.span_threshold <= 1:
-        raise ValueError(f"span_threshold must be from 0.001 to 1, but is {config.span_threshold}.")
+    if not LOWEST_THRESHOLD <= config.span_threshold <= 1:
+        raise ValueError(f"span_threshold must be from {LOWEST_THRESHOLD} to 1, but is {config.span_threshold}.")
 
 
 def hub_options(options: dict[str, Any]) -> HubOptions:

@@ -99,6 +99,14 @@ def test_a_model_of_two_encoders_comes_back_identical(encoder, tmp_path, auto):
     assert json.loads((tmp_path / "model" / "config.json").read_text())["format_version"] == 1
 
 
+def test_the_saved_format_follows_settings_that_were_changed_by_hand(encoder, tmp_path):
+    model, _ = untrained(encoder)
+    for decoding, version in ("threshold", 3), ("viterbi", 1):
+        model.config.decoding = decoding
+        model.save_pretrained(tmp_path)
+        assert json.loads((tmp_path / "config.json").read_text())["format_version"] == version
+
+
 def test_the_crf_stays_in_fp32_in_a_half_precision_model(trained):
     model = AutoModel.from_pretrained(trained, dtype=torch.bfloat16)
     assert model.crf.transitions.moves.dtype == torch.float32

@@ -8,7 +8,7 @@ from typing import Unpack
 
 from scipy.optimize import minimize_scalar
 
-from ..configuration_localcrf import TaggerConfig, oldest_format
+from ..configuration_localcrf import TaggerConfig
 from ..crf import CRF
 from ..data.documents import Sentence
 from ..inference.beliefs import Beliefs
@@ -86,5 +86,4 @@ def calibrate(
         else:
             config.decoding, config.span_temperature, config.span_threshold = chosen, temperature, threshold
         layers.append([beliefs.calibrated(**found) for beliefs in own])
-    config.format_version = oldest_format(config)
     return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]

@@ -15,7 +15,6 @@ from transformers import (
     TrainingArguments,
     set_seed,
 )
-from transformers.modeling_outputs import ModelOutput
 
 from localcrf.data.documents import Sentence
 from localcrf.word_encoder import length_batches
@@ -33,17 +32,7 @@ def _example(tokenizer: TokenizersBackend, sentence: Sentence, labels: Sequence[
     return {**pieces, "labels": [-100 if word is None else labels.index(sentence.labels[word]) for word in starts]}
 
 
-def _share_of_loss(outputs: ModelOutput, labels: torch.Tensor, num_items_in_batch: torch.Tensor) -> torch.Tensor:
-    summed = torch.nn.functional.cross_entropy(outputs.logits.flatten(0, 1), labels.flatten(), reduction="sum")
-    return summed / num_items_in_batch
-
-
-def stock_trainer(
-    name: str, labels: Sequence[str], train: Sequence[Sentence], unpadded: bool = False, **options: Any
-) -> Trainer:
-    """`unpadded` reads each batch of eight a sentence at a time: the same gradient, with no work spent on padding."""
-    if unpadded:
-        options |= {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 8}
+def stock_trainer(name: str, labels: Sequence[str], train: Sequence[Sentence], **options: Any) -> Trainer:
     set_seed(42)
     tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
     return Trainer(
@@ -52,7 +41,6 @@ def stock_trainer(
         DataCollatorForTokenClassification(tokenizer),
         [_example(tokenizer, sentence, labels) for sentence in train],
         processing_class=tokenizer,
-        compute_loss_func=_share_of_loss if unpadded else None,
     )
 
 

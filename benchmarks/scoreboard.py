@@ -70,19 +70,19 @@ ROWS = {
         whole("wnut17/emerging.dev.conll"),
         whole("wnut17/emerging.test.annotated"),
         5,
-        2,
+        3,
     ),
     "fashion": Row((_FASHION("training"), 200, None), (_FASHION("training"), 0, 200), whole(_FASHION("eval")), 5, 2),
     "conll2002-es": Row(
-        ("conll2002-es/esp.train", 0, 1000), ("conll2002-es/esp.testa", 0, 400), whole("conll2002-es/esp.testb"), 8, 1
+        ("conll2002-es/esp.train", 0, 1000), ("conll2002-es/esp.testa", 0, 400), whole("conll2002-es/esp.testb"), 8, 2
     ),
-    "ja-wikipedia": Row((_JA, 0, 1000), (_JA, 1000, 1200), (_JA, 2000, 3000), 8, 1),
+    "ja-wikipedia": Row((_JA, 0, 1000), (_JA, 1000, 1200), (_JA, 2000, 3000), 8, 2),
     "zh-weibo": Row(
         whole("zh-weibo/weiboNER_2nd_conll.train"),
         whole("zh-weibo/weiboNER_2nd_conll.dev"),
         whole("zh-weibo/weiboNER_2nd_conll.test"),
         8,
-        1,
+        2,
     ),
 }
 

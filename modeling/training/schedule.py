@@ -62,7 +62,19 @@ def training_arguments(
     named = {one.name: getattr(flags, one.name) for one in fields(flags) if one.name != "others"}
     chosen |= {name: value for name, value in named.items() if value is not None} | dict(flags.others)
     chosen |= _cadence(flags, has_dev) | {"per_device_train_batch_size": max(1, round(batch / sentences_an_item))}
-    return TrainingArguments(**chosen)
+    args = TrainingArguments(**chosen)
+    keep_few_kernels(args)
+    return args
+
+
+def keep_few_kernels(args: TrainingArguments) -> None:
+    """In mixed precision a CPU compiles kernels for each shape of batch, and keeping a thousand costs 2 GB or more.
+
+    oneDNN and torch each have such a cache. They read its size from the environment, on their first use in a process.
+    """
+    if args.device.type == "cpu" and precision_of(args) != torch.float32:
+        for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(name, "32")
 
 
 def precision_of(args: TrainingArguments) -> torch.dtype:

@@ -28,6 +28,7 @@ from ..storage.safe_writing import move_model, staging
 from .best_epoch import LossBreaksTies
 from .collation import DataCollatorForLocalCRF
 from .run_flags import RunFlags
+from .schedule import keep_few_kernels
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +84,7 @@ class LocalCRFTrainer(Trainer):
         if len(args) < 3 and kwargs.get("data_collator") is None:
             kwargs["data_collator"] = DataCollatorForLocalCRF(kwargs.get("processing_class"))
         super().__init__(*args, **kwargs)
+        keep_few_kernels(self.args)
         if self.args.n_gpu > 1:  # DataParallel would cut a batch of packed words at the wrong places.
             logger.warning("Using one GPU; to use all %d, start with torchrun or accelerate launch.", self.args.n_gpu)
             self.args._n_gpu = 1  # noqa: SLF001

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 import random
 
 import pytest
@@ -14,7 +15,9 @@ from transformers import Trainer, TrainingArguments
 from localcrf import Document, LinearChain, LocalCRFTrainer, Sentence, Tagger
 from localcrf.inference.predictor import Predictor
 from localcrf.training.calibration import best_temperature, best_threshold
+from localcrf.training.run_flags import TrainerFlags
 from localcrf.training.run_trainer import RunTrainer
+from localcrf.training.schedule import training_arguments
 
 PRIVATE = {
     "_get_train_sampler": ["self", "train_dataset"],
@@ -61,6 +64,18 @@ def test_predictions_come_in_order_when_training_is_by_length(encoder, tmp_path)
     args = TrainingArguments(tmp_path, use_cpu=True, train_sampling_strategy="group_by_length")
     found = LocalCRFTrainer(model, args, processing_class=tokenizer).predict(data).predictions
     assert (found >= 0).sum(1).tolist() == [2, 9, 1, 5, 7, 3] and args.train_sampling_strategy == "group_by_length"
+
+
+@pytest.mark.parametrize("own_trainer", [False, True])
+@pytest.mark.parametrize("bf16, size", [(False, None), (True, "32")])
+def test_a_cpu_keeps_few_kernels_in_bf16_unless_told_otherwise(encoder, tmp_path, monkeypatch, own_trainer, bf16, size):
+    monkeypatch.setattr(os, "environ", {"LRU_CACHE_CAPACITY": "500"})
+    if own_trainer:
+        model, tokenizer = untrained(encoder)
+        LocalCRFTrainer(model, TrainingArguments(tmp_path, use_cpu=True, bf16=bf16), processing_class=tokenizer)
+    else:  # A run measures its pace before it has a trainer.
+        training_arguments(TrainerFlags(str(tmp_path), use_cpu=True, others={"bf16": bf16}), 10, 1, 100, False)
+    assert (os.environ.get("ONEDNN_PRIMITIVE_CACHE_CAPACITY"), os.environ["LRU_CACHE_CAPACITY"]) == (size, "500")
 
 
 @pytest.mark.parametrize("temperature", [0.7, 2.5])

@@ -1,7 +1,7 @@
 """The settings of a tagger, as saved in its `config.json`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
 from transformers.configuration_utils import PreTrainedConfig
@@ -9,7 +9,7 @@ from transformers.configuration_utils import PreTrainedConfig
 from .encoder_transformer import HubOptions, TransformerEncoder
 from .heads import HEADS
 from .posterior import DECODINGS, LOWEST_THRESHOLD
-from .schemes import SCHEMES, complete_labels, plain_tags
+from .schemes import SCHEMES, LabelSet, complete_labels, plain_tags
 from .word_encoder import EncoderSpec
 
 FORMAT_VERSION = 3  # The newest that can be read. A model is saved in the oldest that can hold it.
@@ -25,6 +25,10 @@ class AnnotationLayer(TypedDict):
     decoding: NotRequired[str]
     span_temperature: NotRequired[float]
     span_threshold: NotRequired[float]
+
+
+def _types_in(id2label: Mapping[int | str, str]) -> list[str]:
+    return LabelSet([id2label[key] for key in sorted(id2label, key=int)]).types
 
 
 class TaggerConfig:
@@ -52,6 +56,18 @@ class TaggerConfig:
         # Hides those of PreTrainedConfig, under which a type checker lets any misspelt name pass.
         __getattribute__: None  # type: ignore[assignment, misc]
         __setattr__: None  # type: ignore[assignment, misc]
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:  # noqa: ANN401
+        """The weights follow the order of the types, so the same labels in another order would swap their spans."""
+        if "format_version" in config_dict and kwargs.get("id2label"):
+            trained, given = (_types_in(own["id2label"]) for own in (config_dict, kwargs))
+            if trained != given and sorted(trained) == sorted(given):
+                raise ValueError(
+                    f"id2label has the types in the order {given}, and the model was trained with {trained}. "
+                    "Leave id2label out, and take the ids from the model's config."
+                )
+        return super().from_dict(config_dict, **kwargs)  # type: ignore[misc]
 
     def to_dict(self) -> dict[str, Any]:
         """What is saved. Its format follows from the settings, which may have changed since they were read."""

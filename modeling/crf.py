@@ -9,12 +9,13 @@ from torch.nn import functional
 from .chain import LinearChain
 from .configuration_localcrf import AnnotationLayer, TaggerConfig
 from .heads import Head
-from .posterior import Posterior
+from .posterior import Calibration, Posterior
 from .schemes import Lattice
 from .sequences import places
 from .words import BLANK, LINE, WRAP
 
 _NEVER = float("-inf")
+_NEW_STATE_COST = 4.5  # In nats.
 _BLANK_LINE_COST = 80.0  # In nats: more than any score, yet finite, so that a span can still be forced across one.
 
 
@@ -107,28 +108,43 @@ class CRF(nn.Module):
         )
         return LinearChain(emissions, moves, lengths, start, end)
 
+    @property
+    def calibration(self) -> Calibration:
+        """That of its annotation layer, which the config holds."""
+        return {
+            "temperature": self._own.get("span_temperature", self.config.span_temperature),
+            "decoding": self._own.get("decoding", self.config.decoding),
+            "threshold": self._own.get("span_threshold", self.config.span_threshold),
+        }
+
+    @calibration.setter
+    def calibration(self, fitted: Calibration) -> None:
+        own = self._own if self.layer else vars(self.config)
+        own["decoding"] = fitted["decoding"]
+        own["span_temperature"] = fitted["temperature"]
+        own["span_threshold"] = fitted["threshold"]
+
     def posterior(self, chain: LinearChain) -> Posterior:
-        return Posterior(
-            chain,
-            self.lattice,
-            temperature=self._own.get("span_temperature", self.config.span_temperature),
-            decoding=self._own.get("decoding", self.config.decoding),
-            threshold=self._own.get("span_threshold", self.config.span_threshold),
-            word_by_word=self.transitions is None,
-        )
+        return Posterior(chain, self.lattice, word_by_word=self.transitions is None, **self.calibration)
+
+    def by_state(self) -> dict[str, Tensor]:
+        """The weights whose first axis has an entry for each state."""
+        pattern = r"transitions\..*|head\.networks\.\d+(\.out)?\.(weight|bias)"
+        return {name: weights for name, weights in self.named_parameters() if re.fullmatch(pattern, name)}
 
     @torch.no_grad()
     def take_over(self, old: "CRF") -> None:
-        """Copy a trained head of the same kind: its hidden layers, and the scores of the states that both have."""
-        shared = [state for state in self.lattice.states if state in old.lattice.states]
-        source, target = (
-            torch.tensor([crf.lattice.states.index(state) for state in shared], dtype=torch.long) for crf in (old, self)
-        )
-        before = old.state_dict()
+        """Copy a trained head of the same kind. A state that it lacks starts as a less likely kind of `O`."""
+        known = {state: number for number, state in enumerate(old.lattice.states)}
+        is_new = torch.tensor([state not in known for state in self.lattice.states])
+        source = torch.tensor([known.get(state, 0) for state in self.lattice.states])
+        before, by_state = old.state_dict(), self.by_state()
         for name, weights in self.state_dict().items():
-            if name == "transitions.moves":
-                weights[target[:, None], target] = before[name][source[:, None], source]
-            elif name.startswith("transitions.") or re.fullmatch(r"head\.networks\.\d+(\.out)?\.(weight|bias)", name):
-                weights[target] = before[name][source]
-            else:
+            if name not in by_state:
                 weights.copy_(before[name])
+            elif name == "transitions.moves":
+                weights.copy_(before[name][source[:, None], source])
+            else:
+                weights.copy_(before[name][source])
+                if name.endswith(".bias"):
+                    weights[is_new] -= _NEW_STATE_COST / len(self.head.networks) if self.head else 0

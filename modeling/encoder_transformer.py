@@ -1,18 +1,18 @@
 """Any Hugging Face encoder: windows over long input, a mean of layers, and a mean of each word's pieces."""
 
-import inspect
 import os
 from collections.abc import Iterator, Sequence
-from typing import NotRequired, TypedDict, Unpack
+from typing import Any, NotRequired, TypedDict, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.activations import GELUActivation
 from transformers.utils import logging
 
+from .transformer_families import encoder_class, final_norm, keep_lowest_layers
 from .word_encoder import Encoder, EncoderSpec, Pieces, length_batches
 
 _DEFAULT_WINDOW = 512
@@ -32,12 +32,16 @@ class TransformerSpec(EncoderSpec):
     config: NotRequired[dict[str, object]]  # The transformer's own. BERT's idiom keeps it in the tagger's config.
     layers: list[int] | None  # To average; 0 is the embeddings.
     window: int | None  # In pieces.
+    final_norm: NotRequired[str]  # The module that the last layer's output has passed, and each other's must pass.
 
 
-def _without_pooler(config: PreTrainedConfig) -> dict[str, bool]:
-    """A pooler would get no gradient, which distributed training refuses."""
-    takes_it = "add_pooling_layer" in inspect.signature(MODEL_MAPPING[type(config)].__init__).parameters
-    return {"add_pooling_layer": False} if takes_it else {}
+def _auto_class(config: PreTrainedConfig, name: str) -> tuple[Any, dict[str, bool]]:
+    if found := encoder_class(config):
+        return found
+    kind = "an encoder-decoder" if config.is_encoder_decoder else "no encoder of text alone"
+    raise ValueError(
+        f"{name} is a {config.model_type} model, {kind}: name an encoder, such as FacebookAI/roberta-base."
+    )
 
 
 def longest_input(model: PreTrainedModel) -> int:
@@ -87,7 +91,8 @@ class TransformerEncoder(Encoder, kind="transformer"):
         super().__init__(spec)
         if model is None:
             config = AutoConfig.for_model(**spec["config"])
-            model = AutoModel.from_config(config, **_without_pooler(config))
+            auto, options = _auto_class(config, "The encoder")
+            model = auto.from_config(config, **options)
         for module in model.modules():
             if isinstance(module, GELUActivation) and module.act is functional.gelu:
                 module.act = _gelu_in_flat_memory
@@ -104,8 +109,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
     ) -> "TransformerEncoder":
         """Load pretrained weights, without the layers above the highest one used."""
         config = AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
-        if config.is_encoder_decoder:
-            raise ValueError(f"{name} is an encoder-decoder model: name an encoder, such as FacebookAI/roberta-base.")
+        auto, options = _auto_class(config, name)
         depth = config.num_hidden_layers
         used = sorted({layer + depth + 1 if layer < 0 else layer for layer in layers or [depth]})
         if not 0 <= used[0] <= used[-1] <= depth:
@@ -113,15 +117,13 @@ class TransformerEncoder(Encoder, kind="transformer"):
                 f"{name} has layers 0 (the embeddings) to {depth}, but {list(layers or [])} were asked for."
             )
         if used[-1] < depth:
-            config.num_hidden_layers = max(used[-1], 1)
-            if getattr(config, "layer_types", None):
-                config.layer_types = config.layer_types[: config.num_hidden_layers]
+            keep_lowest_layers(config, max(used[-1], 1))
 
         verbosity = logging.get_verbosity()
         logging.set_verbosity_error()  # Its report would list the dropped layers and heads, which are no news.
         try:
-            model, report = AutoModel.from_pretrained(
-                name, config=config, dtype=torch.float32, output_loading_info=True, **_without_pooler(config), **hub
+            model, report = auto.from_pretrained(
+                name, config=config, dtype=torch.float32, output_loading_info=True, **options, **hub
             )
         finally:
             logging.set_verbosity(verbosity)
@@ -129,15 +131,30 @@ class TransformerEncoder(Encoder, kind="transformer"):
             raise ValueError(f"{name} lacks {len(missing)} of its encoder's weights, such as {missing[0]}.")
         unwanted = ("_name_or_path", "architectures", "dtype", "id2label", "label2id", "transformers_version")
         saved = {key: value for key, value in model.config.to_dict().items() if key not in unwanted}
-        return cls({"kind": "transformer", "config": saved, "layers": used, "window": window}, model)
+        spec: TransformerSpec = {"kind": "transformer", "config": saved, "layers": used, "window": window}
+        try:
+            norm = final_norm(model)
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{name} is a {config.model_type} model, which cannot read text alone ({error})."
+            ) from None
+        if norm and used != [config.num_hidden_layers]:
+            spec["final_norm"] = norm
+        return cls(spec, model)
 
     def read(self, ids: Tensor, mask: Tensor) -> Tensor:
         """[windows, pieces] → [windows, pieces, width]."""
-        layers = self.spec.get("layers")
-        if not layers or layers == [self.model.config.num_hidden_layers]:
+        layers, top = self.spec.get("layers"), self.model.config.num_hidden_layers
+        if not layers or layers == [top]:
             return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-        states = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
-        return torch.stack([states[layer].to(ids.device, torch.float32) for layer in layers]).mean(0)
+        output = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True)
+        states = [output.hidden_states[layer] for layer in layers]
+        if "final_norm" in self.spec:
+            norm = self.model.get_submodule(self.spec["final_norm"])
+            states = [
+                output.last_hidden_state if at == top else norm(own) for at, own in zip(layers, states, strict=True)
+            ]
+        return torch.stack([own.to(ids.device, torch.float32) for own in states]).mean(0)
 
     def run(self, batches: Sequence[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
         """What `read` gives for each batch, in order."""

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, cast
 import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
-from transformers import AutoTokenizer, PreTrainedModel, initialization
+from transformers import PreTrainedModel, initialization
 from transformers.utils import ModelOutput
 
 from .adapters import train_head_whole
@@ -23,7 +23,7 @@ from .encoder_transformer import HubOptions, TransformerEncoder
 from .nesting import LayerPosterior, NestedPosterior, summed_loss
 from .schemes import LabelSet
 from .shipping import ship_code
-from .tokenization_localcrf import LocalCRFTokenizer
+from .tokenization_localcrf import LocalCRFTokenizer, pretrained_tokenizer
 from .word_encoder import Encoder, Pieces, encoder_from
 
 
@@ -89,6 +89,9 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         whole = [type(one).__name__ for one in (self.crf, *self.encoders) if not isinstance(one, TransformerEncoder)]
         inner = (name for module in self.modules() for name in getattr(module, "_no_split_modules", None) or ())
         self._no_split_modules = {*whole, *inner}
+        for path, module in self.named_modules():  # Likewise its tied weights, such as T5's embeddings.
+            for copy, source in getattr(module, "all_tied_weights_keys", {}).items() if path else ():
+                self.all_tied_weights_keys[f"{path}.{copy}"] = f"{path}.{source}"
 
     def __setattr__(self, name: str, value: Any) -> None:  # noqa: ANN401
         super().__setattr__(name, value)
@@ -114,8 +117,8 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
     def learn_piece_roles(self, name_or_path: str | os.PathLike, hub: HubOptions) -> None:
         """Note which pieces continue a word, for input from a stock tokenizer, which has no `word_index`."""
         try:
-            tokenizer = AutoTokenizer.from_pretrained(name_or_path, trust_remote_code=False, **hub)
-        except (OSError, ValueError):  # Weights saved without a tokenizer: each piece counts as a word.
+            tokenizer = pretrained_tokenizer(name_or_path, **hub)
+        except (OSError, ValueError):  # Weights with no tokenizer that we can use: each piece counts as a word.
             return
         self.piece_roles.copy_(piece_roles(tokenizer, len(self.piece_roles)))
 

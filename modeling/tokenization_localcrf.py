@@ -19,31 +19,66 @@ from .words import FIRST_RULES, WORD_RULES, composed, cut_words, line_breaks
 _EXTRA_FILE = "extra_tokenizers.json"
 _LONGEST_WORD = 100  # Characters. The encoder reads a longer word by its two ends.
 _STAND_IN = "_"  # Read for a word of which the vocabulary keeps nothing, such as a zero-width space.
+_SAMPLE_WORDS = ["Mara", "left", "in", "2019", "(", "U.S.", "don't", "3.5", "e-mail", "é", ",", "the", "end"]
+_MARKING: dict[str, dict[str, Any]] = {
+    "ByteLevel": {"add_prefix_space": True},
+    "Metaspace": {"prepend_scheme": "always"},
+}
 _NO_PIECE = [0, 0, 0]
 _FILLERS = {"word_index": 0, "offset_mapping": (0, 0), "extra_pieces": _NO_PIECE, "pos_ids": 0, "line_breaks": 0}
 _NOT_BY_PIECE = ("extra_pieces", "pos_ids", "line_breaks")
 
 
-def _word_by_word(backend: Tokenizer) -> Tokenizer:
-    """A copy that gives each word the pieces that it has after a space, and neither cuts nor pads."""
+def _marking_starts(spec: dict[str, Any]) -> dict[str, Any]:
+    """For a pre-tokenizer that can itself mark the start of a word, as RoBERTa's and XLM-R's can."""
 
-    def mark_starts(part: dict[str, Any]) -> None:
-        if part["type"] == "ByteLevel":
-            part["add_prefix_space"] = True
-        elif part["type"] == "Metaspace":
-            part["prepend_scheme"] = "always"
-        for inner in part.get("pretokenizers", []):
-            mark_starts(inner)
+    def marked(part: dict[str, Any]) -> dict[str, Any]:
+        if part["type"] == "Sequence":
+            return part | {"pretokenizers": list(map(marked, part["pretokenizers"]))}
+        return part | _MARKING.get(part["type"], {})
 
+    return spec | {"pre_tokenizer": spec["pre_tokenizer"] and marked(spec["pre_tokenizer"])}
+
+
+def _with_space_before(spec: dict[str, Any]) -> dict[str, Any]:
+    """For one that cuts a word before it marks it, as Qwen's does, or marks words in its normaliser, as Gemma's."""
+    steps = [{"type": "Prepend", "prepend": " "}, *filter(None, [spec["normalizer"]])]
+    return spec | {"normalizer": {"type": "Sequence", "normalizers": steps}}
+
+
+def _word_by_word(backend: Tokenizer) -> tuple[Tokenizer, bool]:
+    """A copy that neither cuts nor pads, and whether it gives each word the tokens that it has after a space."""
     spec = json.loads(backend.to_str()) | {"truncation": None, "padding": None}
-    if spec["pre_tokenizer"]:
-        mark_starts(spec["pre_tokenizer"])
-    return Tokenizer.from_str(json.dumps(spec))
+    plain = Tokenizer.from_str(json.dumps(spec))
+    in_a_text = plain.encode(" ".join(["a", *_SAMPLE_WORDS]), add_special_tokens=False).ids
+    expected = in_a_text[len(plain.encode("a", add_special_tokens=False)) :]
+    for change in (_marking_starts, _with_space_before, dict):
+        changed = Tokenizer.from_str(json.dumps(change(spec)))
+        if changed.encode(_SAMPLE_WORDS, is_pretokenized=True, add_special_tokens=False).ids == expected:
+            return changed, True
+    return plain, False
+
+
+def pretrained_tokenizer(name_or_path: str | os.PathLike, **hub: Any) -> TokenizersBackend:
+    """An encoder's own tokenizer. One that cannot tell us the tokens of each word is refused."""
+    advice = "Name another encoder, such as FacebookAI/xlm-roberta-base."
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name_or_path, trust_remote_code=False, **hub)
+    except (ImportError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise ValueError(f"The tokenizer of {name_or_path} does not load ({cause}). {advice}") from None
+    kind = type(tokenizer).__name__
+    if not isinstance(tokenizer, TokenizersBackend):
+        raise ValueError(f"{name_or_path} has a {kind}, which is not built on the tokenizers library. {advice}")
+    if not _word_by_word(tokenizer.backend_tokenizer)[1]:
+        raise ValueError(f"{name_or_path} has a {kind}, whose tokens do not keep to the edges of words. {advice}")
+    return tokenizer
 
 
 def _encode(backend: Tokenizer, batch: list[list[str]], special: bool) -> list[Encoding]:
     """Encode word lists so that every word has at least one piece."""
-    backend.encode_special_tokens = True  # "[SEP]" in a user's text is text.
+    if not backend.encode_special_tokens:  # It cannot be set while another thread encodes.
+        backend.encode_special_tokens = True  # "[SEP]" in a user's text is text.
     encodings = backend.encode_batch(batch, is_pretokenized=True, add_special_tokens=special)
     for row, (words, encoding) in enumerate(zip(batch, encodings, strict=True)):
         seen = set(encoding.word_ids) - {None}
@@ -120,13 +155,13 @@ class LocalCRFTokenizer(TokenizersBackend):
     ) -> "LocalCRFTokenizer":
         """The tokenizer for a tagger over one pretrained encoder, or a list of them."""
         names = [name_or_path] if isinstance(name_or_path, str | os.PathLike) else name_or_path
-        stock = [AutoTokenizer.from_pretrained(name, trust_remote_code=False, **hub) for name in names]
+        stock = [pretrained_tokenizer(name, **hub) for name in names]
         return cls.from_stock(stock, word_rule)
 
     @classmethod
     def from_stock(cls, tokenizers: Sequence[TokenizersBackend], word_rule: str) -> "LocalCRFTokenizer":
         """The same, from the encoders' own tokenizers."""
-        first, *others = (_word_by_word(tokenizer.backend_tokenizer) for tokenizer in tokenizers)
+        first, *others = (_word_by_word(tokenizer.backend_tokenizer)[0] for tokenizer in tokenizers)
         special = {name: str(token) for name, token in tokenizers[0].special_tokens_map.items()}
         special.setdefault("pad_token", special.get("eos_token") or special["unk_token"])
         tokenizer = cls(word_rule, tokenizer_object=first, **special)

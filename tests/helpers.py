@@ -32,15 +32,15 @@ def sentences(path, **options):
     return sentences_of(localcrf.read(path, **options))
 
 
-def tiny_encoder(folder, width=32, seed=0):
-    """A random two-layer BERT that knows the example corpus's words, and spells out any other."""
+def tiny_encoder(folder, width=32, seed=0, layers=2):
+    """A random BERT that knows the example corpus's words, and spells out any other."""
     words = sorted({word for one in sentences(EXAMPLES / "train.conll") for word in one.words if word.isalpha()})
     letters = [*string.ascii_letters, *string.digits]
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation, *"北京上海我在住他去了"]
     pieces = list(dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters), *words]))
     BertTokenizer({piece: index for index, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(folder)
     torch.manual_seed(seed)
-    sizes = {"hidden_size": width, "intermediate_size": width, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes = {"hidden_size": width, "intermediate_size": width, "num_hidden_layers": layers, "num_attention_heads": 2}
     BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)).save_pretrained(folder)
     return folder
 

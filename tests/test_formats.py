@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 
+import pandas
 import pytest
 from helpers import CORPORA, needs_corpora, sentences
 from test_reading import marked
@@ -302,3 +303,16 @@ def test_the_cases_beside_the_corpora():
                 localcrf.read(folder / name)
         else:
             assert marked(folder / name, **options) == list(map(tuple, case["spans"])), name
+
+
+@pytest.mark.parametrize("ending", ["json", "csv"])
+def test_label_studios_row_for_each_annotator_gives_one_text(file, ending):
+    def row(task, annotation, text, kind):
+        label = [{"start": 0, "end": 4, "text": text[:4], "labels": [kind]}]
+        return {"id": task, "annotation_id": annotation, "annotator": 1, "text": text, "label": label}
+
+    rows = [row(1, 10, "Mara left", "PER"), row(2, 2, "Oslo grew", "LOC"), row(1, 9, "Mara left", "ORG")]
+    table = pandas.DataFrame([one | {"label": json.dumps(one["label"])} for one in rows]).to_csv(index=False)
+    corpus = localcrf.read(file(f"export.{ending}", json.dumps(rows) if ending == "json" else table))
+    assert [[span.type for span in one.sentences[0].spans] for one in corpus] == [["PER"], ["LOC"]]
+    assert [repair.kind for repair in corpus.repairs] == ["several annotations"]

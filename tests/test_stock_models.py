@@ -40,6 +40,9 @@ SCHEMES = {
     "bare": ["PER", "PER", "PER", "LOC"],
     "bioes": ["B-PER", "E-PER", "S-PER", "S-LOC"],
     "bilou": ["B_PER", "L_PER", "U_PER", "U_LOC"],
+    "suffixed": ["PER-B", "PER-I", "PER-B", "LOC-B"],
+    "lower case": ["b-PER", "i-PER", "b-PER", "b-LOC"],
+    "colon": ["B:PER", "I:PER", "B:PER", "B:LOC"],
 }
 
 
@@ -50,6 +53,13 @@ def test_any_scheme_gives_whole_words_and_legal_spans_at_any_length(stock, schem
     assert spans_of(tagger(TEXT)) == [(0, 9, "PER"), (14, 16, "PER"), (20, 24, "LOC")]
     assert all(0.9 < entity["score"] < 1 for entity in tagger(TEXT))
     assert [one["word"] for one in tagger(f"{TEXT} . " * 40)] == ["Mara Voss", "Xq", "Oslo"] * 40
+
+
+@pytest.mark.parametrize("outside", ["O", "0", "o", "Other"])
+@pytest.mark.parametrize(("first", "later", "kind"), [("B", "I", "ENTITY"), ("B-PER", "I-PER", "PER"), ("P", "P", "P")])
+def test_any_spelling_of_outside_and_spans_with_no_type(stock, outside, first, later, kind):
+    tagger = Tagger(stock(list(dict.fromkeys([outside, first, later])), {"Mara": first, "Voss": later}))
+    assert spans_of(tagger(TEXT)) == [(0, 9, kind)]
 
 
 def test_no_span_starts_with_a_full_stop(stock):

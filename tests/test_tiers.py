@@ -338,3 +338,18 @@ def test_an_export_and_the_server_give_the_same_answers(kind, request, cli, tmp_
     wanted, tagger = Tagger(folder)(TEXT), Tagger(tmp_path)
     with TestClient(application(lambda calls: answers(tagger, calls, {}), Limits(1000, 4), None)) as client:
         assert client.post("/", json={"inputs": TEXT}).json() == [pytest.approx(one, abs=1e-4) for one in wanted]
+
+
+def test_a_tagger_with_layers_keeps_one_that_the_new_data_lacks(layered, data, cli, tmp_path):
+    flags = [
+        "train",
+        "--model_name_or_path",
+        layered,
+        "--train_file",
+        data / "ner.jsonl",
+        "--output_dir",
+        tmp_path / "m",
+    ]
+    assert "--label_column_name ner pos" in cli.fails(*flags)
+    cli(*flags, "--label_column_name", "ner", "pos", "--num_train_epochs", 2)
+    assert spans_of(Tagger(tmp_path / "m", layer="pos")(TEXT)) == spans_of(Tagger(layered, layer="pos")(TEXT))

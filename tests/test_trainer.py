@@ -21,6 +21,7 @@ from localcrf.training.schedule import training_arguments
 
 PRIVATE = {
     "_get_train_sampler": ["self", "train_dataset"],
+    "_hp_search_setup": ["self", "trial"],
     "_save_checkpoint": ["self", "model", "trial"],
 }
 
@@ -127,3 +128,25 @@ def test_a_run_saves_the_temperature_that_suits_its_dev_data(trained):
     saved = tagger.model.config.span_temperature
     assert saved == pytest.approx(min((step / 20 for step in range(10, 100)), key=log_loss), abs=0.06)
     assert abs(saved - 1) > 0.1
+
+
+def test_a_hyperparameter_search_changes_the_heads_learning_rate(encoder, tmp_path):
+    tokenizer, rates, seen = untrained(encoder)[1], [1e-4, 1e-1], []
+    data = [{**tokenizer(["Mara", "Voss", "left"], is_split_into_words=True), "labels": [1, 2, 0]}]
+
+    def frozen():
+        model = untrained(encoder)[0]
+        model.freeze_encoder()
+        return model
+
+    args = TrainingArguments(str(tmp_path), use_cpu=True, disable_tqdm=True, save_strategy="no")
+    trainer = LocalCRFTrainer(
+        args=args, model_init=frozen, train_dataset=data, eval_dataset=data, processing_class=tokenizer
+    )
+    trainer.hyperparameter_search(
+        lambda trial: {"head_learning_rate": rates[trial.number]},
+        lambda metrics: seen.append(metrics["eval_loss"]) or seen[-1],
+        n_trials=2,
+        backend="optuna",
+    )
+    assert len(set(seen)) == 2 and trainer.head_learning_rate == 1e-1

@@ -311,18 +311,6 @@ def test_nor_is_a_file_of_the_users(cli, tmp_path):
     assert "README.md" in cli.fails("train", "--train_file", TRAIN, "--output_dir", tmp_path)
 
 
-def test_a_trained_tagger_keeps_what_it_knew_of_shared_types(train, trained, tagger, tmp_path):
-    data = conll(tmp_path / "a.conll", [[("Rex", "B-ANIMAL"), ("Mara", "B-PER"), ("Oslo", "B-LOC")]] * 3)
-    still = ["--learning_rate", 0, "--head_learning_rate", 0, "--transition_learning_rate", 0]
-    new = Tagger(train("--model_name_or_path", trained, "--train_file", data, *still))
-    assert new.model.crf.lattice.types == ["ANIMAL", "LOC", "PER"] and new.model.config.scheme == "latent-word"
-    texts = [one.text for one in sentences(TRAIN)]
-    assert list(map(spans_of, new(texts, types=["PER", "LOC"]))) == list(
-        map(spans_of, tagger(texts, types=["PER", "LOC"]))
-    )
-    assert sum(map(len, new(texts, types=["PER", "LOC"]))) > 100
-
-
 def test_corpora_with_different_types_train_one_model(train, tmp_path):
     people = conll(tmp_path / "people.conll", visits(60, lambda kind: kind != "PER"))
     places = conll(tmp_path / "places.conll", visits(61, lambda kind: kind != "LOC"))

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from transformers.trainer_callback import TrainerCallback
+
 from ..data.inputs import Data, paths_of, rereadable
-from ..hub.run_record import as_flags
 from ..storage.finding_models import find_model
 from ..storage.loading_models import load_tagger
 from ..training.run import run
-from ..training.settings import parse
+from ..training.settings import keyword_flags, parse
 from ..training.splits import GivenData, dataset_splits
 from .tagger import Tagger
 
@@ -23,6 +24,7 @@ def train(
     test: "Data | None" = None,
     recipe: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
     output_dir: str | os.PathLike | None = None,
+    callbacks: Sequence[TrainerCallback | type[TrainerCallback]] | None = None,
     **flags: object,
 ) -> Tagger:
     """Make the run of `localcrf train`, and return its model.
@@ -33,6 +35,7 @@ def train(
         recipe: the name or the file of a recipe, or several.
         output_dir: where the model, its card and its scores are saved. Without it, nothing stays on disk but cached
             features; call `save` to keep the model.
+        callbacks: as for `Trainer`. They follow the run's own model, not the heads and teachers that it also trains.
         flags: any flag of the command, as a keyword.
 
     >>> tagger = train("examples/train.conll", recipe="latent-crf/crf-bio", num_train_epochs=3)
@@ -54,7 +57,8 @@ def train(
     with ExitStack() as stack:
         scratch = None if output_dir else stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         folder = Path(output_dir or Path(str(scratch), "tagger"))
-        finished = run(parse([*map(str, recipes), *as_flags(flags | {"output_dir": folder})]), GivenData(*in_memory))
+        settings = parse([*map(str, recipes), *keyword_flags(flags | {"output_dir": folder})])
+        finished = run(settings, GivenData(*in_memory), callbacks or ())
         if finished.results is None:  # Only the main process of several has saved.
             return Tagger.from_model(finished.model, finished.tokenizer)
         if output_dir:

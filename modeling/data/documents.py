@@ -254,6 +254,7 @@ class Corpus(list[Document]):
     def __init__(self, documents: Iterable[Document] = ()) -> None:
         super().__init__(documents)
         self.format = self.scheme = ""
+        self.tag_names: Sequence[str] = ()  # If its tags have ids, their names in that order.
         self.repairs: list[Repair] = []
         self.left_out: Counter[str] = Counter()  # Texts without a usable annotation, by reason.
         self.unannotated = 0  # Texts that nobody is known to have annotated, whether they were left out or not.

@@ -122,6 +122,7 @@ def gather(
     """Documents with BIO labels or plain tags. `whole` is for texts that need no annotation: none is left out."""
     entries = list(stream)
     corpus = _collect(entries if whole else _one_a_text(entries, options.empty_texts == "keep"), options, whole)
+    corpus.tag_names = next((entry.tag_names for _, entry in entries if entry.tag_names), options.tag_names or ())
     refuse_many_strays(corpus)
     normalise(corpus, expected)
     _fit_words(corpus, options.word_rule)

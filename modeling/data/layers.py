@@ -33,15 +33,17 @@ def _unknown(sentence: Sentence) -> Sentence:
     return sentence.relabelled([UNKNOWN] * len(sentence.words), False)
 
 
-def joined_layers(read: Callable[[str], Corpus], layers: Sequence[str], name: str) -> list[Document]:
+def joined_layers(read: Callable[[str], Corpus], layers: Sequence[str], name: str) -> Corpus:
     """Sentences whose labels spell the first layer, with the others as companions. What the data lacks is unknown."""
     documents: list[Document] = []
     views: dict[int, dict[str, Sentence]] = {}  # By the `id` of a sentence in `documents`.
+    tag_names: Sequence[str] = ()
     for layer in layers:
         corpus = read_layer(read, layer)
         if corpus is None:
             logger.warning("%s has no layer %s, so it says nothing about that one.", name, quote(layer))
             continue
+        tag_names = corpus.tag_names if layer == layers[0] else tag_names
         known: dict[object, list[Sentence]] = defaultdict(list)
         for document in reversed(documents):
             for sentence in reversed(document.sentences):
@@ -60,4 +62,6 @@ def joined_layers(read: Callable[[str], Corpus], layers: Sequence[str], name: st
         own = [replace(views[id(sentence)].get(layer) or _unknown(sentence), layer=layer) for layer in layers]
         return replace(own[0], companions=dict(zip(layers[1:], own[1:], strict=True)))
 
-    return [replace(document, sentences=list(map(joined, document.sentences))) for document in documents]
+    corpus = Corpus(replace(document, sentences=list(map(joined, document.sentences))) for document in documents)
+    corpus.tag_names = tag_names
+    return corpus

@@ -47,6 +47,29 @@ def spans_of_tags(tags: Sequence[str]) -> list[Span]:
     return spans_from_labels([_spelling(tag) or UNKNOWN for tag in tags])
 
 
+def marks_spans(labels: Sequence[str]) -> bool:
+    """Whether a model's labels are those of spans, and not plain tags."""
+    has_outside = bool({"O", "o"} & {*labels}) or labels[0].lower() in _OUTSIDE
+    return has_outside or all(is_span_tag(label) or label.lower() in _OUTSIDE for label in labels)
+
+
+def as_bio_labels(labels: Sequence[str]) -> list[str]:
+    """A model's or a data set's span labels, in any spelling, each as a BIO label. A bare type continues a span."""
+    outside = {"O", "o"} & {*labels} or {label for label in labels if label.lower() in _OUTSIDE}
+    bare_prefixes = all(is_span_tag(label) for label in labels if label not in outside)
+
+    def as_bio(label: str) -> str:
+        if label in outside:
+            return "O"
+        spelling = _spelling(re.sub(r"^([BI])[:. ](?=\w)", r"\1-", label))
+        if spelling in (None, UNKNOWN) or (len(label) == 1 and not bare_prefixes):
+            return f"I-{label}"
+        prefix, kind = str(spelling).split("-", 1)
+        return f"{'B' if prefix in 'BSU' else 'I'}-{kind}"
+
+    return list(map(as_bio, labels))
+
+
 def case_clashes(types: Iterable[str]) -> list[list[str]]:
     """Groups of types that differ only by letter case, or by the way their accents are stored."""
     groups = defaultdict(list)

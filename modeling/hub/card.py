@@ -5,9 +5,11 @@ import os
 import re
 import shlex
 import unicodedata
+from collections.abc import Sequence
 from importlib.metadata import requires, version
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import yaml
@@ -65,6 +67,14 @@ def _dataset_id(name: str) -> str:
     return re.sub(r"[^\w.]+", "-", plain).strip("-.")[:96] or "unnamed"
 
 
+def _languages(codes: Sequence[str]) -> dict[str, Any]:
+    """The Hub takes ISO 639 codes as `language`, and those with a region or a script under a key of their own."""
+    parts = [re.split("[-_]", code) for code in codes]
+    plain = list(dict.fromkeys(own[0].lower() for own in parts))
+    longer = list(dict.fromkeys("-".join([own[0].lower(), *own[1:]]) for own in parts if own[1:]))
+    return {"language": plain or ["und"], "language_bcp47": longer or None}
+
+
 def _lowest(package: str) -> str:
     """The oldest version that localcrf runs on."""
     needed = "\n".join(requires("localcrf") or ())
@@ -100,6 +110,11 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
     facts, data, flags, label_set = record.facts, record.data, _without_paths(record.flags), model.label_set
     encoders = record.encoders or model.encoder_names
     bases = [one for one in encoders if _is_hub_name(one) and one != "ngrams"]
+    if earlier := record.earlier:
+        encoders = earlier.base_models
+        bases = [earlier.hub_name] if earlier.hub_name else list(encoders)
+        flags["model_name_or_path"] = [earlier.hub_name or "EARLIER_TAGGER"]
+    earlier_data = [one for one in earlier.datasets if one != "unnamed"] if earlier else []
     dataset = [data.dataset] if data and data.dataset else []
     datasets = list(facts.dataset_tags) or list(filter(_is_hub_name, dataset))
     data_names = datasets or list(map(_file_name, dataset or (data.files if data else ()))) or ["unnamed"]
@@ -127,9 +142,9 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
         pipeline_tag="token-classification",
         library_name="onnx" if is_export(model) else "transformers",
         base_model=bases[0] if len(bases) == 1 else bases or None,
-        language=list(facts.language) or ["und"],
+        **_languages([*(earlier.languages if earlier else ()), *facts.language]),
         license=facts.license or "unknown",
-        datasets=list(dict.fromkeys(map(_dataset_id, data_names))),
+        datasets=list(dict.fromkeys(map(_dataset_id, [*earlier_data, *data_names]))),
         metrics=list(names),
         tags=["localcrf", "crf", *facts.tags],
         model_name=name,
@@ -151,6 +166,8 @@ def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: 
         encoders=list(map(_public_name, encoders)) if data else bases,
         frozen=all(encoder.frozen for encoder in model.encoders),
         data_names=data_names,
+        earlier=earlier,
+        earlier_data=earlier_data,
         needs_pos=model.needs_pos,
         exported=is_export(model),
         lowest={package: _lowest(package) for package in ("transformers", "torch")},

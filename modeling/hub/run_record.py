@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import torch
 
 from ..scoring.metrics import Ratios
+from .lineage import Lineage
 
 Flags = Mapping[str, object]  # Names of flags, with their values. They are passed on whole, and never looked up.
 
@@ -84,3 +85,4 @@ class RunRecord:
     validation: SplitScores | None = None
     test: SplitScores | None = None
     flags: Flags = field(default_factory=dict)
+    earlier: Lineage | None = None  # Of the trained tagger that it continues.

@@ -1,14 +1,16 @@
 """Writes a loaded tagger to a folder, as a run would have left it."""
 
+import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from ..configuration_localcrf import SETTINGS
 from ..inference.onnx.runtime import exported_files
 from ..inference.predictor import Predictor
 from ..inference.stock_models import is_stock
 from ..storage.finding_models import EXPORTED, SavedModel
-from ..storage.output_guards import refuse_replacing_a_model
+from ..storage.output_guards import locked, refuse_replacing_a_model
 from ..storage.safe_writing import move_model, remove_reports, staging
 from .card import plain_card
 
@@ -18,15 +20,18 @@ def save_tagger(
 ) -> None:
     if origin is not None and is_stock(origin):
         raise ValueError(f"{origin.name} is a stock model, to which localcrf adds no weights; use it where it is.")
-    if not overwrite:
-        refuse_replacing_a_model(folder, "overwrite=True")
     if origin is not None and origin.is_unchanged():
         with suppress(OSError):
             card = origin.file("README.md").read_text(encoding="utf-8-sig")
-    with staging(folder) as hidden:
+    with locked(folder), staging(folder) as hidden:
+        if not overwrite:
+            refuse_replacing_a_model(folder, "overwrite=True")
         if origin is not None and origin.kind == EXPORTED:
-            for name in ("config.json", *exported_files(origin)):
+            for name in exported_files(origin):
                 shutil.copyfile(origin.file(name), hidden / name)
+            settings = predictor.model.config.to_dict()  # They may have been changed in memory.
+            changed = {name: settings[name] for name in SETTINGS}
+            (hidden / "config.json").write_text(json.dumps({**origin.config, **changed}, indent=2), encoding="utf-8")
         else:
             predictor.model.save_pretrained(hidden)
         predictor.tokenizer.save_pretrained(hidden)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from ..data.documents import Document, Sentence
 from ..storage.finding_models import EXPORTED, SavedModel, find_model
 from ..storage.loading_models import load_tagger
+from ..storage.output_guards import locked
 from ..storage.safe_writing import move_model, staging
 from .beliefs import Beliefs
 from .onnx.graph_writer import write_export
@@ -73,13 +73,10 @@ def export(saved: SavedModel, folder: Path, int8: bool, overwrite: bool, sample:
     beliefs = next(Predictor(model.float(), tokenizer).read(_built_in_sample() if sample is None else sample), None)
     if beliefs is None or not beliefs.batches:
         raise ValueError("There is no text in the --sample.")
-    try:
-        with staging(folder) as hidden:
-            write_export(model, tokenizer, hidden, int8)
-            (exported,) = Predictor.load(find_model(hidden)).read(beliefs.documents)
-            report = _compare(_answers(beliefs), _answers(exported), int8)
-            move_model(hidden, folder)
-    finally:
-        with suppress(OSError):
-            folder.rmdir()  # Only if it is empty.
+    with locked(folder), staging(folder) as hidden:
+        _check_free(folder, overwrite)  # Another job may have finished meanwhile.
+        write_export(model, tokenizer, hidden, int8)
+        (exported,) = Predictor.load(find_model(hidden)).read(beliefs.documents)
+        report = _compare(_answers(beliefs), _answers(exported), int8)
+        move_model(hidden, folder)
     return report

@@ -1,5 +1,6 @@
 """Lists of known names, and where they occur in a text."""
 
+import copy
 import csv
 import logging
 import os
@@ -82,6 +83,8 @@ def _rows(path: str, types: Sequence[str], encoding: str) -> Iterator[tuple[str,
 class Gazetteer:
     """Names match whole words, in their own letter case unless `ignore_case`."""
 
+    second: "Gazetteer | None" = None
+
     def __init__(
         self,
         source: str | os.PathLike | Mapping[str, str],
@@ -122,9 +125,23 @@ class Gazetteer:
             problem = f"{quote(' '.join(words))} is {other} here and {one} on line {first}; keep one, or give a bonus."
             raise DataError(self.source, second, problem)
 
+    def followed_by(self, other: "Gazetteer") -> "Gazetteer":
+        """Also matches the names of `other`, where its own have not taken the words."""
+        joined = copy.copy(self)
+        joined.second = other
+        joined.types = list(dict.fromkeys([*self.types, *other.types]))
+        return joined
+
     def matches(self, words: Sequence[str]) -> Iterator[Span]:
         """From the left, the longest name at each place."""
-        done, words = 0, list(map(self._key, words))
+        own = list(self._own_matches(list(map(self._key, words))))
+        yield from own
+        if self.second:
+            taken = {word for span in own for word in range(span.start, span.end)}
+            yield from (span for span in self.second.matches(words) if taken.isdisjoint(range(span.start, span.end)))
+
+    def _own_matches(self, words: Sequence[str]) -> Iterator[Span]:
+        done = 0
         for start, word in enumerate(words):
             if start >= done and word in self.sizes:
                 for size in sorted(self.sizes[word], reverse=True):

@@ -1,6 +1,5 @@
 """Known facts about a text → log-weights on its words' labels, under which the chain decodes."""
 
-import math
 import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping, Sequence
@@ -19,6 +18,7 @@ from .patterns import Patterns
 Range = Sequence[Any] | Mapping[str, Any]  # `(start, end, type)` in characters, or an entity as `Tagger` gives it.
 
 _NEVER = -np.inf
+_MOST_BONUS = 1_000  # In nats, either way. A larger one would round the model's own scores away.
 
 
 class Fact(NamedTuple):
@@ -51,12 +51,12 @@ class Rules:
     def contents(self) -> object:
         """What their files held."""
         patterns = self.patterns and [(one.pattern, kind) for one, kind in self.patterns.compiled]
-        return self.gazetteer and list(self.gazetteer.names.items()), patterns
+        return self.gazetteer and [self.gazetteer.ignore_case, *self.gazetteer.names.items()], patterns
 
     def checked(self, label_set: LabelSet) -> "Rules":
         """With each type as this model spells it."""
-        if self.bonus is not None and (self.gazetteer is None or not math.isfinite(self.bonus)):
-            raise ValueError("gazetteer_bonus must be a finite number, and needs a gazetteer.")
+        if self.bonus is not None and (self.gazetteer is None or not abs(self.bonus) <= _MOST_BONUS):
+            raise ValueError(f"gazetteer_bonus needs a gazetteer, and is a finite number of at most {_MOST_BONUS:,}.")
         if self.gazetteer and self.bonus is None:
             self.gazetteer.refuse_ambiguity()
         for kind in self.own_types if label_set.plain else ():  # Every word must get one of the model's tags.

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ..configuration_localcrf import settings_of
 from ..data.documents import Document, count_words, cut_by
 from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
 from ..data.problems import quote
@@ -17,6 +18,7 @@ from ..data.sentence_ends import sentence_starts
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..storage.feature_cache import WordFeatures
 from ..storage.finding_models import EXPORTED, SavedModel
+from ..storage.fingerprints import of_weights
 from ..storage.loading_models import load_tagger
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..word_encoder import length_batches
@@ -89,6 +91,13 @@ class Predictor:
         other = copy.copy(self)
         other._choose(layer)  # noqa: SLF001
         return other
+
+    def identity(self) -> list[object]:
+        """Values that differ between two models, wherever each lies."""
+        model = self.model
+        graphs = getattr(model.config, "sha256", None)  # An export's weights are in these files.
+        made_of = of_weights(model), graphs, [one.spec.get("layers") for one in model.encoders]
+        return [made_of, settings_of(model.config), self.label_set.labels]
 
     def refuse_several_layers(self, purpose: str) -> None:
         if len(self.layers) > 1:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import AutoModelForTokenClassification, AutoTokenizer, PreTrainedModel
+from transformers import AutoModelForTokenClassification, PreTrainedModel
 from transformers.utils import logging
 
 from ..configuration_localcrf import LocalCRFConfig
+from ..data.tag_spellings import as_bio_labels, marks_spans
 from ..encoder_transformer import TransformerEncoder
 from ..modeling_localcrf import LocalCRFForTokenClassification
 from ..schemes import LabelSet, Lattice
@@ -18,7 +19,6 @@ from ..storage.finding_models import SavedModel
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..word_encoder import Pieces
 
-_PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
 # No span starts with one of these. A model's corpus may have had them inside words, where it learnt nothing about them.
 _CLOSERS = ".,;:!?)]"
 _SENTENCE_WORDS = 64  # Such models are trained on sentences.
@@ -28,17 +28,6 @@ def is_stock(saved: SavedModel) -> bool:
     names = saved.config.get("architectures")
     ours = "localcrf" in str(saved.kind)
     return not ours and isinstance(names, list) and any(str(one).endswith("ForTokenClassification") for one in names)
-
-
-def _as_bio(labels: Sequence[str]) -> list[str]:
-    """Each of the model's labels as a BIO label; plain tags stay. Beside `O`, a bare type continues a span."""
-    matches = [_PREFIXED.fullmatch(label) for label in labels]
-    if "O" not in labels and not all(matches):
-        return list(labels)
-    return [
-        f"{'B' if match[1] in 'BSU' else 'I'}-{match[2]}" if match else label if label == "O" else f"I-{label}"
-        for label, match in zip(labels, matches, strict=True)
-    ]
 
 
 class _Classifier(TransformerEncoder, kind="stock"):
@@ -76,13 +65,13 @@ class _Classifier(TransformerEncoder, kind="stock"):
 
 
 def load_stock(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, LocalCRFTokenizer]:
+    tokenizer = LocalCRFTokenizer.from_encoder(saved.place, "standard-2", **saved.hub)
     options, verbosity = {"trust_remote_code": False, **saved.hub}, logging.get_verbosity()
     logging.set_verbosity_error()  # Its report would list an unused pooler.
     try:
         stock, report = AutoModelForTokenClassification.from_pretrained(
             saved.place, dtype=torch.float32, output_loading_info=True, **options
         )
-        tokenizer = LocalCRFTokenizer.from_stock([AutoTokenizer.from_pretrained(saved.place, **options)], "standard-2")
     except Exception as error:  # The libraries' errors share no narrower class.
         raise ValueError(f"{saved.name} does not load as a token-classification model: {error}") from None
     finally:
@@ -94,7 +83,7 @@ def load_stock(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, Local
         raise ValueError(f"{saved.name} does not name its labels; fill in id2label in its config.json.")
     spelt = tokenizer([[one] for one in _CLOSERS], is_split_into_words=True, add_special_tokens=False)["input_ids"]
     closers = [ids[0] for ids in spelt if len(ids) == 1 and ids[0] != tokenizer.unk_token_id]
-    encoder = _Classifier(stock, _as_bio(labels), closers)
+    encoder = _Classifier(stock, as_bio_labels(labels) if marks_spans(labels) else labels, closers)
     if "MISC" in encoder.lattice.types:  # The type of CoNLL's corpora, which keep `London-based` whole.
         tokenizer.word_rule = "compounds-2"
     config = LocalCRFConfig([encoder.spec], encoder.lattice.labels, head="linear", split_above=_SENTENCE_WORDS)

@@ -1,15 +1,20 @@
-"""Refuses an output that would take the place of an input, or of a model."""
+"""Refuses an output that would take the place of an input or of a model, or that another job is writing."""
 
 import os
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..shipping import ENCODER_KINDS, shipped_files
-from .safe_writing import OF_ONE_MODEL, REPORTS
+import filelock
 
+from ..shipping import ENCODER_KINDS, shipped_files
+from .checkpoints import checkpoints_in
+from .safe_writing import OF_ONE_MODEL, REPORTS, STAGING
+
+_LOCK = ".localcrf.lock"
 _WITH_ANY_MODEL = ("config.json", "tokenizer*.json")
 
 
@@ -44,3 +49,40 @@ def refuse_replacing_a_model(folder: Path, remedy: str) -> None:
     written = (*REPORTS, *_WITH_ANY_MODEL, *shipped_files("modeling_localcrf", ENCODER_KINDS))
     if others := [path.name for pattern in written for path in sorted(folder.glob(pattern))]:
         raise ValueError(f"Saving would replace files such as {others[0]} in {folder}; add {remedy}.")
+
+
+def refuse_losing_inputs(folder: Path, inputs: Iterable[Path], scratch: Sequence[str] = ()) -> None:
+    """Refuses an input that saving a model in `folder` would replace or remove, with its `scratch` folders."""
+    names = (*REPORTS, STAGING, *scratch)
+    doomed = [*model_files(str(folder)), *checkpoints_in(folder), *(folder / name for name in names)]
+    places = {path.resolve() for path in doomed}
+    for path in inputs:
+        if not places.isdisjoint([path.resolve(), *path.resolve().parents]):
+            raise ValueError(f"{path} is an input, and the run would replace it; move it out of {folder}.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other jobs from writing to a folder. Of a launcher's processes, the first holds the lock for all.
+
+    The system frees the lock of a job that is killed. A folder that was made for the lock goes again if it stays empty.
+    """
+    if os.environ.get("RANK", "0") != "0":
+        yield
+        return
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(f"Another job is writing to {folder}; wait for it, or name another output.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Before it is released, so that nobody can lock a file that is about to go.
+            (folder / _LOCK).unlink()
+        lock.release()
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()

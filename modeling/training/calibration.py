@@ -75,15 +75,10 @@ def calibrate(
     model: LocalCRFPreTrainedModel, gold: Sequence[Sentence], blocks: Sequence[Beliefs], decoding: str | None
 ) -> list[Beliefs]:
     """Set each layer's temperature, and its decoding unless that is given. Returns the beliefs under them."""
-    config, layers = model.config, []
+    layers = []
     for number, (name, crfs) in enumerate(model.annotation_layers.items()):
         own = [beliefs.layers[number] for beliefs in blocks]
         found = _fitted(crfs, [one.in_layer(name) for one in gold], own, decoding)
-        chosen, temperature, threshold = found["decoding"], found["temperature"], found["threshold"]
-        if number and config.annotation_layers:
-            layer = config.annotation_layers[number]
-            layer |= {"decoding": chosen, "span_temperature": temperature, "span_threshold": threshold}
-        else:
-            config.decoding, config.span_temperature, config.span_threshold = chosen, temperature, threshold
+        crfs[0].calibration = found
         layers.append([beliefs.calibrated(**found) for beliefs in own])
     return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]

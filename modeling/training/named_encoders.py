@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-import torch
-from transformers import AutoTokenizer
-
 from ..encoder_transformer import TransformerEncoder
 from ..storage.finding_models import find_model
+from ..tokenization_localcrf import pretrained_tokenizer
+from ..transformer_families import final_norm, layer_list
 from ..word_encoder import Encoder
 from .run_flags import ModelFlags
 from .sources import Builder, Built, Material, builders
@@ -38,21 +37,18 @@ def layers_of(flags: ModelFlags) -> list[list[int] | None]:
 
 
 def tune_top_layers(encoders: Sequence[Encoder], count: int) -> None:
-    """Freeze all that comes before each transformer's top `count` layers."""
+    """Freeze all but each transformer's top `count` layers, and the norm above them."""
     models = [encoder.model for encoder in encoders if isinstance(encoder, TransformerEncoder)]
     if not models:
         raise ValueError("--tuned_layers is for transformers, and this model has none.")
     for model in models:
-        lists = (module for module in model.modules() if isinstance(module, torch.nn.ModuleList))
-        layers = next((one for one in lists if len(one) == model.config.num_hidden_layers), None)
+        layers = layer_list(model)
         if layers is None:
             raise ValueError(f"The layers of {model.config.model_type} share their weights; drop --tuned_layers.")
-        first_tuned = next(layers[-count:].parameters())
-        for weights in model.parameters():
-            if weights is first_tuned:
-                break
-            weights.requires_grad_(False)
-        model.get_input_embeddings().requires_grad_(False)
+        model.requires_grad_(False)
+        layers[-count:].requires_grad_(True)
+        if norm := final_norm(model):
+            model.get_submodule(norm).requires_grad_(True)
 
 
 def make_encoders(flags: ModelFlags, material: Material) -> list[Built]:
@@ -72,7 +68,7 @@ def make_encoders(flags: ModelFlags, material: Material) -> list[Built]:
             made.append(build(name.partition(":")[2], material))
             continue
         find_model(name, **hub)  # For its one-line errors.
-        encoder = TransformerEncoder.from_pretrained(name, next(layers), flags.max_seq_length, **hub)
         source = flags.tokenizer_name if flags.tokenizer_name and not made else name
-        made.append((encoder, AutoTokenizer.from_pretrained(source, trust_remote_code=False, **hub)))
+        tokenizer = pretrained_tokenizer(source, **hub)
+        made.append((TransformerEncoder.from_pretrained(name, next(layers), flags.max_seq_length, **hub), tokenizer))
     return made

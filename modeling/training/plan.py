@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
+from torch import Tensor
 from transformers import set_seed
 from transformers.training_args import TrainingArguments
 
@@ -23,17 +24,19 @@ from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..scoring.tallies import names_in
 from ..storage.feature_cache import WordFeatures
+from ..storage.finding_models import SavedModel
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..words import LINE, line_breaks
+from .earlier_tagger import EarlierTagger
 from .examples import Examples, fit_scaler
 from .languages import language_of, warn_of_english
 from .named_encoders import tune_top_layers
 from .partial_annotation import marked_share
-from .run_flags import ModelFlags
+from .run_flags import ModelFlags, TrainerFlags
 from .schedule import precision_of, training_arguments
 from .settings import Settings, with_default_recipe
-from .splits import FROM_FLAGS, GivenData, read_splits
-from .starting_model import build, head_config, training_passages
+from .splits import FROM_FLAGS, GivenData, Splits, labels_of, read_splits, with_ids_of
+from .starting_model import build, continued, head_config, training_passages
 from .teachers import Teacher, gold_repeats, labels_under, taught_passages, words_to_swap
 from .tiers import layers_for, refuse_absent_layers, suits_latent
 from .time_budget import seconds_in
@@ -42,6 +45,9 @@ from .workload import workload
 logger = logging.getLogger(__name__)
 
 _SENTENCE_WORDS = 64
+_ENOUGH_SPANS = 100
+_FEW_WORDS = 20_000
+_CAREFUL_RATE = 1e-5  # For the encoder of a trained tagger, which would forget much for so few words.
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,10 @@ class Plan:
     estimate: float  # Of the seconds that remain.
     deadline: float | None  # For training, as a time of `time.perf_counter`.
     names: set[str]  # Those in the training data.
+    language: str  # Of the training text.
+    earlier: SavedModel | None  # The trained tagger that it starts from.
+    step_factors: dict[Tensor, Tensor]  # For the weights that come from its head.
+    calibrates: bool
 
 
 def _has_documents(documents: Sequence[Document]) -> bool:
@@ -97,6 +107,33 @@ def _without_auto(flags: ModelFlags, train: Sequence[Document], labels: Sequence
     if flags.scheme == "auto":
         flags = replace(flags, scheme="latent-word" if suits_latent(labels) and flags.head != "softmax" else None)
     return flags
+
+
+def _own_labels(
+    known: Sequence[Document], splits: Splits, layers: Sequence[str], earlier: EarlierTagger | None
+) -> list[str]:
+    """Those of the first layer, before any teacher's. Ids are the data set's, or else the earlier tagger's."""
+    if earlier and (known or earlier.keeps_all):
+        return with_ids_of(splits.tag_names, earlier.labels(known, next(iter(layers), None), True))
+    return with_ids_of(splits.tag_names, labels_of(known)) if known else []
+
+
+def _has_enough_spans(dev: Sequence[Sentence]) -> bool:
+    return sum(len(one.spans) for one in dev) >= _ENOUGH_SPANS
+
+
+def _careful(flags: TrainerFlags, words: int, dev: Sequence[Sentence]) -> TrainerFlags:
+    """The defaults for a trained tagger. It learns slowly, and a tiny dev set would stop it before it has."""
+    if words < _FEW_WORDS and flags.learning_rate is None:
+        flags = replace(flags, learning_rate=_CAREFUL_RATE)
+    if not _has_enough_spans(dev) and flags.load_best_model_at_end is None:
+        flags = replace(flags, load_best_model_at_end=False)
+    return flags
+
+
+def _can_recalibrate(dev: Sequence[Sentence], flags: ModelFlags) -> bool:
+    """A trained tagger's temperature and decoding stay, unless dev has enough spans and judges all its types."""
+    return flags.decoding == "auto" or _has_enough_spans(dev) and not any(one.coverage for one in dev)
 
 
 def _in_the_models_words(documents: Sequence[Document], rule: str) -> list[Document]:
@@ -139,6 +176,9 @@ def _cached_features(
 
 def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = True) -> Plan:
     began = time.perf_counter()
+    earlier = EarlierTagger.named_by(settings.model)
+    if earlier:
+        settings = replace(settings, data=earlier.data_flags(settings.data))
     splits = read_splits(settings.data, settings.trainer.data_seed or 0, settings.model.download_options(), given)
     splits = splits if scores_test else splits._replace(test=[])
     gold, dev, marked = sentences_of(splits.train), sentences_of(splits.dev), [*splits.train, *splits.matched]
@@ -152,8 +192,8 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     teachers = [Teacher(name, settings) for name in settings.data.teacher or ()]
     fingerprints = [one.fingerprint for one in teachers]
     known, names = marked + splits.dev if splits.dev_was_held_out else marked, settings.data.label_column_name or []
-    refuse_absent_layers(known, names)
-    labels = labels_under(teachers, known)
+    refuse_absent_layers(known, names, earlier)
+    labels = labels_under(teachers, _own_labels(known, splits, names, earlier))
     warn_of_unseen(dev, labels, "the dev data")
     warn_of_unseen(sentences_of(splits.test), labels, "the test data")
     warn_of_leaks(splits.dev, splits.train, "the dev data", splits.dev_was_held_out)
@@ -164,7 +204,7 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     if not marked:
         flags = replace(flags, word_rule=flags.word_rule or teachers[0].predictor.tokenizer.word_rule)
     head_config(flags, labels)
-    layers = layers_for(known, names, flags.scheme)
+    layers = layers_for(known, names, flags.scheme, earlier)
     if settings.data.nested:
         logger.info("The spans need %d tier(s).", max(one["tiers"] for one in layers) if layers else 1)
     share = marked_share(sentences + dev, settings.data.entity_rate)
@@ -172,10 +212,19 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     if not dev_is_whole:
         logger.warning("The dev data is incomplete, so its precision is understated; the best epoch is chosen by loss.")
         trainer = replace(trainer, metric_for_best_model=trainer.metric_for_best_model or "loss")
+    if earlier:
+        trainer = _careful(trainer, words, dev)
     training_arguments(trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags before the model loads.
 
     set_seed(trainer.seed)
-    model, tokenizer, is_new = build(flags, settings.data, text, labels, language, bool(settings.run.language), layers)
+    if earlier:
+        model, step_factors = continued(earlier, flags, labels, layers)
+        tokenizer = earlier.tokenizer
+        tokenizer.language = language if settings.run.language else tokenizer.language
+        tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
+    else:
+        model, tokenizer = build(flags, settings.data, text, labels, language, layers)
+        step_factors = {}
     documents, config = _in_the_models_words(text, tokenizer.word_rule), model.config
     annotated, rest = documents[: len(splits.train)], documents[len(splits.train) :] if marked else []
     fitted, by_sentence = sentences_of(annotated or documents), config.context == "sentence"
@@ -185,7 +234,13 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
 
     # Nobody has chosen the matched texts as units, so they are cut as they will be in use.
     rest = [Document(list(chain(*Predictor(model, tokenizer).passages([one])))) for one in rest]
-    passages = training_passages(annotated + rest, config, tokenizer.word_rule, model.needs_pos)
+    labelled = annotated + rest
+    if earlier:
+        labelled = earlier.completed(labelled, model, trainer.use_cpu) if labelled else []
+        splits = splits._replace(
+            dev=earlier.for_scoring(splits.dev, marked, model), test=earlier.for_scoring(splits.test, known, model)
+        )
+    passages = training_passages(labelled, config, tokenizer.word_rule, model.needs_pos)
     unlabelled_words = count_words(sentences_of(splits.matched))
     if teachers:
         taught = taught_passages(teachers, model, tokenizer, splits, to_swap, settings.self_taught)
@@ -204,7 +259,7 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
 
     features = _cached_features(model, tokenizer, passages, splits.dev, flags, args)
     train = Examples(model, tokenizer, passages, features, share)
-    if features and is_new:
+    if features and not step_factors:
         fit_scaler(model, train)
     return Plan(
         settings,
@@ -224,4 +279,8 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
         load.estimate,
         load.deadline,
         names_in(sentences if marked else []),
+        language,
+        earlier.saved if earlier else None,
+        step_factors,
+        dev_is_whole and (not step_factors or _can_recalibrate(sentences_of(splits.dev), flags)),
     )

@@ -39,8 +39,6 @@ def _last_whole(candidates: Sequence[Path]) -> Path:
 
 def starting_point(folder: Path, resume: str | None, overwrite: bool) -> Path | None:
     """The checkpoint to resume from, if any. Refuses to overwrite a model unasked."""
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"--output_dir {folder} is a file; name a folder.")
     own, candidates = checkpoints_in(folder), []
     if resume is not None and resume.lower() not in ("last", "true", "false"):
         named = Path(resume)

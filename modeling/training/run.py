@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from transformers.trainer_callback import TrainerCallback
+
 from ..data.documents import Document, Sentence, sentences_of
 from ..data.formats.contract import Row
 from ..data.layers import in_layer
 from ..data.writing import write
 from ..hub.card import write_card
+from ..hub.lineage import lineage_of
 from ..hub.publishing import check_access, push
 from ..hub.refusals import explained
 from ..hub.run_record import Effort, RunRecord, SplitScores, TrainingData
@@ -22,6 +25,7 @@ from ..scoring.prediction_files import label_line
 from ..scoring.reliability import calibration_error, judge
 from ..scoring.tallies import said, sure_scores
 from ..storage.checkpoints import remove_checkpoints
+from ..storage.output_guards import locked, refuse_losing_inputs
 from ..storage.safe_writing import remove_reports, replacing
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..views.curve_page import curve_page
@@ -34,10 +38,12 @@ from .resuming import check_belongs, definition, starting_point
 from .run_trainer import RunTrainer
 from .scored_split import ScoredSplit
 from .self_teaching import FOLDER, HEADS, better_than_first, first_run, quietly, student_run, teaches_itself
-from .settings import Settings
+from .settings import Settings, input_files
 from .splits import FROM_FLAGS, GivenData, read_splits
 
 logger = logging.getLogger(__name__)
+
+Callbacks = Sequence[TrainerCallback | type[TrainerCallback]]
 
 
 class Finished(NamedTuple):
@@ -92,16 +98,25 @@ def _own_teachers(settings: Settings, given: GivenData) -> tuple[Settings, Effor
     with quietly():  # Refuses bad files before any training.
         read_splits(settings.data, 0, settings.model.download_options(), given)
     logger.info("Training on the annotated data alone first.")
-    chosen, effort = run(first_run(settings, 0), given, own_teacher=True)[-2:]
+    chosen, effort = _run(first_run(settings, 0), given, own_teacher=True)[-2:]
     firsts = [chosen]
     for number in range(1, HEADS if firsts[0].model.freeze_encoder else 1):
         logger.info("Training head %d of %d, for an ensemble.", number + 1, HEADS)
         with quietly():
-            firsts.append(run(first_run(settings, number), given, own_teacher=True).settings)
+            firsts.append(_run(first_run(settings, number), given, own_teacher=True).settings)
     return student_run(settings, firsts), effort
 
 
-def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = False) -> Finished:
+def run(settings: Settings, given: GivenData = FROM_FLAGS, callbacks: Callbacks = ()) -> Finished:
+    folder = Path(settings.trainer.output_dir)
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"--output_dir {folder} is a file; name a folder.")
+    refuse_losing_inputs(folder, input_files(settings), [FOLDER])
+    with locked(folder):
+        return _run(settings, given, callbacks)
+
+
+def _run(settings: Settings, given: GivenData, callbacks: Callbacks = (), own_teacher: bool = False) -> Finished:
     began, flags, data = time.perf_counter(), settings.trainer, settings.data
     folder = Path(flags.output_dir)
     checkpoint = starting_point(folder, flags.resume_from_checkpoint, settings.run.overwrite_output_dir)
@@ -112,10 +127,13 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
     ready = plan(planned, given, scores_test=not own_teacher)
     if own_teacher and not (ready.dev and ready.dev_is_whole):
         raise ValueError("A run that teaches itself needs complete dev data, to tell whether that helps.")
+    lineage = lineage_of(ready.earlier) if ready.earlier else None  # Now, since the run may replace that card.
     curve = learning_curve(ready) if settings.run.learning_curve else None
     rival = FrozenRival(ready) if ready.try_frozen else None
     with explained(repository):
         args, share, trainer = ready.args, ready.train.share, RunTrainer(ready)
+    for callback in callbacks:
+        trainer.add_callback(callback)
     trainer.run_definition = definition(ready)
     check_belongs(checkpoint, trainer.run_definition, settings.model.model_name_or_path or ())
     if checkpoint is not None:
@@ -132,7 +150,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
         blocks, gained = better_than_first(first, trainer.predictor(cached=True), ready.dev, blocks)
         if not gained:
             unlabelled_words, effort = 0, first_effort
-    if blocks and ready.dev_is_whole:
+    if blocks and ready.calibrates:
         blocks = calibrate(ready.model, sentences_of(ready.dev), blocks, ready.settings.model.decoding)
     trainer.save_model(_internal_call=True)
     if args.should_save:
@@ -155,6 +173,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
         )
         results["predict_calibration_error"] = calibration_error(list(judge(split.gold, rows)))
         test = _report("predict", ready, ready.test, split, data.test_file, results)
+        trainer.log({f"test_{name}": value for name, value in test.headline.items()})
         _save_predictions(folder, split.first)
     if curve:
         results["learning_curve"] = curve
@@ -169,7 +188,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
         path.write_text(json.dumps(results, indent=2) + "\n")
     in_memory = any(one is not None for one in given)
     record = RunRecord(
-        ready.settings.run.card_facts(),
+        ready.settings.run.card_facts(ready.language),
         ready.settings.model.model_name_or_path or (),
         effort,
         TrainingData(
@@ -178,6 +197,7 @@ def run(settings: Settings, given: GivenData = FROM_FLAGS, own_teacher: bool = F
         validation,
         test,
         ready.settings.given,
+        lineage,
     )
     write_card(ready.model, ready.tokenizer, folder, record)
     if args.push_to_hub:

@@ -28,6 +28,7 @@ class ModelFlags:
     model_name_or_path: list[str] | None = _flag(
         None, "encoders, or a trained tagger; without it, one is chosen for the text's language"
     )
+    drop_types: list[str] | None = _flag(None, "of a trained tagger, to forget; alone: those that the data lacks")
     tokenizer_name: str | None = _flag(None, "the first encoder's tokenizer, if it lies elsewhere")
     model_revision: str | None = _flag(None, "a branch, tag or commit of the encoders")
     cache_dir: str | None = _flag(None, "where downloads are kept")
@@ -134,8 +135,9 @@ class RunFlags:
     dataset_tags: list[str] | None = _flag(None, "for the card: the data's names")
     widget_examples: list[str] | None = _flag(None, "for the card: texts to show tagged")
 
-    def card_facts(self) -> CardFacts:
-        return CardFacts(self.language or (), self.license, self.dataset_tags or (), self.widget_examples or ())
+    def card_facts(self, guessed_language: str) -> CardFacts:
+        languages = self.language or [guessed_language]
+        return CardFacts(languages, self.license, self.dataset_tags or (), self.widget_examples or ())
 
 
 @dataclass(frozen=True)

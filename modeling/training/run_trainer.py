@@ -14,6 +14,7 @@ from ..data.passages import sections
 from ..inference.predictor import Predictor
 from ..word_encoder import length_batches
 from .best_epoch import EarlyStopping, LeavesFrozenWeights
+from .careful_steps import ScaledSteps
 from .estimates import part_pieces
 from .plan import Plan
 from .progress import report_on_stderr
@@ -58,6 +59,8 @@ class RunTrainer(LocalCRFTrainer):
         self.add_callback(LeavesFrozenWeights(plan.model))
         if flags.early_stopping_patience > 0 and plan.args.load_best_model_at_end:
             self.add_callback(EarlyStopping(flags.early_stopping_patience))
+        if plan.step_factors:
+            self.add_callback(ScaledSteps(plan.step_factors))
         if plan.deadline is not None:
             self.add_callback(Deadline(plan.deadline))
         if flags.l2:

@@ -64,12 +64,11 @@ def student_run(settings: Settings, firsts: Sequence[Settings]) -> Settings:
     first, flags = firsts[0], settings.trainer
     where = {name: getattr(flags, name) for name in ("output_dir", "resume_from_checkpoint", "push_to_hub")}
     epochs = flags.num_train_epochs or _STUDENT_EPOCHS[first.model.freeze_encoder]
-    return Settings(
-        replace(first.model, try_frozen=False),
-        replace(settings.data, teacher=[one.trainer.output_dir for one in firsts]),
-        settings.run,
-        replace(first.trainer, num_train_epochs=epochs, **where),
-        settings.given,
+    return replace(
+        settings,
+        model=replace(first.model, try_frozen=False),
+        data=replace(settings.data, teacher=[one.trainer.output_dir for one in firsts]),
+        trainer=replace(first.trainer, num_train_epochs=epochs, **where),
         self_taught=True,
     )
 

@@ -4,8 +4,9 @@ import argparse
 import difflib
 import logging
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ import yaml
 from transformers import HfArgumentParser, TrainingArguments
 from transformers.hf_argparser import string_to_bool
 
+from ..data.reading import files_read
 from ..hub.run_record import Flags, as_flags
 from .languages import encoder_for
 from .run_flags import NEEDLESS, DataFlags, ModelFlags, RunFlags, TrainerFlags
@@ -33,6 +35,7 @@ _POSITIVE = (
 )
 # A setting, and the one from an earlier recipe that it makes void.
 _OUTDATES = {"model_name_or_path": "layers", "tuned_layers": "freeze_encoder", "freeze_encoder": "tuned_layers"}
+_LISTS_OR_SWITCHES = ("incomplete", "drop_types")  # With no value, they apply to all.
 _SMALL_WORDS, _TUNED_WORDS = 20_000, 100_000
 _TUNING_WORDS = 32_000  # A small corpus gets more epochs, to read about so many.
 
@@ -48,16 +51,33 @@ class Settings:
     trainer: TrainerFlags
     given: Flags = field(repr=False)  # Only what the recipes and flags set.
     self_taught: bool = False  # Its teachers have learnt from the same annotated data.
+    recipe_files: Sequence[Path] = ()
 
 
-def _typed(given: _Parsed) -> Settings:
-    rest = dict(given)
+def input_files(settings: Settings) -> list[Path]:
+    """The files that a run reads, but for models."""
+    data = settings.data
+    lists = data.train_file, data.validation_file, data.test_file, data.unlabeled_file, [data.gazetteer, data.patterns]
+    paths = [data.locate(name) for names in lists for name in names or () if name]
+    files = [Path(file) for path in paths if path.exists() for file in files_read(str(path))]
+    return [*settings.recipe_files, *files]
+
+
+def _with_flags(settings: Settings, flags: _Parsed) -> Settings:
+    """The settings with these flags changed, and all else as it was."""
+    rest = dict(flags)
 
     def own(kind: type) -> _Parsed:
         return {one.name: rest.pop(one.name) for one in fields(kind) if one.name in rest}
 
-    model, data, run = ModelFlags(**own(ModelFlags)), DataFlags(**own(DataFlags)), RunFlags(**own(RunFlags))
-    return Settings(model, data, run, TrainerFlags(**own(TrainerFlags), others=rest), given)
+    return replace(
+        settings,
+        model=replace(settings.model, **own(ModelFlags)),
+        data=replace(settings.data, **own(DataFlags)),
+        run=replace(settings.run, **own(RunFlags)),
+        trainer=replace(settings.trainer, **own(TrainerFlags), others={**settings.trainer.others, **rest}),
+        given={**settings.given, **flags},
+    )
 
 
 class _Parser(HfArgumentParser):
@@ -73,7 +93,8 @@ class _Parser(HfArgumentParser):
             action.default = argparse.SUPPRESS
             if action.type is string_to_bool:  # Those whose default is None would demand a value.
                 action.nargs, action.const = "?", True
-        self._option_string_actions["--incomplete"].nargs = "*"
+        for name in _LISTS_OR_SWITCHES:
+            self._option_string_actions[f"--{name}"].nargs = "*"
         resume = self._option_string_actions["--resume_from_checkpoint"]
         resume.nargs, resume.const = "?", "last"
 
@@ -86,13 +107,33 @@ class _Parser(HfArgumentParser):
             close = difflib.get_close_matches(unknown[0].partition("=")[0], self._option_string_actions, 1)
             hint = f"did you mean {close[0]}?" if close else "see --help. Recipes come before the flags."
             raise ValueError(f"Unknown flag {unknown[0].partition('=')[0]}; {hint}")
-        return vars(known)
+        given = vars(known)
+        for name in given.keys() & _LISTS_OR_SWITCHES:
+            given[name] = {"true": [], "false": None}.get(" ".join(given[name]).lower(), given[name])
+        return given
+
+    def is_switch(self, name: str) -> bool:
+        """Whether a flag may be given with no value, and turned off with `false`."""
+        action = self._option_string_actions.get(f"--{name}")
+        return action is None or action.const is not None or name in _LISTS_OR_SWITCHES
 
 
-def _recipe(name: str, parser: _Parser) -> _Parsed:
+def keyword_flags(keywords: Mapping[str, object]) -> list[str]:
+    """Python's keywords as a command line. False and an empty list turn a switch off, and leave any other flag out."""
+    parser = _Parser()
+    off = [name for name, value in keywords.items() if value is False or isinstance(value, list | tuple) and not value]
+    return as_flags({**keywords, **{name: False if parser.is_switch(name) else None for name in off}})
+
+
+def _recipe_file(name: str) -> Path:
     path = next((path for path in (Path(name), RECIPES / name, RECIPES / f"{name}.yaml") if path.is_file()), None)
     if path is None:
         raise ValueError(f"{name}: no such recipe; name a YAML file, or a built-in one such as balanced.")
+    return path
+
+
+def _recipe(name: str, parser: _Parser) -> _Parsed:
+    path = _recipe_file(name)
     try:
         # Every value stays text, as on a command line: YAML would read `no` as false and `010` as 8.
         recipe = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
@@ -118,7 +159,8 @@ def with_default_recipe(settings: Settings, words: int, language: str) -> Settin
     """If no model is named: `small` or `tuned`, unless the training data is too much to fine-tune on quickly."""
     if settings.model.model_name_or_path:
         return settings
-    tune = words <= _TUNED_WORDS and not settings.given.keys() & {"freeze_encoder", "tuned_layers"}
+    frozen = settings.given.get("freeze_encoder", words > _TUNED_WORDS)
+    tune = not (frozen or settings.model.tuned_layers)
     name = "balanced" if not tune else "small" if words < _SMALL_WORDS else "tuned"
     recipe = _recipe(str(RECIPES / f"{name}.yaml"), _Parser())
     if name == "small":
@@ -127,7 +169,8 @@ def with_default_recipe(settings: Settings, words: int, language: str) -> Settin
         recipe["model_name_or_path"] = [encoder]
     chosen = name, recipe["model_name_or_path"][0], f"{words:,}", language
     logger.info("No model was named, so the recipe is %s over %s, for %s training words in the language %s.", *chosen)
-    return _typed(_merged([recipe, settings.given]))
+    merged = _merged([recipe, settings.given])
+    return _with_flags(settings, {name: value for name, value in merged.items() if name not in settings.given})
 
 
 def parse(argv: Sequence[str]) -> Settings:
@@ -165,4 +208,9 @@ def parse(argv: Sequence[str]) -> Settings:
         raise ValueError("--nesterov_momentum needs --optim sgd.")
     if settings.get("label_smoothing_factor"):
         raise ValueError("--label_smoothing_factor applies to single words' labels, and a CRF has no such loss.")
-    return _typed(settings)
+    for code in settings.get("language", ()):
+        if not re.fullmatch(r"[a-z]{2,3}([-_][a-z0-9]{2,8})*|multilingual|code", code, re.IGNORECASE):
+            raise ValueError(f"--language takes codes such as en or pt-BR, but got {code!r}.")
+    recipe_files = list(map(_recipe_file, argv[:count]))
+    defaults = Settings(ModelFlags(), DataFlags(), RunFlags(), TrainerFlags(""), {}, recipe_files=recipe_files)
+    return _with_flags(defaults, settings)

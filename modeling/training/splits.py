@@ -13,9 +13,10 @@ from ..data.layers import in_layer, joined_layers
 from ..data.passages import group
 from ..data.problems import DataError, quote
 from ..data.reading import warn_about
+from ..data.tag_spellings import as_bio_labels
 from ..data.word_choice import fitting_rule
 from ..encoder_transformer import HubOptions
-from ..schemes import complete_labels
+from ..schemes import complete_labels, plain_tags
 from .run_flags import DataFlags
 from .unlabelled_text import matched, read_unlabelled, rules_for
 
@@ -32,6 +33,7 @@ class Splits(NamedTuple):
     dev_was_held_out: bool
     unlabelled: Sequence[Document] = ()  # For the teachers.
     matched: Sequence[Document] = ()  # Unlabelled text that rules have marked.
+    tag_names: Sequence[str] = ()  # The user's names for the ids of the training data's tags.
 
 
 class GivenData(NamedTuple):
@@ -128,7 +130,7 @@ def _first_sentences(documents: list[Document], count: int | None) -> list[Docum
     return divide(documents, set(map(id, wanted)))[1]
 
 
-def _read(source: Data, name: str, data: DataFlags, coverage: Coverage | None) -> list[Document]:
+def _read(source: Data, name: str, data: DataFlags, coverage: Coverage | None) -> Corpus:
     options, layers = data.read_options(), data.label_column_name or []
 
     def in_one(layer: str) -> Corpus:
@@ -165,6 +167,7 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
             )
     dataset = _load_dataset(data, hub) if data.dataset_name else GivenData()
     found: list[list[Document]] = []
+    tag_names: Sequence[str] = ()
     for split, own, in_memory, loaded in zip(GivenData._fields, paths, given, dataset, strict=True):
         # Each has the name that --covers knows it by, and the one for messages.
         sources: list[tuple[Data, str, str]] = [(path, path, path) for path in own]
@@ -176,6 +179,8 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
         for source, path, name in sources:
             corpus = _read(source, name, data, _coverage(path, data, split == "train"))
             found[-1] += corpus
+            if split == "train":
+                tag_names = tag_names or corpus.tag_names
     limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples)
     train, dev, test = map(_first_sentences, found, limits)
     has_rules = bool(data.gazetteer or data.patterns)
@@ -194,12 +199,13 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
         logger.info("Holding out %d training sentences as dev data.", len(sentences_of(dev)))
     unlabelled = read_unlabelled(data, train + dev + test)
     if data.teacher or not has_rules:
-        return Splits(train, dev, test, held_out, unlabelled)
+        return Splits(train, dev, test, held_out, unlabelled, tag_names=tag_names)
     annotated = sentences_of(train + dev + test)
     if annotated and annotated[0].plain:
         raise ValueError("--gazetteer and --patterns mark spans, and the annotated data has plain tags.")
     types, rule = sorted({span.type for one in annotated for span in one.spans}), fitting_rule(sentences_of(unlabelled))
-    return Splits(train, dev, test, held_out, matched=matched(unlabelled, rules_for(data, types, rule), rule))
+    marked = matched(unlabelled, rules_for(data, types, rule), rule)
+    return Splits(train, dev, test, held_out, matched=marked, tag_names=tag_names)
 
 
 def labels_of(documents: Sequence[Document]) -> list[str]:
@@ -209,3 +215,9 @@ def labels_of(documents: Sequence[Document]) -> list[str]:
     if not types:
         raise ValueError("The training data marks no span at all; is --label_column_name the right column?")
     return complete_labels(types if sentences[0].plain else ["O", *(f"{p}-{kind}" for kind in types for p in "BI")])
+
+
+def with_ids_of(tag_names: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """`labels`, after the user's own in the order of their ids. Those of BILOU or IOBES keep only their order."""
+    own = list(tag_names) if plain_tags(labels) else as_bio_labels(tag_names)
+    return complete_labels(list(dict.fromkeys([*own, *labels])))

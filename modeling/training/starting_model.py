@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from torch import Tensor
 from transformers import BertConfig
 
 from ..alignment import piece_roles
@@ -14,11 +15,12 @@ from ..data.sentence_ends import shortened
 from ..data.word_choice import fitting_rule, share_off_edges
 from ..encoder_transformer import TransformerEncoder
 from ..modeling_localcrf import LocalCRFForTokenClassification, LocalCRFPreTrainedModel
+from ..posterior import Calibration
 from ..schemes import LabelSet, Lattice
-from ..storage.finding_models import find_model
-from ..storage.loading_models import is_tagger, load_tagger
 from ..tokenization_localcrf import LocalCRFTokenizer
-from .named_encoders import is_transformer, layers_of, make_encoders
+from .careful_steps import step_factors
+from .earlier_tagger import EarlierTagger
+from .named_encoders import layers_of, make_encoders
 from .run_flags import DataFlags, ModelFlags
 from .sources import Material
 
@@ -49,28 +51,28 @@ def training_passages(
     return passages if with_pos else partly_recut(passages, word_rule)
 
 
+def continued(
+    earlier: EarlierTagger, flags: ModelFlags, labels: Sequence[str], layers: list[AnnotationLayer] | None
+) -> tuple[LocalCRFPreTrainedModel, dict[Tensor, Tensor]]:
+    """A model over a trained tagger's encoders, and the `step_factors` of the weights that it has from that head."""
+    trained = earlier.model
+    model = with_new_head(trained, labels, annotation_layers=layers, **_chosen(flags))
+    if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
+        name = earlier.saved.name
+        raise ValueError(f"{name} has n-gram features, which are tied to its types and scheme; train afresh.")
+    return model, _carry_over(trained, model, flags.decoding)
+
+
 def build(
     flags: ModelFlags,
     data: DataFlags,
     train: Sequence[Document],
     labels: Sequence[str],
     language: str,
-    is_named: bool,
     layers: list[AnnotationLayer] | None,
-) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, bool]:
-    """The model, its tokenizer, and whether its head is new."""
+) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer]:
+    """A new head over the named encoders, and its tokenizer."""
     names, (config, lattice) = flags.model_name_or_path or [], head_config(flags, labels)
-    if len(names) == 1 and is_transformer(names[0]) and is_tagger(saved := find_model(names[0], **flags.hub_options())):
-        if flags.layers or flags.max_seq_length:
-            raise ValueError(f"{names[0]} is a trained tagger, whose --layers and --max_seq_length cannot change.")
-        trained, tokenizer = load_tagger(saved)
-        tokenizer.language = language if is_named else tokenizer.language
-        tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
-        model = with_new_head(trained, labels, annotation_layers=layers, **_chosen(flags))
-        if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
-            raise ValueError(f"{names[0]} has n-gram features, which are tied to its types and scheme; train afresh.")
-        return model, tokenizer, not _carry_over(trained, model)
-
     sentences = sentences_of(train)
     rule = flags.word_rule or fitting_rule(sentences)
     logger.info("Raw text will be cut into words by the rule %s, and into sentences as language %s.", rule, language)
@@ -87,7 +89,7 @@ def build(
     model.piece_roles.copy_(piece_roles(stock[0], len(model.piece_roles)))
     tokenizer = LocalCRFTokenizer.from_stock(stock, rule)
     tokenizer.language = language
-    return model, tokenizer, True
+    return model, tokenizer
 
 
 def with_new_head(
@@ -113,20 +115,26 @@ def with_new_head(
     return model
 
 
-def _carry_over(old: LocalCRFPreTrainedModel, new: LocalCRFPreTrainedModel) -> bool:
+def _carry_over(
+    old: LocalCRFPreTrainedModel, new: LocalCRFPreTrainedModel, decoding: str | None
+) -> dict[Tensor, Tensor]:
     if (old.config.head, old.config.head_width) != (new.config.head, new.config.head_width):
         logger.warning("The head differs from the trained tagger's, so only the encoder is kept.")
-        return False
+        return {}
     known = old.annotation_layers
+    factors: dict[Tensor, Tensor] = {}
     for number, (name, crfs) in enumerate(new.annotation_layers.items()):
         trained = known.get(name) or ([] if number else next(iter(known.values())))
         for crf, before_it in zip(crfs, trained, strict=False):
             crf.take_over(before_it)
+            if set(crf.lattice.states) & set(before_it.lattice.states):
+                factors |= step_factors(crf, before_it)
+        if trained:
+            given: Calibration = {} if decoding in (None, "auto") else {"decoding": str(decoding)}
+            crfs[0].calibration = trained[0].calibration | given
     for crf in new.crfs[1:]:  # A new tier reads features on the same scale.
         assert crf.scaler is not None and old.crf.scaler is not None
         crf.scaler.load_state_dict(old.crf.scaler.state_dict())
     before, now = old.label_set.types, new.label_set.types
     logger.info("Starting from a trained tagger, which knew %d of these %d types.", len({*before} & {*now}), len(now))
-    if dropped := [kind for kind in before if kind not in now]:
-        logger.warning("The new data has no %s, so the new model will not tag them.", ", ".join(dropped))
-    return True
+    return factors

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..configuration_localcrf import settings_of
 from ..data.documents import Document, sentences_of
 from ..data.passages import Passage, runs, sections
 from ..data.problems import quote
@@ -20,12 +19,12 @@ from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..schemes import UNKNOWN, LabelSet, complete_labels
 from ..storage.feature_cache import cache_folder
 from ..storage.finding_models import find_model
-from ..storage.fingerprints import of_values, of_weights
+from ..storage.fingerprints import of_values
 from ..tokenization_localcrf import LocalCRFTokenizer
 from .cross_validation import with_features
 from .run_flags import DataFlags
 from .settings import Settings
-from .splits import Splits, labels_of
+from .splits import Splits
 from .starting_model import training_passages
 from .swapping import swapped
 from .teacher_cache import cached_labels
@@ -48,8 +47,7 @@ class Teacher:
         model, self.label_set = self.predictor.model, self.predictor.label_set
         if model.config.annotation_layers:
             raise ValueError(f"The teacher {name} has nested spans or several layers; a teacher must have neither.")
-        made_of = of_weights(model), saved.config.get("sha256"), [one.spec.get("layers") for one in model.encoders]
-        self.fingerprint = of_values(_VERSION, made_of, settings_of(model.config), self.label_set.labels)
+        self.fingerprint = of_values(_VERSION, *self.predictor.identity())
 
     def ids_in(self, student: LabelSet) -> np.ndarray:
         """The student's id for each of its labels. A type that the student lacks is `O`."""
@@ -75,9 +73,9 @@ class Teacher:
         return cached_labels(folder, of_values(text, rules.contents), compute, flags.overwrite_cache)
 
 
-def labels_under(teachers: Sequence[Teacher], gold: Sequence[Document]) -> list[str]:
-    """The student's labels: those of its annotated data, or else the teachers'."""
-    own = LabelSet(labels_of(gold)) if gold else teachers[0].label_set
+def labels_under(teachers: Sequence[Teacher], labels: Sequence[str]) -> list[str]:
+    """The student's labels: those that it has by itself, or else the teachers'."""
+    own = LabelSet(labels) if labels else teachers[0].label_set
     for teacher in teachers:
         name, types = teacher.name, teacher.label_set.types
         if teacher.label_set.plain != own.plain:

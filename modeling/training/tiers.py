@@ -12,6 +12,7 @@ from ..data.layers import in_layer
 from ..data.problems import quote
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..schemes import UNKNOWN, plain_tags
+from .earlier_tagger import EarlierTagger
 from .partial_annotation import targets
 from .splits import labels_of
 
@@ -50,23 +51,26 @@ def _depth(documents: Sequence[Document]) -> int:
     return min(max(map(len, levels), default=1), MOST_TIERS)
 
 
-def refuse_absent_layers(documents: Sequence[Document], names: Sequence[str]) -> None:
+def refuse_absent_layers(documents: Sequence[Document], names: Sequence[str], earlier: EarlierTagger | None) -> None:
+    known = earlier.model.annotation_layers if earlier else ()
     for name in names if names[1:] else ():
-        if not any(one.in_layer(name).annotated for one in sentences_of(documents)):
+        if name not in known and not any(one.in_layer(name).annotated for one in sentences_of(documents)):
             raise ValueError(f"No training file has the layer {quote(name)}; see what `localcrf inspect` finds.")
 
 
-def layers_for(documents: Sequence[Document], names: Sequence[str], scheme: str | None) -> list[AnnotationLayer] | None:
+def layers_for(
+    documents: Sequence[Document], names: Sequence[str], scheme: str | None, earlier: EarlierTagger | None = None
+) -> list[AnnotationLayer] | None:
     """None if one tier is enough. `scheme` is that of the first layer, which the others share where it suits them."""
     if len(names) < 2:
-        depth = _depth(documents)
+        depth = max(_depth(documents), earlier.tiers(next(iter(names), None), True) if earlier else 1)
         return [{"name": None, "tiers": depth}] if depth > 1 else None
     layers: list[AnnotationLayer] = []
     for name in names:
         own = in_layer(documents, name)
-        layers.append({"name": name, "tiers": _depth(own)})
+        layers.append({"name": name, "tiers": max(_depth(own), earlier.tiers(name, not layers) if earlier else 1)})
         if layers[1:]:
-            labels = labels_of(own)
+            labels = earlier.labels(own, name, False) if earlier else labels_of(own)
             shared = scheme not in (None, "plain") and suits_latent(labels)
             fitting = "plain" if plain_tags(labels) else scheme if shared else "bio"
             layers[-1] |= {"labels": labels, "scheme": str(fitting), "decoding": "viterbi", "span_temperature": 1.0}

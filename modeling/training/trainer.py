@@ -32,6 +32,8 @@ from .schedule import keep_few_kernels
 
 logger = logging.getLogger(__name__)
 
+_OWN_RATES = ("head_learning_rate", "transition_learning_rate", "ngram_learning_rate")
+
 
 class _LikeLengths(LengthGroupedSampler):
     """Its order depends on the seed and the epoch alone, so a resumed run and every process draw the same batches."""
@@ -96,6 +98,15 @@ class LocalCRFTrainer(Trainer):
         self.add_callback(LossBreaksTies)
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # Or the base class warns that it must.
             setattr(self.model.config, name, getattr(self.processing_class or self.model.config, name, None))
+
+    def _hp_search_setup(self, trial: object) -> None:
+        """The base class sets only what `args` has, so `args` holds our learning rates while it does."""
+        for name in _OWN_RATES:
+            setattr(self.args, name, float(getattr(self, name)))
+        super()._hp_search_setup(trial)
+        for name in _OWN_RATES:
+            setattr(self, name, getattr(self.args, name))
+            delattr(self.args, name)
 
     def _score_ids(self, output: EvalPrediction) -> dict[str, float]:
         label_set = self.model.label_set

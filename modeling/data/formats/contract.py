@@ -56,6 +56,7 @@ class Entry:
     shares_id: bool = False  # With the other sentences of its document.
     notes: Sequence[str] = ()  # On choices that the reader made.
     unread: Mapping[str, int] = field(default_factory=dict)  # Fields that look like spans, with their lengths.
+    tag_names: Sequence[str] | None = None  # Those of its integer tags, in the order of their ids.
     doubtful: bool = False  # It has no span, and its tool writes a text that nobody has opened in the same way.
 
 

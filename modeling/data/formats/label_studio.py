@@ -68,11 +68,28 @@ def _flat_task(texts: Texts, task: Record, line: int) -> Entry:
     return identified(texts.entry(task[text_key], layers if submitted else None, line), task, text_key, *names)
 
 
+def _one_row_a_task(texts: Texts, records: Records) -> Iterator[tuple[int, Record, int]]:
+    """JSON-MIN and CSV have a row for each annotation. Gives each task's last, and how many it has."""
+    rows: dict[object, list[tuple[int, Record]]] = {}
+    for line, value in records:
+        task = as_record(value, texts.source, line)
+        if task.get("annotation_id") and task.get("id") not in (None, ""):
+            text = task[text_field(task, texts.source, line, texts.options)]
+            rows.setdefault((str(task["id"]), text), []).append((line, task))
+        elif rows:
+            rows[len(rows)] = [(line, task)]
+        else:
+            yield line, task, 1
+    for own in rows.values():
+        yield *max(reversed(own), key=lambda row: str(row[1].get("annotation_id")).zfill(20)), len(own)
+
+
 def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry]:
     texts = Texts(source, options, _NAME)
-    for line, value in records:
-        task = as_record(value, source, line)
-        yield (_task if isinstance(task.get("data"), dict) else _flat_task)(texts, task, line)
+    for line, task, count in _one_row_a_task(texts, records):
+        entry = (_task if isinstance(task.get("data"), dict) else _flat_task)(texts, task, line)
+        several = Repair(source, line, "several annotations", f"one of {count} is used: the last")
+        yield replace(entry, repairs=[*entry.repairs, several]) if count > 1 else entry
 
 
 def _is_table(sample: Sample) -> Claim:

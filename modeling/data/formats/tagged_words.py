@@ -66,7 +66,8 @@ def _words_entry(record: Record, key: str, source: str, line: int, options: Read
     if options.pos_column is not None:
         tags = column(options.pos_column, "--pos_column_name")[1]
         sentence.pos = [name_tag(tag, options.pos_names, source, line) for tag in tags]
-    return identified(Entry(sentence, format, repairs=repairs), record, key, field, "document_id", "doc_id")
+    entry = Entry(sentence, format, repairs=repairs, tag_names=options.tag_names)
+    return identified(entry, record, key, field, "document_id", "doc_id")
 
 
 def _words_field(record: Record, options: ReadOptions) -> str | None:

@@ -53,6 +53,7 @@ class _Graph:
     """`callers` threads may run it at once. With its own, they are as many as torch's."""
 
     def __init__(self, path: str, callers: int = 1) -> None:
+        self.path = path
         self.callers = min(callers, torch.get_num_threads())
         runtime = require("onnxruntime")
         options = runtime.SessionOptions()
@@ -70,6 +71,10 @@ class _Graph:
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             raise ValueError(f"{path} is damaged ({error}); copy or export the model again.") from None
         self.inputs = [one.name for one in self.session.get_inputs()]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A session cannot be pickled, so the other side opens the file again."""
+        return _Graph, (self.path, self.callers)
 
     def __call__(self, **tensors: Tensor) -> Tensor:
         return torch.from_numpy(self.session.run(None, {name: tensors[name].numpy() for name in self.inputs})[0])

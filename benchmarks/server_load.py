@@ -1,6 +1,7 @@
 """`localcrf serve` under 16 clients that send single sentences, beside `Tagger` on one list and the stock pipeline.
 
 With --soak, it sends 10,000 requests instead, some of them malformed, oversized or abandoned, and checks every answer.
+With --fair, it times one-sentence requests while one of the largest legal size runs.
 """
 
 import asyncio
@@ -116,15 +117,42 @@ def soak(model: str, texts: list[str]) -> None:
     print(dict(outcomes))
 
 
+def fairness(model: str, texts: list[str]) -> None:
+    whole = " ".join(texts * 100)[:970_000]
+    shapes = {"one text": whole, "1,000 texts": [whole[at : at + 970] for at in range(0, len(whole), 970)]}
+
+    async def scene(port: int, inputs: object) -> tuple[float, list[float]]:
+        large, small = [await asyncio.open_connection("127.0.0.1", port) for _ in range(2)]
+        began, waits = time.perf_counter(), list[float]()
+        job = asyncio.create_task(exchange(large, request(json.dumps({"inputs": inputs}).encode())))
+        while not job.done():
+            asked = time.perf_counter()
+            assert (await exchange(small, call(texts[len(waits) % len(texts)])))[0] == 200
+            waits.append(time.perf_counter() - asked)
+            await asyncio.wait([job], timeout=1)
+        assert job.result()[0] == 200
+        return time.perf_counter() - began, waits
+
+    with running("-m", "localcrf", "serve", model) as (port, _):
+        for shape, inputs in shapes.items():
+            total, waits = asyncio.run(scene(port, inputs))
+            print(
+                f"{shape}: {total:.1f} s; the slowest of {len(waits)} sentences took {max(waits) / total:.3f} of that"
+            )
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("models", nargs="+")
     arguments.add_argument("--soak", action="store_true")
+    arguments.add_argument("--fair", action="store_true")
     args = arguments.parse_args()
     sentences = sentences_of(conll2003(args, "test"))[::5]
     texts, words = [one.text for one in sentences], sum(len(one.words) for one in sentences)
     if args.soak:
         return soak(args.models[0], texts)
+    if args.fair:
+        return fairness(args.models[0], texts)
     stock = served(texts, "-c", _STOCK, PEER)
     print(f"The stock pipeline with {PEER}, served: {words / stock:,.0f} words a second", flush=True)
     for name in args.models:

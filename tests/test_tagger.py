@@ -1,3 +1,4 @@
+import copy
 import itertools
 import pickle
 
@@ -178,3 +179,30 @@ def test_inside_datasets_map_with_two_processes(tagger):
     tagged = data.map(lambda batch: {"entities": tagger(batch["text"])}, batched=True, num_proc=2)
     assert list(map(spans_of, tagged["entities"])) == list(map(spans_of, tagger(texts)))
     assert len(pickle.dumps(tagger)) < 2000
+
+
+EDITS = {
+    "a weight": lambda tagger: tagger.model.crf.transitions.moves.data[0].sub_(3),
+    "a setting": lambda tagger: setattr(tagger.model.config, "span_temperature", 5.0),
+    "the word rule": lambda tagger: setattr(tagger.tokenizer, "word_rule", "spaces"),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("source", ["trained", "exported"])
+def test_a_copy_has_the_changes_that_were_made_in_memory(request, source, edit):
+    tagger, text = Tagger(request.getfixturevalue(source)), "Mara Voss opened a bakery in Oslo, last winter."
+    before = tagger(text, threshold=0.001)
+    assert tagger.model.config.id2label and len(pickle.dumps(tagger)) < 2000
+    EDITS[edit](tagger)
+    for copied in (pickle.loads(pickle.dumps(tagger)), copy.copy(tagger), copy.deepcopy(tagger)):
+        assert copied(text, threshold=0.001) == tagger(text, threshold=0.001) != before
+
+
+def test_show_has_the_alternatives(tagger):
+    text = "Zed Quux met Voss Oslo in Harbour Bank"
+    others = [one for entity in tagger(text, alternatives=True) for one in entity["alternatives"]]
+    picture = tagger.show(text, alternatives=True)
+    for shown in (repr(picture), picture._repr_html_()):
+        assert shown.count(", or ") == len(others) > 0
+        assert all(f"{one['entity_group']} {one['score']:.2f}" in shown for one in others)

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -104,6 +105,72 @@ def test_the_report(cli, trained, page, tmp_path):
     page.get_by_label("every kind").check()
     expect(page.locator("article.error:visible")).to_contain_text(["<script>"])
     assert page.locator("article.error:visible").count() == 1 and fits_a_phone(page)
+
+
+_HIDDEN_CELLS = """() => [...document.querySelectorAll("th, td")].filter(cell => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    const own = range.getBoundingClientRect(), room = cell.closest("section").getBoundingClientRect();
+    return own.width && (own.left < room.left - 1 || own.right > Math.min(room.right, innerWidth) + 1);
+}).map(cell => cell.textContent)"""
+
+
+def report_of(cli, file, pairs):
+    """Of one-word sentences, each with an annotated and a predicted label."""
+    gold, guess = (
+        file(f"{side}.conll", "".join(f"w{at} {one[side]}\n\n" for at, one in enumerate(pairs))) for side in (0, 1)
+    )
+    cli("evaluate", gold, "--predictions", guess, "--report", gold.with_suffix(".html"))
+    return gold.with_suffix(".html").as_uri()
+
+
+@pytest.mark.parametrize("count", [2, 6, 14, 25])
+@pytest.mark.parametrize("width", [360, 768, 1280])
+def test_no_table_of_the_report_hides_a_digit(cli, file, page, count, width):
+    labels = [f"B-a_very_long_name_of_the_type_number_{number}" for number in range(count)]
+    pairs = [(one, other) for one in labels for other in [one] * 37 + labels[:3] + ["O"]] + [(labels[0],) * 2] * 1400
+    page.goto(report_of(cli, file, pairs))
+    page.set_viewport_size({"width": width, "height": 700})
+    assert page.evaluate(_HIDDEN_CELLS) == [] and page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("#confusions td", has_text="1438").is_visible()
+
+
+def test_the_reports_counts_and_its_cap_follow_the_type_filter(cli, file, page):
+    page.goto(report_of(cli, file, [("B-COMMON", "O")] * 1005 + [("B-RARE", "O")] * 7 + [("B-RARE", "B-RARE")]))
+    assert page.inner_text("#missed summary") == "Missed: 1012 (1007 are shown)"
+    page.get_by_label("RARE").check()
+    assert page.inner_text("#missed summary") == "Missed: 7" and page.locator("article.error:visible").count() == 7
+
+
+def test_a_report_names_its_threshold(cli, trained, tmp_path):
+    for flags in (["--threshold", "PER=0.2"], []):
+        cli("evaluate", trained, EXAMPLES / "test.conll", "--report", tmp_path / "report.html", *flags)
+        assert ("--threshold PER=0.2" in (tmp_path / "report.html").read_text()) == bool(flags)
+
+
+def test_a_second_user_of_the_demo_sees_that_it_is_working(tagger, page, monkeypatch):
+    predictor, release = tagger._predictor.only(None), threading.Event()
+    read = predictor.read
+    monkeypatch.setattr(predictor, "read", lambda texts: (texts[0].text != "slow" or release.wait(60)) and read(texts))
+    demo = demo_page(predictor)
+    address = demo.launch(server_name="127.0.0.1", server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
+    try:
+        pages = page, page.context.browser.new_page()
+        pages[1].route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
+        for own in pages:
+            own.goto(address)
+            expect(own.locator("#entities")).to_contain_text("spring", timeout=60_000)
+        for own, text in zip(pages, ("slow", KNOWN), strict=True):
+            own.get_by_label("Text").fill(text)
+            expect(own.locator("#entities")).to_contain_text("Working", timeout=20_000)
+        release.set()
+        expect(pages[1].locator("#entities")).to_contain_text("bakery", timeout=60_000)
+        type_half_a_pair = "box => { box.value = 'half \\ud83d pair'; box.dispatchEvent(new Event('input')) }"
+        page.get_by_label("Text").evaluate(type_half_a_pair)
+        expect(page.locator("#entities")).to_contain_text("\ufffd", timeout=20_000)
+    finally:
+        release.set()
+        demo.close()
 
 
 def test_the_demo_clears_its_result_while_it_works(tagger):

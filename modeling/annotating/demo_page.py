@@ -1,5 +1,7 @@
 """A page on which a person pastes text and moves the threshold."""
 
+import re
+import threading
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
@@ -18,6 +20,7 @@ _EXAMPLE = "Ines Calloway joined Northgate Freight in Rotterdam last spring, aft
 
 def shower(predictor: Predictor) -> Callable[[str, str, float], str]:
     """The page's one function: its three inputs → HTML."""
+    one_at_a_time = threading.Lock()
 
     @lru_cache(maxsize=8)
     def read(text: str) -> Beliefs:
@@ -27,7 +30,9 @@ def shower(predictor: Predictor) -> Callable[[str, str, float], str]:
     def show(text: str, mode: str, threshold: float) -> str:
         if len(text) > MAX_CHARACTERS:
             return f"<p>This page takes up to {MAX_CHARACTERS:,} characters; <code>localcrf tag</code> takes more.</p>"
-        (row,) = read(text).rows(None if mode == BEST else threshold)
+        text = re.sub("[\ud800-\udfff]", "\ufffd", text)  # Half of a pair cannot be sent back.
+        with one_at_a_time:
+            (row,) = read(text).rows(None if mode == BEST else threshold)
         return entities_html(text, row.entities, predictor.types)
 
     return show
@@ -52,7 +57,16 @@ def demo_page(predictor: Predictor) -> gradio.Blocks:
         result = gradio.HTML(elem_id="entities")
         mode.change(lambda chosen: gradio.update(visible=chosen == THRESHOLD), mode, threshold, show_progress="hidden")
         events, inputs = [page.load, text.change, mode.change, threshold.change], [text, mode, threshold]
-        gradio.on(events, update, inputs, result, preprocess=False, trigger_mode="always_last", show_progress="hidden")
+        gradio.on(
+            events,
+            update,
+            inputs,
+            result,
+            preprocess=False,
+            trigger_mode="always_last",
+            show_progress="hidden",
+            concurrency_limit=None,  # Whoever waits for another's text sees that the page is working.
+        )
     return page
 
 

@@ -1,5 +1,6 @@
 """Text → entities with exact probabilities."""
 
+import copy
 import io
 import math
 import os
@@ -32,6 +33,7 @@ from ..scoring.redaction_recall import Expectation, expectation
 from ..storage.finding_models import SavedModel, find_model
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..views.pages import Picture
+from .edits import Snapshot
 from .questions import Facts, One, Several, is_one, questions, rules_of
 from .tables import Frame, table_of
 
@@ -63,6 +65,7 @@ class Tagger:
     _saved: SavedModel | None = None
     _card: str | None = None  # Of a model whose folder is gone.
     _in_fork: Predictor | None = None
+    _as_loaded: Snapshot | None = None  # Taken when the model or the tokenizer is first handed out.
 
     def __init__(
         self,
@@ -95,21 +98,34 @@ class Tagger:
         tagger._predictor, tagger._card = predictor, card  # noqa: SLF001
         return tagger
 
+    def _editable(self) -> Predictor:
+        if self._saved is not None and self._as_loaded is None:
+            self._as_loaded = Snapshot(self._predictor)
+        return self._predictor
+
+    def _is_edited(self) -> bool:
+        return self._as_loaded is not None and not self._as_loaded.matches(self._predictor)
+
+    def _same_files(self) -> SavedModel | None:
+        """Those that still hold exactly this model."""
+        return self._saved if self._saved and self._saved.is_unchanged() and not self._is_edited() else None
+
     @property
     def model(self) -> LocalCRFPreTrainedModel:
-        return self._predictor.model
+        return self._editable().model
 
     @model.setter
     def model(self, model: LocalCRFPreTrainedModel) -> None:
-        self._predictor.model = model
+        self._editable().model = model.eval()
+        self._predictor = self._predictor.only(self._predictor.chosen_layer)  # Its labels may differ.
 
     @property
     def tokenizer(self) -> LocalCRFTokenizer:
-        return self._predictor.tokenizer
+        return self._editable().tokenizer
 
     @tokenizer.setter
     def tokenizer(self, tokenizer: LocalCRFTokenizer) -> None:
-        self._predictor.tokenizer = tokenizer
+        self._editable().tokenizer = tokenizer
 
     @property
     def split_sentences(self) -> bool | None:
@@ -120,28 +136,32 @@ class Tagger:
         self._predictor.split_sentences = split
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
-        """While its files are as they were, another process loads them again: no weights are sent or hashed."""
-        if self._saved is not None and self._saved.is_unchanged():
-            choices = self._precision, self.split_sentences, self._predictor.chosen_layer
-            return _reload, (self._saved, str(self.model.device), *choices)
-        if self.model.device.type == "cpu":
-            return super().__reduce_ex__(protocol)
-        torch.save(vars(self), state := io.BytesIO())  # The other process may be unable to use this device.
-        return _restore, (state.getvalue(), str(self.model.device))
+        """While its files hold the same model, another process loads them again: no weights are sent or hashed."""
+        device = str(self._predictor.model.device)
+        if saved := self._same_files():
+            return _reload, (saved, device, self._precision, self.split_sentences, self._predictor.chosen_layer)
+        state = vars(self) | {"_predictor": copy.copy(self._predictor), "_in_fork": None}
+        if device == "cpu":
+            return _restore, (state,)
+        torch.save(state, packed := io.BytesIO())  # The other process may be unable to use this device.
+        return _restore_on, (packed.getvalue(), device)
 
     def _usable(self) -> Predictor:
         """A forked process inherits a model on a GPU that it cannot use, and loads one of its own."""
-        if not lost_in_fork(self.model.device):
+        device = self._predictor.model.device
+        if not lost_in_fork(device):
             return self._predictor
-        if self._saved is None or not self._saved.is_unchanged():
+        saved = self._same_files()
+        if saved is None:
             raise ValueError("A forked process cannot use a model on a GPU; save it and load it, or drop num_proc.")
         if self._in_fork is None:
-            loaded = Predictor.load(self._saved, self.model.device, self._precision, self.split_sentences)
+            loaded = Predictor.load(saved, device, self._precision, self.split_sentences)
             self._in_fork = loaded.only(self._predictor.chosen_layer)
         return self._in_fork
 
     def _read(self, texts: One | Several, facts: Facts) -> Iterator[Beliefs]:
-        return self._usable().read(questions(texts, facts, self.tokenizer.word_rule), rules_of(facts, self._predictor))
+        asked = questions(texts, facts, self._predictor.tokenizer.word_rule)
+        return self._usable().read(asked, rules_of(facts, self._predictor))
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
@@ -243,7 +263,7 @@ class Tagger:
         It also hides each word whose probability of being in an entity reaches `threshold`. Some entities stay visible.
         """
         rules, types = self._for_hiding(facts)
-        blocks = self._usable().read(questions(texts, facts, self.tokenizer.word_rule), rules)
+        blocks = self._usable().read(questions(texts, facts, self._predictor.tokenizer.word_rule), rules)
         found = [text for _, text in redacted(blocks, types, threshold, consistent)]
         return found[0] if is_one(texts) else found
 
@@ -256,7 +276,7 @@ class Tagger:
         self, text: str, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
     ) -> Picture:
         """The text with its entities, for a notebook or `print`. The options are those of a call."""
-        return Picture(text, self(text, threshold=threshold, **facts), self._predictor.types)
+        return Picture(text, self(text, threshold=threshold, alternatives=alternatives, **facts), self._predictor.types)
 
     def evaluate(self, data: Data, *, threshold: Threshold = None, **options: Unpack[Reading]) -> Results:
         """The scores of `localcrf evaluate --json`, on any data that `train` takes. `options` are those of `read`."""
@@ -297,8 +317,13 @@ def _reload(
     return Tagger(saved.place, device, split_sentences=split_sentences, precision=precision, layer=layer, **saved.hub)
 
 
-def _restore(state: bytes, device: str) -> Tagger:
+def _restore(state: dict[str, object]) -> Tagger:
     tagger = Tagger.__new__(Tagger)
-    vars(tagger).update(torch.load(io.BytesIO(state), "cpu", weights_only=False))  # It is part of a pickle.
-    tagger.model.to(choose_device(device))
+    vars(tagger).update(state)
     return tagger
+
+
+def _restore_on(packed: bytes, device: str) -> Tagger:
+    state = torch.load(io.BytesIO(packed), "cpu", weights_only=False)  # It is part of a pickle.
+    state["_predictor"].model.to(choose_device(device))
+    return _restore(state)

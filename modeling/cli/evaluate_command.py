@@ -72,7 +72,7 @@ def main(argv: Sequence[str]) -> None:
     if args.report:
         with writing(args.report) as file:
             title = f"{Path(args.model or args.predictions).resolve().name} on {Path(args.file).name}"
-            file.writelines(report_page(title, evaluation))
+            file.writelines(report_page(title, evaluation, args.threshold))
     if args.json:
         print(json_text(evaluation.results))
     else:

@@ -26,13 +26,15 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if min(args.max_bytes, args.max_queue) < 1:
         parser.error("--max_bytes and --max_queue must be 1 or more")
-    if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
+    if not all(map(importlib.util.find_spec, ("fastapi", "httptools", "prometheus_client", "uvicorn"))):
         raise ValueError("The server needs FastAPI: install the extra, with pip install 'localcrf[serve]'.")
     predictor = load_predictor(args)
     from ..api.questions import Facts
     from ..api.tagger import Tagger
+    from ..inference.gazetteer import Gazetteer
     from ..serving.calls import answers
     from ..serving.server import Limits, application, listen, serve
+    from ..storage.fingerprints import of_values
 
     rules = rules_of(args, predictor, listed_types(args, predictor.types))
     facts = Facts(
@@ -45,10 +47,11 @@ def main(argv: Sequence[str]) -> None:
     tagger = Tagger.from_model(predictor.model, predictor.tokenizer, precision=args.precision, layer=args.layer)
     tagger("The first text compiles the chain.", threshold=0.5)
     tagger("The second compiles the search for the best answer.")
+    version = of_values(predictor.identity(), rules.contents, rules.types, rules.bonus, rules.propagate)
+    logging.getLogger(Gazetteer.__module__).setLevel(logging.ERROR)  # From here on it would quote clients' types.
     with listen(args.host, args.port) as listener:
         token = os.environ.get("LOCALCRF_TOKEN")
         if not token and not ip_address(listener.getsockname()[0]).is_loopback:
             logger.warning("Anyone who reaches this machine can use the server; set LOCALCRF_TOKEN to prevent that.")
-        serve(
-            application(partial(answers, tagger, rules=facts), Limits(args.max_bytes, args.max_queue), token), listener
-        )
+        limits = Limits(args.max_bytes, args.max_queue)
+        serve(application(partial(answers, tagger, rules=facts), limits, token, f"localcrf-{version[:12]}"), listener)

@@ -1,7 +1,8 @@
-"""Requests that arrive together are tagged together, on one thread beside the server's own."""
+"""Requests that arrive together are tagged together, and none waits behind a much larger one."""
 
 import asyncio
 import logging
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from .calls import Call, Result
 
 logger = logging.getLogger(__name__)
 
+_LANE_BYTES = (4_000, 60_000, 1_000_000)  # Where the lanes of requests end.
 _BATCH_BYTES = 50_000  # More would gain nothing, and keep the first request waiting.
 _LULL, _PATIENCE = 0.002, 0.05  # Seconds: a gap between arrivals; a share of the last batch's time.
 
@@ -26,7 +28,9 @@ class _Job(NamedTuple):
     result: asyncio.Future[Result | Exception]
 
 
-class Batcher:
+class _Lane:
+    """A queue, and the thread that tags its requests in batches."""
+
     def __init__(self, answer: Callable[[list[Call]], list[Result]], max_queue: int) -> None:
         self.answer, self.max_queue = answer, max_queue
         self.waiting: deque[_Job] = deque()
@@ -84,3 +88,19 @@ class Batcher:
                     if not job.result.done():
                         job.result.set_result(outcome)
             self.clients, self.seconds = len(jobs) + len(self.waiting), loop.time() - began
+
+
+class Batcher:
+    """Requests of like size share a lane. The lanes run side by side, so the system shares the cores between them."""
+
+    def __init__(self, answer: Callable[[list[Call]], list[Result]], max_queue: int) -> None:
+        self.lanes = [_Lane(answer, max_queue) for _ in range(len(_LANE_BYTES) + 1)]
+
+    def waiting(self) -> int:
+        return sum(len(lane.waiting) for lane in self.lanes)
+
+    async def ask(self, call: Call, size: int, is_abandoned: Callable[[], Awaitable[bool]]) -> Result | Exception:
+        return await self.lanes[bisect_left(_LANE_BYTES, size)].ask(call, size, is_abandoned)
+
+    async def work(self) -> None:
+        await asyncio.gather(*(lane.work() for lane in self.lanes))

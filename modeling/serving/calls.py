@@ -1,12 +1,13 @@
 """What a request may ask. The server and the handler of Inference Endpoints take the same."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..api.questions import Facts
 from ..api.tagger import Tagger
 from ..data.formats.contract import Entity
+from ..inference.gazetteer import Gazetteer, recent_gazetteer
 
 MAX_TEXTS = 1_000
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -37,10 +38,10 @@ class Call(BaseModel):
         return [self.inputs] if isinstance(self.inputs, str) else self.inputs
 
     @property
-    def options(self) -> dict[str, object]:
-        return (
-            self.parameters.model_dump(exclude_unset=True, exclude={"aggregation_strategy"}) if self.parameters else {}
-        )
+    def options(self) -> dict[str, Any]:
+        """Those that were given. A null is the same as none."""
+        given = self.parameters or Parameters()
+        return given.model_dump(exclude_unset=True, exclude_none=True, exclude={"aggregation_strategy"})
 
 
 Result = list[Entity] | list[list[Entity]]
@@ -52,10 +53,25 @@ def explained(error: ValidationError) -> str:
     return f"{'.'.join(str(part)[:40] for part in first['loc'][:2]) or 'The request'}: {first['msg']}."
 
 
+def _under(rules: Facts, given: dict[str, Any], tagger: Tagger) -> dict[str, Any]:
+    """A client's options add to the server's rules, and never undo them."""
+    options = {**rules, **given}
+    if (names := rules.get("gazetteer")) is not None and "gazetteer" in given:
+        if options.get("gazetteer_bonus") != rules.get("gazetteer_bonus"):
+            raise ValueError("This gazetteer_bonus would also apply to the server's own names; leave it out.")
+        own = given["gazetteer"], tagger.model.label_set.types, tagger.tokenizer.word_rule
+        more = given["gazetteer"] and recent_gazetteer(*own, given.get("gazetteer_ignore_case", False))
+        options["gazetteer"] = cast(Gazetteer, names).followed_by(more) if more else names
+    allowed = {kind.casefold(): kind for kind in rules.get("types") or ()}
+    if allowed and not allowed.keys() >= {kind.casefold() for kind in given.get("types", ())}:
+        raise ValueError(f"This server finds only the types {', '.join(allowed.values())}.")
+    return options
+
+
 def answers(tagger: Tagger, calls: list[Call], rules: Facts) -> list[Result]:
-    """For calls with the same options, which come before the server's own `rules`."""
-    options = {**rules, **calls[0].options}
+    """For calls with the same options."""
+    options = _under(rules, calls[0].options, tagger)
     if len(calls) == 1:
-        return [tagger(calls[0].inputs, **options)]  # type: ignore[call-overload]
-    found = iter(tagger([text for call in calls for text in call.texts], **options))  # type: ignore[call-overload]
+        return [tagger(calls[0].inputs, **options)]
+    found = iter(tagger([text for call in calls for text in call.texts], **options))
     return [next(found) if isinstance(call.inputs, str) else [next(found) for _ in call.inputs] for call in calls]

@@ -6,27 +6,39 @@ import hmac
 import logging
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ..data.formats.contract import Entity, json_text
+from ..data.passages import runs
+from ..data.text_files import MAX_TEXT
 from .batching import Batcher, Full
-from .calls import Call, Result, explained
-from .label_studio_tasks import VERSION, Interface, Tasks
+from .calls import MAX_TEXTS, Call, Result, explained
+from .label_studio_tasks import Interface, Setup, Tasks
+from .monitoring import CountsRequests, Metrics
+from .protocol import READING_SECONDS, TimedProtocol
 
 logger = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=BaseModel)
+Ask = Callable[[Call, int, Request], Awaitable[Result]]
 
-_READING_SECONDS = _STOPPING_SECONDS = 30
+_STOPPING_SECONDS = 30
+_SWITCH_SECONDS = (
+    0.0002  # Between Python's threads. A short request gives up its turn at each of its many calls of torch.
+)
+_PART_CHARACTERS = 50_000  # Of its tasks at a time. Other requests come in between.
+_BATCH_FACTOR = 100  # Label Studio sends all of a project's tasks at once, so its requests may be so much larger.
 
 
 class Limits(NamedTuple):
@@ -47,21 +59,42 @@ def _given_token(header: str) -> bytes:
     return value.encode("latin-1") if scheme.lower() == "bearer" else b""
 
 
+@contextmanager
+def _until_shutdown() -> Iterator[None]:
+    """uvicorn cancels the requests that outlast its time to stop, and would answer them in plain text."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        raise HTTPException(503, "The server is stopping; try again.", {"Retry-After": "1"}) from None
+
+
+@contextmanager
+def _told_in_the_log() -> Iterator[None]:
+    """Label Studio shows its user no refusal's cause. None of these quotes a task."""
+    try:
+        yield
+    except (HTTPException, ValueError) as error:
+        refusal = error if isinstance(error, HTTPException) else HTTPException(422, str(error))
+        logger.warning("Label Studio was refused: %s", refusal.detail)
+        raise refusal from None
+
+
 async def _read(request: Request, kind: type[Body], limit: int) -> tuple[Body, int]:
     """The body and its size. One that says it is too large is refused unread."""
     body, declared = bytearray(), int(request.headers.get("content-length", 0))
     try:
-        async with asyncio.timeout(_READING_SECONDS):
-            if declared <= limit:
-                async for part in request.stream():
-                    body += part
-                    if len(body) > limit:
-                        break
+        with _until_shutdown():
+            async with asyncio.timeout(READING_SECONDS):
+                if declared <= limit:
+                    async for part in request.stream():
+                        body += part
+                        if len(body) > limit:
+                            break
         if max(declared, len(body)) > limit:
             raise HTTPException(413, f"The request is over the limit of {limit:,} bytes; send less at a time.")
-        return kind.model_validate_json(body), len(body)
+        return kind.model_validate_json(body or b"{}"), len(body)
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, f"The request did not arrive whole in {_READING_SECONDS} seconds.") from None
+        raise HTTPException(408, f"The request did not arrive whole in {READING_SECONDS} seconds.") from None
     except ValidationError as error:
         raise HTTPException(422, explained(error)) from None
 
@@ -79,8 +112,41 @@ def _describe(app: FastAPI) -> None:
     app.openapi = lambda: schema  # type: ignore[method-assign]
 
 
-def application(answer: Callable[[list[Call]], list[Result]], limits: Limits, token: str | None = None) -> FastAPI:
+def _add_label_studio(app: FastAPI, guarded: list[Any], ask: Ask, limits: Limits, model_version: str) -> None:
+    @app.post("/predict", dependencies=guarded, tags=["Label Studio"])
+    async def predict(request: Request) -> Response:
+        with _told_in_the_log():
+            given, _ = await _read(request, Tasks, _BATCH_FACTOR * limits.max_bytes)
+            interface = Interface.of(given.label_config)
+        texts = list(map(interface.text_of, given.tasks))
+        usable = {number: text for number, text in enumerate(texts) if text is not None and len(text) <= MAX_TEXT}
+        if len(usable) < len(texts):
+            logger.warning("%d task(s) get no prediction: their text is missing or too long.", len(texts) - len(usable))
+        results: list[object] = [[] for _ in texts]  # To Label Studio, a list holds a task's predictions.
+        for part in runs(usable, lambda number: len(usable[number]), _PART_CHARACTERS, MAX_TEXTS):
+            own = [usable[number] for number in part]
+            found = cast(list[list[Entity]], await ask(Call(inputs=list(own)), sum(map(len, own)), request))
+            for number, entities in zip(part, found, strict=False):  # There are none if the client has left.
+                results[number] = interface.prediction(entities, model_version)
+        return _json({"results": results, "model_version": model_version})
+
+    @app.post("/setup", dependencies=guarded, tags=["Label Studio"])
+    async def setup(request: Request) -> dict[str, str]:
+        with _told_in_the_log():
+            Interface.of((await _read(request, Setup, limits.max_bytes))[0].label_config, needed=False)
+        return {"model_version": model_version}
+
+    @app.post("/webhook", status_code=201, tags=["Label Studio"])
+    async def webhook() -> dict[str, str]:
+        """Label Studio reports each annotation here. Nothing is read or learnt from it."""
+        return {"status": "ignored"}
+
+
+def application(
+    answer: Callable[[list[Call]], list[Result]], limits: Limits, token: str | None = None, model_version: str = ""
+) -> FastAPI:
     batcher = Batcher(answer, limits.max_queue)
+    metrics = Metrics(model_version, batcher.waiting)
 
     @asynccontextmanager
     async def working(app: FastAPI) -> AsyncIterator[None]:
@@ -93,16 +159,20 @@ def application(answer: Callable[[list[Call]], list[Result]], limits: Limits, to
             raise HTTPException(401, "Send the header Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"})
 
     async def ask(call: Call, size: int, request: Request) -> Result:
-        outcome = await batcher.ask(call, size, request.is_disconnected)
+        with _until_shutdown():
+            outcome = await batcher.ask(call, size, request.is_disconnected)
         if isinstance(outcome, Full):
             raise HTTPException(503, f"{limits.max_queue:,} requests are waiting; try again.", {"Retry-After": "1"})
         if isinstance(outcome, ValueError):
             raise HTTPException(422, str(outcome))
         if isinstance(outcome, Exception):
             raise HTTPException(500, "The server failed on this request.")
+        metrics.texts.inc(len(call.texts))
+        metrics.entities.inc(sum(len(one) if isinstance(one, list) else 1 for one in outcome))
         return outcome
 
     app, guarded = FastAPI(lifespan=working, docs_url=None, redoc_url=None), [Depends(check_token)]
+    app.add_middleware(CountsRequests, metrics=metrics)
 
     @app.exception_handler(HTTPException)
     async def refusal(request: Request, error: HTTPException) -> Response:
@@ -112,33 +182,19 @@ def application(answer: Callable[[list[Call]], list[Result]], limits: Limits, to
 
     @app.get("/health")
     async def health() -> dict[str, str]:
-        return {"status": "UP"}
+        return {"status": "UP", "model_version": model_version}
+
+    @app.get("/metrics", dependencies=guarded)
+    async def figures() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.post("/", dependencies=guarded)
     async def tag(request: Request) -> Response:
         """A list of entities for a text; for a list of texts, a list of those."""
         return _json(await ask(*await _read(request, Call, limits.max_bytes), request))
 
-    @app.post("/predict", dependencies=guarded, tags=["Label Studio"])
-    async def predict(request: Request) -> Response:
-        given, size = await _read(request, Tasks, limits.max_bytes)
-        try:
-            interface = Interface.of(given.label_config)
-            call = Call(inputs=[interface.text_of(task) for task in given.tasks])
-        except ValueError as error:
-            raise HTTPException(422, str(error)) from None
-        found = cast(list[list[Entity]], await ask(call, size, request))
-        return _json({"results": list(map(interface.prediction, found)), "model_version": VERSION})
-
-    @app.post("/setup", dependencies=guarded, tags=["Label Studio"])
-    async def setup() -> dict[str, str]:
-        return {"model_version": VERSION}
-
-    @app.post("/webhook", status_code=201, tags=["Label Studio"])
-    async def webhook() -> dict[str, str]:
-        """Label Studio reports each annotation here. Nothing is read or learnt from it."""
-        return {"status": "ignored"}
-
+    _add_label_studio(app, guarded, ask, limits, model_version)
     _describe(app)
     return app
 
@@ -155,7 +211,10 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(app: FastAPI, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM, after which the requests under way are still answered."""
-    config = uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=_STOPPING_SECONDS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    config = uvicorn.Config(
+        app, http=TimedProtocol, log_level="error", access_log=False, timeout_graceful_shutdown=_STOPPING_SECONDS
+    )
     server = uvicorn.Server(config)
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped.
         signal.signal(stop, server.handle_exit)

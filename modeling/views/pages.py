@@ -6,7 +6,7 @@ import jinja2
 import regex
 
 from ..data.formats.contract import Entity, Row
-from .terminal import colour_number, marked, segments
+from .terminal import alternatives_note, colour_number, marked, segments
 
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _LAST_LETTER = regex.compile(r"(?r)\p{L}")
@@ -22,6 +22,7 @@ templates = jinja2.Environment(
 )
 templates.globals.update(segments=segments, hue=lambda kind, types: (205 + 137 * colour_number(kind, types)) % 360)
 templates.globals.update(has_right_to_left=_RIGHT_TO_LEFT.search, direction_mark=_direction_mark)
+templates.globals.update(alternatives_note=alternatives_note)
 templates.filters["percent"] = lambda share: f"{100 * share:.2f}"
 
 

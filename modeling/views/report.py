@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from ..data.documents import joined_offsets
 from ..schemes import Span
@@ -13,8 +14,11 @@ from ..scoring.metrics import Scores
 from ..scoring.reliability import reliability
 from .pages import templates
 
+if TYPE_CHECKING:
+    from ..inference.beliefs import Threshold
+
 _CONTEXT = 10  # Words on each side of an error.
-_MOST_ERRORS = 1_000  # Of each kind.
+_MOST_ERRORS = 1_000  # Of each kind and type.
 _MOST_TYPES = 20  # In the table of confusions.
 _LISTED = (0.999, 0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 _MEANINGS = {
@@ -23,6 +27,26 @@ _MEANINGS = {
     "missed": "Nothing was predicted on the words of an annotated span.",
     "spurious": "A span was predicted where nothing is annotated.",
 }
+
+
+def _types_in(error: Error) -> set[str]:
+    return {span.type for side in error.difference for span in side}
+
+
+def _first_of_each_type(errors: Sequence[Error]) -> list[Error]:
+    """So that the type filter finds a rare type's errors, however many a common one has."""
+    counts: Counter[str] = Counter()
+    kept = []
+    for error in errors:
+        if any(counts[kind] < _MOST_ERRORS for kind in _types_in(error)):
+            kept.append(error)
+            counts.update(_types_in(error))
+    return kept
+
+
+def _counts(errors: Sequence[Error], classes: Mapping[str, str]) -> Counter[str]:
+    """Under each type filter."""
+    return Counter(["all"] * len(errors)) + Counter(classes[kind] for error in errors for kind in _types_in(error))
 
 
 def _in_context(error: Error, classes: Mapping[str, str]) -> tuple[object, ...]:
@@ -44,7 +68,7 @@ def _in_context(error: Error, classes: Mapping[str, str]) -> tuple[object, ...]:
             if span.end > first  # Nested spans are not in the order of their ends.
         ]
 
-    own = " ".join(sorted({classes[span.type] for side in difference for span in side}))
+    own = " ".join(sorted(classes[kind] for kind in _types_in(error)))
     return own, sentence.line_of(difference.start), " ".join(words), *map(shown, sides, difference)
 
 
@@ -62,7 +86,7 @@ def _confusions(scores: Scores, errors: Sequence[Error]) -> Counter[tuple[str | 
     return counts
 
 
-def report_page(title: str, evaluation: Evaluation) -> Iterator[str]:
+def report_page(title: str, evaluation: Evaluation, threshold: "Threshold" = None) -> Iterator[str]:
     scores, errors, curve = evaluation.results, evaluation.errors, evaluation.curve
     types, confusions = list(scores["per_type"]), _confusions(scores, errors)
     wrong = {pair: count for pair, count in confusions.items() if pair[0] != pair[1]}
@@ -70,6 +94,12 @@ def report_page(title: str, evaluation: Evaluation) -> Iterator[str]:
     for pair, count in wrong.items():
         involved.update({kind: count for kind in pair if kind is not None})
     classes = {kind: f"t{number}" for number, kind in enumerate(types)}
+    of_kind = {kind: [one for one in errors if one.kind == kind] for kind in KINDS}
+    shown = {kind: _first_of_each_type(own) for kind, own in of_kind.items()}
+    if isinstance(threshold, Mapping):
+        given = ",".join(f"{kind}={value:g}" for kind, value in threshold.items())
+    else:
+        given = "" if threshold is None else f"{threshold:g}"
     return templates.get_template("report.html.jinja").generate(
         title=title,
         scores=scores,
@@ -87,8 +117,8 @@ def report_page(title: str, evaluation: Evaluation) -> Iterator[str]:
         meanings=_MEANINGS,
         low=min(math.floor(2 * min((precision for _, _, precision in curve), default=0)) / 2, 0.5),
         bins=reliability(evaluation.judged),
-        shown={
-            kind: [_in_context(one, classes) for one in [one for one in errors if one.kind == kind][:_MOST_ERRORS]]
-            for kind in KINDS
-        },
+        threshold=given,
+        shown={kind: [_in_context(one, classes) for one in own] for kind, own in shown.items()},
+        counts={kind: _counts(own, classes) for kind, own in of_kind.items()},
+        shown_counts={kind: _counts(own, classes) for kind, own in shown.items()},
     )

@@ -50,6 +50,16 @@ def colour_number(kind: str, types: Sequence[str]) -> int:
     return types.index(kind) if kind in types else zlib.crc32(kind.encode(errors="replace"))
 
 
+def alternatives_note(entity: Entity) -> str:
+    """The other readings of an entity's words. One with other ends is quoted."""
+    notes = []
+    for other in entity.get("alternatives", ()):
+        same_ends = (other["start"], other["end"]) == (entity["start"], entity["end"])
+        words = "" if same_ends else f"“{other['word']}” "
+        notes.append(f", or {words}{other['entity_group']} {other['score']:.2f}")
+    return "".join(notes)
+
+
 def marked(text: str, entities: Iterable[Entity], types: Sequence[str], colour: bool) -> str:
     """The text with each entity in brackets or in colour, beside its type and score."""
     parts, shades = [], ["\x1b[0m"]
@@ -63,6 +73,7 @@ def marked(text: str, entities: Iterable[Entity], types: Sequence[str], colour: 
             continue
         shades.pop()
         note = printable(entity["entity_group"]) + (f" {entity['score']:.2f}" if "score" in entity else "")
+        note += printable(alternatives_note(entity))
         parts.append(f" \x1b[1m{note} \x1b[0m{shades[-1] * (len(shades) > 1)}" if colour else f" | {note}]")
     return "".join(parts)
 

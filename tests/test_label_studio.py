@@ -43,7 +43,7 @@ def studio(tmp_path):
     command = [os.environ["LABEL_STUDIO"], "start", "--no-browser", "--internal-host", "127.0.0.1", "--port", port]
     command += ["--data-dir", tmp_path / "studio", "--username", "test@example.org", "--password", "a-long-password"]
     command += ["--user-token", "a-test-token", "--enable-legacy-api-token"]
-    with running(command, port, ML_BLOCK_LOCAL_IP="false", **NO_CALLS_HOME):
+    with running(command, port, ML_BLOCK_LOCAL_IP="false", SSRF_PROTECTION_ENABLED="false", **NO_CALLS_HOME):
         address, headers = f"http://127.0.0.1:{port}/api", {"Authorization": "Token a-test-token"}
         yield httpx.Client(base_url=address, headers=headers, timeout=300, trust_env=False)
 

@@ -1,29 +1,39 @@
-"""`redact` on CoNLL-2003's test documents, with its threshold set on dev; and what `--propagate` does to the scores."""
+"""`redact` on CoNLL-2003's test set: its documents, with the threshold set on dev, and its sentences in lower case."""
+
+from dataclasses import replace
 
 from common import conll2003, load, parser
 
+from localcrf import Document
 from localcrf.data.documents import sentences_of
-from localcrf.inference.propagation import propagated
-from localcrf.scoring.metrics import score
-from localcrf.scoring.redaction_recall import expectation
-from localcrf.training.cross_validation import with_features
+from localcrf.inference.known_facts import Rules
+from localcrf.redaction.recall import Expectation, expectation
+from localcrf.redaction.redactor import Redactor
+
+
+def report(name: str, found: Expectation) -> None:
+    shares = f"recall {100 * found['recall']:.2f}, precision {100 * found['precision']:.2f}"
+    print(f"{name}: {shares}; {found['visible']} of {found['entities']} entities visible", flush=True)
 
 
 def main() -> None:
     arguments = parser(__doc__, model=True)
-    arguments.add_argument("--recall", type=float, default=0.99)
+    arguments.add_argument("--recall", type=float, help="also set a threshold for this recall on the dev set")
+    arguments.add_argument("--split", choices=["dev", "test"], default="test")
+    arguments.add_argument("--every", type=int, default=1, help="take only every so many documents")
     args = arguments.parse_args()
-    dev, test = conll2003(args, "dev"), conll2003(args, "test")
-    predictor = with_features(load(args.model), [*dev, *test])
-    plain, types = [list(predictor.read(split)) for split in (dev, test)], predictor.label_set.types
-    for name, (on_dev, on_test) in (("Without", plain), ("With", [list(map(propagated, own)) for own in plain])):
-        threshold = expectation(on_dev, types, args.recall)["threshold"]
-        best = score(sentences_of(test), [row.sentence for beliefs in on_test for row in beliefs.rows()])
-        print(f"{name} --propagate: F1 {100 * best['f1']:.2f}, recall {100 * best['recall']:.2f}")
-        for own in (1.0, 0.1, threshold):
-            found = expectation(on_test, types, None, own)
-            shares = f"recall {100 * found['recall']:.2f}, precision {100 * found['precision']:.2f}"
-            print(f"  redact at {own:.3g}: {shares}; {found['visible']} of {found['entities']} entities visible")
+    documents = conll2003(args, args.split)[:: args.every]
+    redactor = Redactor(load(args.model), Rules(propagate=True))
+    lower = [Document([replace(one, words=list(map(str.lower, one.words)))]) for one in sentences_of(documents)]
+    found = list(redactor.findings(lower))
+    report("Lower case, all types", expectation(found, redactor.types, None))
+    report("Lower case, persons (precision counts other entities as wrong)", expectation(found, ["PER"], None))
+    found, thresholds = list(redactor.findings(documents)), [1.0, 0.1]
+    if args.recall:
+        dev = redactor.findings(conll2003(args, "dev"))
+        thresholds.append(expectation(dev, redactor.types, args.recall)["threshold"])
+    for threshold in thresholds:
+        report(f"Documents at {threshold:.3g}", expectation(found, redactor.types, None, threshold))
 
 
 if __name__ == "__main__":

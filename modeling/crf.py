@@ -12,7 +12,7 @@ from .heads import Head
 from .posterior import Calibration, Posterior
 from .schemes import Lattice
 from .sequences import places
-from .words import BLANK, LINE, WRAP
+from .words import BLANK, CELL, ITEM, LINE, WRAP
 
 _NEVER = float("-inf")
 _NEW_STATE_COST = 4.5  # In nats.
@@ -92,8 +92,9 @@ class CRF(nn.Module):
             return scores
         line_breaks = line_breaks.cpu().long()
         kinds = line_breaks[(line_breaks > 0) & ((line_breaks > 0).cumsum(1) <= lengths[:, None])]
-        costs, line = torch.zeros(BLANK + 1), self.config.line_break_cost
-        costs[[WRAP, LINE, BLANK]] = torch.tensor([line / 4, line, _BLANK_LINE_COST])
+        costs, line = torch.zeros(CELL + 1), self.config.line_break_cost
+        costs[[WRAP, LINE, ITEM]] = torch.tensor([line / 4, line, line**2])  # Still low where spans often go on.
+        costs[[BLANK, CELL]] = _BLANK_LINE_COST
         return scores - (costs[kinds, None] * torch.from_numpy(~self.lattice.starts)).to(scores.device)
 
     def chain(self, scores: Tensor, lengths: Tensor) -> LinearChain:

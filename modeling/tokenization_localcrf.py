@@ -14,7 +14,7 @@ from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import PaddingStrategy, is_torch_tensor, to_py_obj
 
 from .shipping import ship_code
-from .words import FIRST_RULES, WORD_RULES, composed, cut_words, line_breaks
+from .words import FIRST_RULES, WORD_RULES, as_read, cut_words, line_breaks
 
 _EXTRA_FILE = "extra_tokenizers.json"
 _LONGEST_WORD = 100  # Characters. The encoder reads a longer word by its two ends.
@@ -89,7 +89,7 @@ def _encode(backend: Tokenizer, batch: list[list[str]], special: bool) -> list[E
 
 
 def _readable(word: str, rule: str) -> str:
-    word = word if rule in FIRST_RULES else composed(word)
+    word = as_read(word, rule)
     if len(word) > _LONGEST_WORD:
         word = word[: _LONGEST_WORD // 2] + word[-_LONGEST_WORD // 2 :]
     return word if word.isascii() else word.encode(errors="replace").decode()  # A lone surrogate is not UTF-8.

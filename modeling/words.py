@@ -1,7 +1,7 @@
 """The rules that cut raw text into words. A saved tokenizer names its rule, so none of them may ever change."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import regex
@@ -18,11 +18,24 @@ _ABBREVIATIONS = (
 )
 
 
-def _rule(joiners: str, *whole: str, handles: bool = False, unspaced: str = _UNSPACED) -> regex.Pattern:
+# A hyphen at the end of a line. Before these words it is that of a compound, which the line's end did not make.
+_SECOND_PARTS = "based|led|born|owned|backed|style|like|wide|run|held|made|era|area|speaking|listed|related|controlled"
+_BROKEN = rf"(?:\u00ad|[-\u2010](?=\s++(?!(?:{_SECOND_PARTS}|and|or|und|oder)\b)\p{{Ll}}))[ ]?\r?\n[ ]*+"
+_HYPHENATION = regex.compile(r"[-\u2010\u00ad][ ]?\r?\n[ ]*|\u00ad")
+_LIGATURES = regex.compile("[\ufb00-\ufb06\uff01-\uff5e]+")  # And full-width letters.
+
+
+def _rule(
+    joiners: str, *whole: str, handles: bool = False, unspaced: str = _UNSPACED, printed: bool = False
+) -> regex.Pattern:
+    """A `printed` rule joins a hyphenated word, and parts a name from a footnote's number or a slash."""
     first, letter = rf"[[\p{{L}}\p{{N}}]--[{unspaced}]]", rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{unspaced}]]"
     negation, clitic = rf"(?i:n['’]t)(?!{letter})", rf"(?i:['’](?:s|re|ve|ll|d|m))(?!{letter})"
     joint = rf"[{joiners}&_\u00ad\u200c\u200d\u2060]|(?!{clitic})['’]|(?<=\d)[.,:](?=\d)"
     run = rf"{first}(?:(?!{negation}){letter})*+"
+    if printed:
+        joint = rf"(?<=\p{{L}}){_BROKEN}|(?!(?<=\p{{Ll}})/\p{{Lu}})(?:{joint})"
+        whole = (*whole, rf"\p{{Lu}}\p{{Ll}}{{3,}}+(?=[\d¹²³⁰-⁹]{{1,2}}(?:,[\d¹²³⁰-⁹]{{1,2}})*+(?![-_]?{letter}))")
     words = [
         *[rf"(?<![{letter}_])[@#][{first}_][{letter}_]*+"] * handles,
         *whole,
@@ -51,13 +64,19 @@ _MAKERS = {
     "social-2": lambda: _rule(r"\-/", *_ABBREVIATIONS, handles=True),
     "spaces-2": lambda: regex.compile(r"\S+"),
     "syllables": lambda: _rule("", *_ABBREVIATIONS, unspaced=_UNSPACED + r"\p{Hangul}"),  # Korean names end in a word.
+    "standard-3": lambda: _rule("", *_ABBREVIATIONS, printed=True),
+    "compounds-3": lambda: _rule(r"\-/", *_ABBREVIATIONS, printed=True),
+    "social-3": lambda: _rule(r"\-/", *_ABBREVIATIONS, handles=True, printed=True),
 }
 WORD_RULES = tuple(_MAKERS)
 FIRST_RULES = WORD_RULES[:4]  # Under these a line break is a space, and accents are read as they are written.
 
-# What comes before a word: nothing or spaces, a break in hard-wrapped text, another line break, or a blank line.
-SPACE, WRAP, LINE, BLANK = 1, 2, 3, 4
+# What comes before a word: nothing or spaces, a break in hard-wrapped text, another line break, a blank line,
+# the end of an item in a list, or the end of a cell.
+SPACE, WRAP, LINE, BLANK, ITEM, CELL = 1, 2, 3, 4, 5, 6
+_LIST_WIDTH = 30  # Three or more lines that are all narrower are a list, unless they read on in lower case.
 _LINE_END = regex.compile(r"\r\n|[\n\r\v\x85\u2028]")
+_BULLET = regex.compile(r"[•◦▪‣●·*] ")
 _FULL = 0.75  # A line was wrapped if, with the next word, it has this share of its paragraph's width.
 
 
@@ -70,23 +89,55 @@ def composed(word: str) -> str:
     return word if word.isascii() else unicodedata.normalize("NFC", word)
 
 
+def unhyphenated(word: str) -> str:
+    """Whole again, if it goes on over the end of a line."""
+    return _HYPHENATION.sub("", word) if "\n" in word else word
+
+
+def as_read(word: str, rule: str) -> str:
+    """What the encoder is given for a word."""
+    if rule in FIRST_RULES or (word.isascii() and "\n" not in word):
+        return word
+    if rule.endswith("-3"):
+        word = _HYPHENATION.sub("", word) or word
+        word = _LIGATURES.sub(lambda match: unicodedata.normalize("NFKC", match[0]), word) if word.isalnum() else word
+    return composed(word)
+
+
+def _paragraph_breaks(text: str, offsets: Sequence[tuple[int, int]], lines: list[tuple[int, int]]) -> Iterator[int]:
+    """The kind of each break between `lines`, which are given by their first word and the word after them."""
+    texts = [composed(text[offsets[first][0] : offsets[after - 1][1]]) for first, after in lines]
+    width = max(len(part) for line in texts for part in line.split("\n"))
+    is_list = len(lines) > 2 and width < _LIST_WIDTH and not any(line[0].islower() for line in texts[1:])
+    for line, following, (_, word) in zip(texts, texts[1:], lines, strict=False):
+        with_next = len(line.rpartition("\n")[2]) + 1 + len(composed(text[slice(*offsets[word])]))
+        if "\t" in line or "\t" in following:
+            yield CELL
+        elif is_list or _BULLET.match(following):
+            yield ITEM
+        else:
+            yield WRAP if with_next >= _FULL * width else LINE
+
+
 def line_breaks(text: str, offsets: Sequence[tuple[int, int]]) -> list[int]:
     """What comes before each word."""
     kinds = [SPACE] * len(offsets)
-    paragraph: list[tuple[int, int]] = []  # For each line: the word after it, and its length.
+    lines: list[tuple[int, int]] = []  # Those of the paragraph so far.
     start = 0
     for index in range(1, len(offsets) + 1):
         gap = text[offsets[index - 1][1] : offsets[index][0]] if index < len(offsets) else "\f"
-        if gap == " " or not (ends := len(_LINE_END.findall(gap)) + 2 * ("\f" in gap or "\u2029" in gap)):
+        if gap == " ":
             continue
-        paragraph.append((index, len(composed(text[offsets[start][0] : offsets[index - 1][1]]))))
-        start = index
+        ends = len(_LINE_END.findall(gap)) + 2 * ("\f" in gap or "\u2029" in gap)
+        if ends:
+            lines.append((start, index))
+            start = index
+        elif "\t" in gap:
+            kinds[index] = CELL
         if ends > 1:
-            width = max(length for _, length in paragraph)
-            for word, length in paragraph[:-1]:
-                with_next = length + 1 + len(composed(text[slice(*offsets[word])]))
-                kinds[word] = WRAP if with_next >= _FULL * width else LINE
-            kinds[index : index + 1], paragraph = [BLANK] * (index < len(offsets)), []
+            for (_, word), kind in zip(lines, _paragraph_breaks(text, offsets, lines), strict=False):
+                kinds[word] = kind
+            kinds[index : index + 1], lines = [BLANK] * (index < len(offsets)), []
     return kinds
 
 

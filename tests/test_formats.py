@@ -253,7 +253,6 @@ REFUSED = {
     "prose.txt": ("One two\nand three more\nthen four of them\nand at last five words\n", "no format recognises it"),
     "both.jsonl": (lines({"content": TEXT, "annotation": [], "ents": []}), "could be dataturks or spacy"),
     "laughs.xml": ('<!DOCTYPE a [<!ENTITY x "y">]><collection>&x;</collection>', "declares XML entities"),
-    "tei.xml": ("<TEI><persName>Ana</persName></TEI>", "only XML that is read is BioC"),
     "inner.zip": (zipped(b_zip=FILES["doccano.zip"]), "inside a folder or another zip"),
 }
 
@@ -271,7 +270,6 @@ def test_the_flag_that_a_refusal_names_settles_it(file):
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        (lines({"text": TEXT, "entities": []}), "no spans at all"),
         (lines({"text": TEXT, "entities": objects(extra=-1)}) * 2, "cut words"),
         (lines({"text": TEXT, "entities": objects(), "more": objects()}), "also has more (2 spans)"),
         (FILES["units.jsonl"], "count UTF-16 units"),

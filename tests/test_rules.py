@@ -1,6 +1,4 @@
-"""Rules beside the model, and redaction."""
-
-import re
+"""Rules beside the model."""
 
 import pytest
 from helpers import EXAMPLES, json_lines, sentences, spans_of
@@ -78,48 +76,3 @@ def test_a_sure_name_is_evidence_only_in_its_own_document(tagger):
 
     plain, helped = odds(), odds(propagate=True)
     assert helped[0] > 5 * plain[0] and helped[1] == pytest.approx(plain[1])
-
-
-def test_redact_hides_the_best_answer_and_more_as_the_threshold_falls(tagger):
-    assert tagger.redact(KNOWN, threshold=1) == "[PER] opened a bakery in [LOC] last winter."
-    assert tagger.redact([KNOWN], threshold=1, types=["LOC"]) == [KNOWN.replace("Oslo", "[LOC]")]
-    texts = [one.text for one in sentences(TEST)]
-    left = [len(re.sub(r"\[\w+\]|\s", "", "".join(tagger.redact(texts, threshold=one)))) for one in (1, 0.1, 0.001, 0)]
-    assert left[0] > left[1] > left[2] >= left[3] == 0
-    facts = {"gazetteer": {"Ana": "X", "ANA": "X", "Bo": "X"}, "types": ["X"], "consistent": True}
-    assert tagger.redact(["Ana, Bo, ANA", "Bo"], **facts) == ["[X_1], [X_2], [X_1]", "[X_1]"]
-
-
-def test_a_threshold_for_a_wanted_recall_is_the_highest_that_gives_it(tagger):
-    gold, found = sentences(TEST), tagger.redaction_threshold(TEST, 0.95, propagate=False)
-
-    def recall(threshold):
-        hidden = total = 0
-        for one, text in zip(
-            gold, tagger.redact([x.words for x in gold], threshold=threshold, propagate=False), strict=True
-        ):
-            left = text.split()
-            for word in (word for word, label in zip(one.words, one.labels, strict=True) if label != "O"):
-                hidden, total = hidden + len(word) * (word not in left), total + len(word)
-        return hidden / total
-
-    assert recall(found["threshold"] * 0.999) == pytest.approx(found["recall"]) and found["recall"] >= 0.95
-    assert recall(found["threshold"] * 1.001) < 0.95 and found["entities"] == 27
-
-
-def test_the_redact_command(cli, trained, tagger, file, tmp_path):
-    (tmp_path / "in" / "x").mkdir(parents=True)
-    texts = {"a.txt": f"{KNOWN}\r\n\r\n{KNOWN}", "x/a.md": "", "x/b.txt": KNOWN}
-    for name, text in texts.items():
-        file(f"in/{name}", text)
-    cli("redact", trained, tmp_path / "in", "--output_dir", tmp_path / "out", "--consistent")
-    assert "Some entities will stay visible" in cli.err
-    for name, text in texts.items():
-        assert (tmp_path / "out" / name).read_bytes().decode() == tagger.redact(text, consistent=True)
-    assert "exists already" in cli.fails("redact", trained, tmp_path / "in", "--output_dir", tmp_path / "in")
-    found = tagger.redaction_threshold(TEST, 0.9)
-    out = cli("redact", trained, tmp_path / "in/x/b.txt", "--recall", 0.9, "--validation_file", TEST)
-    assert out == tagger.redact(KNOWN, threshold=found["threshold"]) + "\n" and f"{found['recall']:.1%} of" in cli.err
-    table = file("a.csv", f"id,text,author\n7,{KNOWN},Mara Voss\n")
-    assert json_lines(cli("redact", trained, table)) == [{"id": "7", "text": tagger.redact(KNOWN)}]
-    assert "--recall needs" in cli.fails("redact", trained, table, "--recall", 0.9)

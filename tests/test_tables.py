@@ -19,7 +19,7 @@ KEYS = ["entity_group", "score", "word", "start", "end"]
 
 
 def rows_in(path, separator=","):
-    with open(path, newline="", encoding="utf-8") as file:
+    with open(path, newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file, delimiter=separator))
 
 

@@ -35,6 +35,10 @@ def is_one(texts: One | Several) -> bool:
 
 
 def rules_of(facts: Facts, predictor: Predictor) -> Rules:
+    return predictor.checked(unchecked_rules(facts, predictor))
+
+
+def unchecked_rules(facts: Facts, predictor: Predictor) -> Rules:
     if unknown := facts.keys() - Facts.__annotations__.keys():
         raise TypeError(f"Unknown option {min(unknown)!r}; the known facts are {', '.join(Facts.__annotations__)}.")
     known, names, types = predictor.types, facts.get("gazetteer"), facts.get("types")
@@ -43,8 +47,7 @@ def rules_of(facts: Facts, predictor: Predictor) -> Rules:
     if (patterns := facts.get("patterns")) is not None and not isinstance(patterns, Patterns):
         patterns = Patterns(patterns, known)
     wanted = None if types is None else [types] if isinstance(types, str) else list(types)
-    rules = Rules(wanted, names, facts.get("gazetteer_bonus"), False, patterns, facts.get("propagate", False))
-    return predictor.checked(rules)
+    return Rules(wanted, names, facts.get("gazetteer_bonus"), False, patterns, facts.get("propagate", False))
 
 
 def _sentence(given: object, pos: Sequence[str] | None, rule: str) -> Sentence:

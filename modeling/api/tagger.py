@@ -5,8 +5,7 @@ import io
 import math
 import os
 import tempfile
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import SupportsIndex, TypedDict, Unpack, overload
@@ -23,19 +22,21 @@ from ..hub.publishing import push
 from ..hub.saving import save_tagger
 from ..inference.beliefs import MAX_ANSWERS, Beliefs, Threshold, check_threshold
 from ..inference.devices import Device, choose_device, choose_precision, lost_in_fork
-from ..inference.known_facts import Rules
 from ..inference.predictor import Predictor
-from ..inference.redaction import THRESHOLD, redacted, wanted_types
 from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..redaction.placeholders import redacted
+from ..redaction.recall import Expectation, expectation
+from ..redaction.redactor import THRESHOLD, Redactor, words_to_keep
 from ..scoring.evaluation import Results, evaluate_model
 from ..scoring.matching_data import read_for
-from ..scoring.redaction_recall import Expectation, expectation
 from ..storage.finding_models import SavedModel, find_model
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..views.pages import Picture
 from .edits import Snapshot
-from .questions import Facts, One, Several, is_one, questions, rules_of
+from .questions import Facts, One, Several, is_one, questions, rules_of, unchecked_rules
 from .tables import Frame, table_of
+
+Keep = str | os.PathLike | Iterable[str] | None
 
 
 class RankedAnswer(TypedDict):
@@ -239,38 +240,65 @@ class Tagger:
         keys = entity_columns(self._predictor.layer is not None)
         return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **facts), keys)
 
-    def _for_hiding(self, facts: Facts) -> tuple[Rules, list[str]]:
-        """`types` chooses what is hidden. As a constraint, it would push the other entities into those types."""
-        self._predictor.refuse_several_layers("To redact")
-        rules = rules_of({"propagate": not self._predictor.nested, **facts}, self._predictor)
-        return replace(rules, types=None), wanted_types(rules.types, self._predictor.label_set.types, rules)
+    def _redactor(self, facts: Facts, keep: Keep, identifiers: bool) -> Redactor:
+        rules = unchecked_rules({"propagate": True, **facts}, self._predictor)
+        return Redactor(self._usable(), rules, words_to_keep(keep), identifiers)
 
     @overload
     def redact(  # type: ignore[overload-overlap]
-        self, texts: One, *, threshold: float = THRESHOLD, consistent: bool = False, **facts: Unpack[Facts]
+        self,
+        texts: One,
+        *,
+        threshold: float = ...,
+        consistent: bool = ...,
+        keep: Keep = ...,
+        identifiers: bool = ...,
+        **facts: Unpack[Facts],
     ) -> str: ...
 
     @overload
     def redact(
-        self, texts: Several, *, threshold: float = THRESHOLD, consistent: bool = False, **facts: Unpack[Facts]
+        self,
+        texts: Several,
+        *,
+        threshold: float = ...,
+        consistent: bool = ...,
+        keep: Keep = ...,
+        identifiers: bool = ...,
+        **facts: Unpack[Facts],
     ) -> list[str]: ...
 
     def redact(
-        self, texts: One | Several, *, threshold: float = THRESHOLD, consistent: bool = False, **facts: Unpack[Facts]
+        self,
+        texts: One | Several,
+        *,
+        threshold: float = THRESHOLD,
+        consistent: bool = False,
+        keep: Keep = None,
+        identifiers: bool = True,
+        **facts: Unpack[Facts],
     ) -> str | list[str]:
-        """The text with each entity replaced by `[TYPE]`, or by `[TYPE_1]` and so on if `consistent`.
+        """The text with each entity replaced by `[TYPE]`. Some entities stay visible.
 
-        It also hides each word whose probability of being in an entity reaches `threshold`. Some entities stay visible.
+        Args:
+            threshold: it also hides each word whose probability of being in an entity reaches this.
+            consistent: number the names of a text, as in `[PER_1]`.
+            keep: words and phrases never to hide, or a file with one on each line.
+            identifiers: also hide e-mail addresses, phone numbers, card numbers and IBANs.
         """
-        rules, types = self._for_hiding(facts)
-        blocks = self._usable().read(questions(texts, facts, self._predictor.tokenizer.word_rule), rules)
-        found = [text for _, text in redacted(blocks, types, threshold, consistent)]
-        return found[0] if is_one(texts) else found
+        check_threshold(threshold)
+        found = self._redactor(facts, keep, identifiers).findings(
+            questions(texts, facts, self._predictor.tokenizer.word_rule)
+        )
+        results = [one.text for one in redacted(found, threshold, consistent)]
+        return results[0] if is_one(texts) else results
 
-    def redaction_threshold(self, data: Data, recall: float, **facts: Unpack[Facts]) -> Expectation:
+    def redaction_threshold(
+        self, data: Data, recall: float, *, keep: Keep = None, identifiers: bool = True, **facts: Unpack[Facts]
+    ) -> Expectation:
         """The `threshold` at which `redact` hides this share of the annotated entities' characters, and its scores."""
-        rules, types = self._for_hiding(facts)
-        return expectation(self._usable().read(_annotated(self._predictor, data, {})[1], rules), types, recall)
+        redactor = self._redactor(facts, keep, identifiers)
+        return expectation(redactor.findings(_annotated(self._predictor, data, {})[1]), redactor.types, recall)
 
     def show(
         self, text: str, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]

@@ -50,8 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if name not in COMMANDS:
             raise ValueError(f"Unknown command {name!r}; choose from {', '.join(COMMANDS)}.")
-        importlib.import_module(f".{name}_command", __name__).main(rest)
+        status = importlib.import_module(f".{name}_command", __name__).main(rest)
         sys.stdout.flush()
+        return status or 0
     except BrokenPipeError:  # The reader has had enough, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:

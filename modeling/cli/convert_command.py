@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from ..data.formats import writable_formats
-from ..data.text_files import suffix_of
 from ..data.writing import rows_of, write
 from ..schemes import SPELLINGS
 from ..storage.safe_writing import writing
-from .options import Parser, check_output, read_annotated
+from .options import JSON_ENDINGS, Parser, check_output, output_format, read_annotated
+
+_OF_COLUMNS = ("", ".conll", ".txt", ".tsv", ".iob", ".iob1", ".iob2", ".iobes", ".bio", ".bioes", ".bilou")
+_ENDINGS = dict.fromkeys((*_OF_COLUMNS, ".train", ".dev", ".test"), "conll") | dict.fromkeys(JSON_ENDINGS, "jsonl")
 
 
 def main(argv: Sequence[str]) -> None:
@@ -27,7 +29,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_reading()
     args = parser.parse_intermixed_args(argv)
     check_output(args.output, args.file)
+    format = output_format(args.output, args.to, _ENDINGS)
     corpus = read_annotated(args.file, args)
-    format = args.to or ("jsonl" if suffix_of(args.output or "") in (".jsonl", ".json") else "conll")
     with writing(args.output) as file:
         write(rows_of(corpus, format), format, file, args.scheme)

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -13,8 +14,10 @@ from ..data.formats import known_formats
 from ..data.formats.contract import ReadOptions
 from ..data.gathering import gather
 from ..data.reading import EMPTY_TEXTS, entries, files_read, warn_about
+from ..data.text_files import suffix_of
 from ..scoring.matching_data import read_for
 from ..storage.output_guards import model_files, refuse_overwriting
+from ..storage.safe_writing import is_plain_file
 from ..words import WORD_RULES
 
 if TYPE_CHECKING:  # These import torch, which waits until a model is needed.
@@ -22,6 +25,9 @@ if TYPE_CHECKING:  # These import torch, which waits until a model is needed.
     from ..storage.finding_models import SavedModel
 
 logger = logging.getLogger(__name__)
+
+JSON_ENDINGS = (".jsonl", ".json", ".ndjson", ".jsonlines")
+_OTHER_ENDINGS = {".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".xlsx", ".ods", ".pptx", ".zip", ".parquet", ".xml"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,6 +51,8 @@ class Parser(argparse.ArgumentParser):
         group.add_argument("--tag_names", metavar="O,B-X,…", help="the names of integer tags, in order")
         about = "those with no span, which nobody may have annotated"
         group.add_argument("--empty_texts", type=str.lower, choices=EMPTY_TEXTS, help=about)
+        about = "files or folders with the texts that a table of entities only names"
+        group.add_argument("--documents", nargs="+", default=[], metavar="PATH", help=about)
         group.add_argument("--strict", action="store_true", help="refuse what would otherwise be repaired")
 
     def add_nesting(self) -> None:
@@ -69,7 +77,10 @@ def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     columns = args.text_column_name, args.label_column_name, args.pos_column_name
     more = getattr(args, "word_rule", None), getattr(args, "nested", False), args.empty_texts
     names = tuple(listed_tags(args.tag_names) or ()) or None
-    return ReadOptions(args.format, args.encoding, *columns, names, args.strict, tagged, *more)
+    unit, documents = getattr(args, "unit", None), tuple(args.documents)
+    return ReadOptions(
+        args.format, args.encoding, *columns, names, args.strict, tagged, *more, unit=unit, documents=documents
+    )
 
 
 def check_output(output: str | None, *inputs: str | None, model: str | None = None, annotated: bool = True) -> None:
@@ -120,3 +131,18 @@ def load_predictor(args: argparse.Namespace, device: str | None = None, split: b
     from ..inference.predictor import Predictor
 
     return Predictor.load(saved_model(args), device or args.device, args.precision, split).only(args.layer)
+
+
+def output_format(output: str | None, asked: str | None, endings: Mapping[str, str]) -> str:
+    """The one that is asked for, or that of the output's ending; the ending "" has the default.
+
+    A file never gets an ending that promises another program's format.
+    """
+    ending = suffix_of(output or "") if is_plain_file(output) else ""
+    promised = endings.get(ending) or ending in _OTHER_ENDINGS
+    if asked and (not promised or asked == promised or ending not in _OTHER_ENDINGS):
+        return asked
+    if ending not in endings or asked:
+        known = ", ".join(filter(None, endings))
+        raise ValueError(f"This command cannot write {asked or 'anything'} to a {ending} file; it writes {known}.")
+    return endings[ending]

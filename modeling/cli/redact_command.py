@@ -1,22 +1,32 @@
 """`localcrf redact`."""
 
+import argparse
 import logging
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from ..data.formats.contract import ReadOptions, json_text
+from ..data.extractors.kinds import PDF
+from ..data.formats.contract import ReadOptions, Unread
 from ..data.gathering import gather
 from ..data.origins import expanded
 from ..data.reading import entries, files_read, is_plain_text, stream_documents, warn_about
+from ..data.text_files import document_kind
 from ..scoring.matching_data import read_for
-from ..storage.safe_writing import writing
-from .options import Parser, check_output, load_predictor
-from .tagging_options import FILES, add_rules, add_unit, listed_types, rules_of, texts_of
+from ..views.table_files import TABLES, check_table_output
+from .options import JSON_ENDINGS, Parser, check_output, load_predictor, output_format, read_options
+from .tagging_options import FILES, add_rules, add_unit, rules_of, texts_of
+
+if TYPE_CHECKING:
+    from ..redaction.redactor import Redactor
 
 logger = logging.getLogger(__name__)
+
+_ENDINGS = dict.fromkeys(("", ".txt", ".text", ".md", ".log", *JSON_ENDINGS), "text") | {".pdf": "pdf"}
+_MAPPING_ENDINGS = dict.fromkeys(("", ".txt", *JSON_ENDINGS), "jsonl") | {f".{one}": one for one in TABLES}
 
 
 def _parser() -> Parser:
@@ -25,15 +35,22 @@ def _parser() -> Parser:
     parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=FILES)
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--output", metavar="FILE", help="for all the texts; default: standard output")
-    where.add_argument("--output_dir", metavar="FOLDER", help="for a redacted copy of each file of plain text")
+    where.add_argument("--output_dir", metavar="FOLDER", help="for a redacted copy of each file")
+    parser.add_argument(
+        "--to", type=str.lower, choices=["text", "pdf"], help="pdf: a PDF's copy has pictures of its pages, blacked out"
+    )
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--threshold", type=float, help="hide a word that is this likely in an entity; default: 0.1")
     how.add_argument("--recall", type=float, help="set the threshold to hide this share in --validation_file")
     parser.add_argument("--validation_file", metavar="FILE", help="annotated texts, to measure the recall on")
     parser.add_argument("--consistent", action="store_true", help="number the names of a document, as in [PER_1]")
+    parser.add_argument("--keep", metavar="FILE", help="words and phrases never to hide, one on each line")
+    parser.add_argument("--mapping", metavar="FILE", help="a private table of what each placeholder stands for")
     parser.add_argument(
         "--no_propagate", dest="propagate", action="store_false", help="judge each mention of a name by itself"
     )
+    about = "leave e-mail addresses, phone numbers, card numbers and IBANs to the model"
+    parser.add_argument("--no_identifiers", dest="identifiers", action="store_false", help=about)
     add_unit(parser, "file")
     add_rules(parser)
     parser.add_reading()
@@ -41,61 +58,64 @@ def _parser() -> Parser:
     return parser
 
 
-def _copies(files: Sequence[str], folder: str) -> dict[str, str]:
-    """Where each file's copy goes."""
-    base = os.path.commonpath([Path(os.path.abspath(file)).parent for file in files])
-    copies = {file: str(Path(folder, os.path.relpath(file, base))) for file in files}
-    if taken := next(filter(os.path.lexists, copies.values()), None):
-        raise ValueError(f"{taken} exists already; name another --output_dir.")
-    return copies
-
-
-def main(argv: Sequence[str]) -> None:
-    parser = _parser()
-    args = parser.parse_intermixed_args(argv)
+def _check(parser: Parser, args: argparse.Namespace, files: Sequence[str], sources: Sequence[str]) -> None:
     if args.recall is not None and not args.validation_file:
         parser.error("--recall needs --validation_file")
-    files, args.unit = expanded(args.files), args.unit or "file"
-    check_output(
-        args.output, *files, args.gazetteer, args.patterns, args.validation_file, model=args.model, annotated=False
-    )
-    sources = [file for name in files for file in files_read(name, annotated=False)[1:]]
-    plain = args.unit != "paragraph" and all(is_plain_text(file, args.format) for file in sources)
-    if args.output_dir and (not plain or args.unit != "file" or "-" in files or not sources):
-        parser.error("--output_dir is for whole files of plain text")
-    copies, stream = _copies(sources, args.output_dir) if args.output_dir else {}, texts_of(files, args)
-    from ..inference.redaction import THRESHOLD, redacted, wanted_types
-    from ..scoring.redaction_recall import expectation
+    if (args.output_dir or args.to == "pdf") and (args.unit != "file" or "-" in files or not sources):
+        parser.error("--output_dir and --to pdf are for whole files")
+    if args.to == "pdf" and not args.output_dir and not (args.output and list(map(document_kind, sources)) == [PDF]):
+        parser.error("only a PDF comes out as a PDF: one to --output, or several to --output_dir")
+    inputs = *files, args.gazetteer, args.patterns, args.validation_file, args.keep
+    for output in {args.output, args.mapping or args.output}:
+        check_output(output, *inputs, model=args.model, annotated=False)
+    if args.mapping and Path(args.mapping).resolve().is_relative_to(
+        Path(args.output_dir or args.output or "-").resolve()
+    ):
+        parser.error("--mapping holds all that is hidden, so it must lie apart from the redacted output")
 
-    predictor = load_predictor(args)
-    predictor.refuse_several_layers("To redact")
-    args.propagate &= not predictor.nested
-    rules, known = rules_of(args, predictor, None), predictor.label_set.types
-    types = wanted_types(listed_types(args, known), known, rules)
-    threshold = THRESHOLD if args.threshold is None else args.threshold
-    if args.validation_file:
-        options = ReadOptions(encoding=args.encoding, tag_column=args.label_column_name)
-        dev = read_for(predictor, lambda own: gather(entries(args.validation_file, own), own), options)[1]
-        warn_about(dev, args.validation_file)
-        found = expectation(predictor.read(dev, rules), types, args.recall, args.threshold)
-        threshold = found["threshold"]
-        logger.info(
-            f"At the threshold {threshold:.3g}, {found['recall']:.1%} of the characters of the annotated entities are "
-            f"hidden, and {found['visible']:,} of {found['entities']:,} entities stay at least partly visible. "
-            f"Of all that is hidden, {found['precision']:.1%} belongs to an entity. Expect less recall on other texts."
-        )
-    else:
+
+def _threshold(args: argparse.Namespace, redactor: "Redactor") -> float:
+    from ..redaction.recall import expectation
+    from ..redaction.redactor import THRESHOLD
+
+    if not args.validation_file:
         logger.warning("Some entities will stay visible. To learn how many, give --validation_file.")
-    documents = stream_documents(
-        tqdm(stream, "Redacting", unit=" texts", disable=None if args.output or copies else True)
+        return THRESHOLD if args.threshold is None else args.threshold
+    options = ReadOptions(encoding=args.encoding, tag_column=args.label_column_name, documents=tuple(args.documents))
+    dev = read_for(redactor.predictor, lambda own: gather(entries(args.validation_file, own), own), options)[1]
+    warn_about(dev, args.validation_file)
+    found = expectation(redactor.findings(dev), redactor.types, args.recall, args.threshold)
+    logger.info(
+        f"At the threshold {found['threshold']:.3g}, {found['recall']:.1%} of the characters of the annotated entities "
+        f"are hidden, and {found['visible']:,} of {found['entities']:,} entities stay at least partly visible. "
+        f"Of all that is hidden, {found['precision']:.1%} belongs to an entity. Expect less recall on other texts."
     )
-    with writing(args.output) as file:
-        for sentence, text in redacted(predictor.read(documents, rules), types, threshold, args.consistent):
-            assert sentence.origin is not None
-            if copies:
-                with writing(copies[str(sentence.origin.id)]) as copy:
-                    copy.write(text)
-            elif plain:
-                file.write(text + "\n" * (args.unit == "line" or not text.endswith(("\n", "\r"))))
-            else:  # Its other fields might hold names too.
-                file.write(json_text({"id": sentence.origin.id, "text": text}) + "\n")
+    return found["threshold"]
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = _parser()
+    args = parser.parse_intermixed_args(argv)
+    args.unit, args.to = args.unit or "file", output_format(args.output, args.to, _ENDINGS)
+    mapping_format = output_format(args.mapping, None, _MAPPING_ENDINGS)
+    check_table_output(mapping_format, args.mapping)
+    files = expanded(args.files)
+    sources = [file for name in files for file in files_read(name, annotated=False)[1:]]
+    _check(parser, args, files, sources)
+    from ..inference.beliefs import check_threshold
+    from ..redaction.job import Job, Outputs
+    from ..redaction.redactor import Redactor, words_to_keep
+    from ..storage.fingerprints import of_values
+
+    check_threshold(args.threshold)
+    as_text = args.unit != "paragraph" and all(is_plain_text(file, args.format) for file in sources)
+    outputs = Outputs(sources, args.output, args.output_dir, args.to == "pdf", as_text, args.unit == "line")
+    unread, options = Unread(), replace(read_options(args, tagged=False), as_documents=bool(args.output_dir))
+    stream = texts_of(files, options, unread)
+    predictor, keep = load_predictor(args), words_to_keep(args.keep, args.encoding)
+    redactor = Redactor(predictor, rules_of(args, predictor), keep, args.identifiers)
+    job = Job(redactor, _threshold(args, redactor), args.consistent, outputs, args.mapping, mapping_format)
+    stamp = of_values(predictor.identity(), vars(args), redactor.rules.contents, keep, job.threshold)
+    hidden = None if args.output or args.output_dir else True
+    job.run(stream_documents(tqdm(stream, "Redacting", unit=" texts", disable=hidden)), stamp)
+    return unread.report()

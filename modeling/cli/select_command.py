@@ -1,28 +1,32 @@
 """`localcrf select`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tqdm import tqdm
 
+from ..data.entity_tables import entity_columns, tabled
 from ..data.formats import writable_formats
+from ..data.formats.contract import Unread
 from ..data.origins import expanded
-from ..data.writing import write
+from ..data.writing import render, write
 from ..storage.safe_writing import writing
-from .options import Parser, check_output, load_predictor
-from .tagging_options import FILES, add_unit, check_writable, output_format, texts_of
+from ..views.table_files import TABLES, check_table_output, write_table
+from .options import Parser, check_output, load_predictor, output_format, read_options
+from .tagging_options import ENDINGS, FILES, add_unit, check_writable, texts_of
 
 
-def main(argv: Sequence[str]) -> None:
+def main(argv: Sequence[str]) -> int:
     parser = Parser("select", "Pick the texts that are most worth annotating, and write them pre-annotated.")
     parser.add_argument("model", help="a trained tagger")
     parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=FILES)
-    add_unit(parser, "line")
+    add_unit(parser, "a line of plain text, and a paragraph of a document")
     parser.add_argument("--top", type=int, default=100, metavar="N", help="how many; default: 100")
     parser.add_argument(
         "--to",
         type=str.lower,
-        choices=writable_formats(),
-        help="default: conll for a .conll output, else spans, a JSON line a text",
+        choices=[*writable_formats(), *TABLES],
+        help="default: by the output's ending, or spans, a JSON line a text",
     )
     parser.add_argument("--output", metavar="FILE", help="default: standard output")
     parser.add_reading()
@@ -30,12 +34,19 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if args.top < 1:
         parser.error("--top must be 1 or more")
-    files, to = expanded(args.files), output_format(args, writable_formats())
+    files, to = expanded(args.files), output_format(args.output, args.to, ENDINGS)
+    check_table_output(to, args.output)
     check_output(args.output, *files, model=args.model, annotated=False)
-    sentences = (entry.sentence for _, entry in texts_of(files, args))
+    unread, options = Unread(), replace(read_options(args, tagged=False), document_unit="paragraph")
+    sentences = (entry.sentence for _, entry in texts_of(files, options, unread))
     from ..annotating.active_learning import choose
 
     check_writable(predictor := load_predictor(args), to)
     rows = choose(predictor, tqdm(sentences, "Judging", unit=" texts", disable=None), args.top)
-    with writing(args.output) as file:
-        write(rows, to, file)
+    if to in TABLES:
+        with tabled(render(rows, "spans"), entity_columns(predictor.layer is not None), with_text=True) as table:
+            write_table(table, to, args.output)
+    else:
+        with writing(args.output) as file:
+            write(rows, to, file)
+    return unread.report()

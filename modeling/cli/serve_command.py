@@ -8,7 +8,7 @@ from functools import partial
 from ipaddress import ip_address
 
 from .options import Parser, load_predictor
-from .tagging_options import add_rules, listed_types, rules_of
+from .tagging_options import add_rules, rules_of
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def main(argv: Sequence[str]) -> None:
     from ..serving.server import Limits, application, listen, serve
     from ..storage.fingerprints import of_values
 
-    rules = rules_of(args, predictor, listed_types(args, predictor.types))
+    rules = predictor.checked(rules_of(args, predictor))
     facts = Facts(
         types=rules.types,
         gazetteer=rules.gazetteer,

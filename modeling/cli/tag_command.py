@@ -1,5 +1,6 @@
 """`localcrf tag`."""
 
+import argparse
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -7,23 +8,24 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from ..data.documents import Document
-from ..data.entity_tables import TABLES, entity_columns, tabled, write_parquet, write_separated
+from ..data.entity_tables import entity_columns, tabled
 from ..data.formats import writable_formats
+from ..data.formats.contract import Unread
 from ..data.origins import expanded
 from ..data.reading import stream_documents
 from ..data.writing import framed, render
 from ..schemes import SPELLINGS
-from ..storage.safe_writing import is_plain_file, replacing, writing
+from ..storage.safe_writing import is_plain_file, writing
 from ..views.pages import entities_page
+from ..views.table_files import TABLES, check_table_output, write_table
 from ..views.terminal import marked, wants_colour
-from .options import Parser, check_output, load_predictor
+from .options import Parser, check_output, load_predictor, output_format, read_options
 from .tagging_options import (
+    ENDINGS,
     FILES,
     add_rules,
     add_unit,
     check_writable,
-    listed_types,
-    output_format,
     rules_of,
     texts_of,
     thresholds,
@@ -41,7 +43,10 @@ def _parser() -> Parser:
     parser = Parser("tag", "Find the entities in text. The output is in the input's order.")
     parser.add_argument("model", help="a trained tagger or a stock model: a folder, or a name on the Hub")
     parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=FILES)
-    add_unit(parser, "line")
+    add_unit(parser, "a line of plain text, and a whole document")
+    parser.add_argument(
+        "--rows", choices=["entity", "document"], default="entity", help="of a table; a document's has a column a type"
+    )
     parser.add_argument(
         "--output", metavar="FILE", help="resumes after an interruption, and is shared by a launcher's processes"
     )
@@ -67,28 +72,33 @@ def _parser() -> Parser:
     return parser
 
 
-def _write(texts: Iterable[str], to: str, output: str | None, predictor: "Predictor") -> None:
-    columns = entity_columns(predictor.layer is not None)
-    if to == "parquet":
-        with tabled(texts, columns) as table, replacing(str(output)) as path, path.open("wb") as binary:
-            write_parquet(table, binary)
-    elif to in TABLES:
-        with tabled(texts, columns) as table, writing(output) as file:
-            write_separated(table, file, "," if to == "csv" else "\t")
+def _write(texts: Iterable[str], to: str, args: argparse.Namespace, predictor: "Predictor", types: list[str]) -> None:
+    if to in TABLES:
+        with tabled(
+            texts, entity_columns(predictor.layer is not None), types if args.rows == "document" else None
+        ) as table:
+            write_table(table, to, args.output)
     else:
-        with writing(output) as file:
+        with writing(args.output) as file:
             file.writelines(framed(texts, to, predictor.tiers))
 
 
-def main(argv: Sequence[str]) -> None:
+def main(argv: Sequence[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
-    files, to = expanded(args.files), output_format(args, _formats())
-    if to == "parquet" and not is_plain_file(args.output):
-        raise ValueError("Parquet needs a file; name it with --output.")
+    by_document = args.rows == "document"
+    args.unit = args.unit or ("file" if by_document else None)
+    files = expanded(args.files)
+    to = output_format(
+        args.output, args.to, ENDINGS | {".html": "html", ".htm": "html"} | ({"": "csv"} if by_document else {})
+    )
+    check_table_output(to, args.output)
     if to in TABLES and args.alternatives:
         raise ValueError("A table has no place for --alternatives; write JSON lines.")
+    if by_document and to not in TABLES:
+        raise ValueError("--rows document is for a table; give --output a name that ends in .xlsx or .csv.")
     check_output(args.output, *files, args.gazetteer, args.patterns, model=args.model, annotated=args.keep_spans)
-    stream = texts_of(files, args, args.keep_spans)
+    unread = Unread()
+    stream = texts_of(files, read_options(args, tagged=args.keep_spans), unread)
     from ..inference.beliefs import check_threshold
     from ..inference.resumable_parts import in_parts, launched, own_gpu
     from ..storage.fingerprints import of_values, of_weights
@@ -101,7 +111,7 @@ def main(argv: Sequence[str]) -> None:
         args, args.device or own_gpu(), {"always": True, "never": False}.get(args.split_sentences)
     )
     check_writable(predictor, to)
-    rules = rules_of(args, predictor, listed_types(args, predictor.types))
+    rules = predictor.checked(rules_of(args, predictor))
     types, colour = (
         list(dict.fromkeys([*predictor.types, *rules.own_types])),
         not args.output and wants_colour(),
@@ -129,4 +139,5 @@ def main(argv: Sequence[str]) -> None:
     else:
         outputs = iter([rendered(documents)])
     for texts in outputs:
-        _write(texts, to, args.output, predictor)
+        _write(texts, to, args, predictor, types)
+    return unread.report()

@@ -8,27 +8,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..data.formats import writable_formats
-from ..data.formats.contract import Entry, ReadOptions
+from ..data.formats.contract import Entry, ReadOptions, Unread
 from ..data.formats.raw_text import UNITS
 from ..data.gathering import gather
 from ..data.origins import with_origins
 from ..data.reading import entries, warn_about
-from ..data.text_files import files_in, suffix_of
+from ..data.text_files import files_in
 from ..inference.gazetteer import Gazetteer
 from ..inference.known_facts import Rules
 from ..inference.patterns import Patterns
-from .options import Parser, read_options
+from ..views.table_files import TABLES
+from .options import JSON_ENDINGS, Parser
 
 if TYPE_CHECKING:
     from ..inference.predictor import Predictor
 
 Stream = Iterable[tuple[str, Entry]]
-FILES = "files, folders or globs, of plain text or in any format of docs/data.md; default: standard input"
-_ENDINGS = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".html": "html", ".htm": "html", ".conll": "conll"}
+FILES = (
+    "files, folders or globs, of plain text, PDF, Word, HTML, e-mail, tables or annotations; default: standard input"
+)
+ENDINGS = dict.fromkeys(("", ".txt", *JSON_ENDINGS), "spans") | {f".{one}": one for one in (*TABLES, "conll")}
 
 
 def add_unit(parser: Parser, default: str) -> None:
-    parser.add_argument("--unit", type=str.lower, choices=UNITS, help=f"one text of a plain file; default: {default}")
+    parser.add_argument("--unit", type=str.lower, choices=UNITS, help=f"one text of a file; default: {default}")
 
 
 def add_rules(parser: Parser) -> None:
@@ -46,13 +49,6 @@ def thresholds(flag: str) -> float | dict[str, float]:
     return {kind.strip() or "*": float(value) for kind, _, value in parts} if "=" in flag else float(flag)
 
 
-def output_format(args: argparse.Namespace, choices: Sequence[str]) -> str:
-    by_ending = _ENDINGS.get(suffix_of(args.output or ""), "spans")
-    if not args.to and by_ending not in choices:
-        raise ValueError(f"This command cannot write {by_ending}; name another --output, or give --to.")
-    return args.to or by_ending
-
-
 def check_writable(predictor: "Predictor", to: str) -> None:
     if to in writable_formats() and to != "spans":
         predictor.refuse_several_layers(f"To write {to}, which has room for only one")
@@ -62,12 +58,12 @@ def listed_types(args: argparse.Namespace, known: Sequence[str]) -> list[str] | 
     return args.types and [part for one in args.types for part in ([one] if one in known else one.split(","))]
 
 
-def rules_of(args: argparse.Namespace, predictor: "Predictor", types: Sequence[str] | None) -> Rules:
+def rules_of(args: argparse.Namespace, predictor: "Predictor") -> Rules:
     known, rule, encoding = predictor.types, predictor.tokenizer.word_rule, getattr(args, "encoding", "utf-8")
     names = args.gazetteer and Gazetteer(args.gazetteer, known, rule, encoding, args.gazetteer_ignore_case)
     patterns = args.patterns and Patterns(args.patterns, known, encoding)
-    rules = Rules(types, names, args.gazetteer_bonus, getattr(args, "keep_spans", False), patterns, args.propagate)
-    return predictor.checked(rules)
+    types = listed_types(args, known)
+    return Rules(types, names, args.gazetteer_bonus, getattr(args, "keep_spans", False), patterns, args.propagate)
 
 
 def _annotated(path: str, options: ReadOptions) -> Stream:
@@ -79,9 +75,15 @@ def _annotated(path: str, options: ReadOptions) -> Stream:
     return [(source, replace(entry, sentence=one)) for (source, entry), one in zip(stream, sentences, strict=True)]
 
 
-def texts_of(files: Sequence[str], args: argparse.Namespace, annotated: bool = False) -> Stream:
-    options = replace(read_options(args, tagged=annotated), unit=args.unit)
-    read = _annotated if annotated else entries
+def texts_of(files: Sequence[str], options: ReadOptions, unread: Unread) -> Stream:
+    """Of several files, one that cannot be read is noted in `unread`, and the others go on."""
     several = len(files) > 1 or (files[0] != "-" and Path(files[0]).exists() and files_in(files[0]) is not None)
+    options = replace(options, unread=unread, skips_unread=several and not options.tagged)
+    read = _annotated if options.tagged else entries
     stream = with_origins((one for path in files for one in read(path, options)), several)
-    return stream if "-" in files else chain(list(islice(stream, 1)), stream)  # Refuses before the model loads.
+    if "-" in files:
+        return stream
+    first = list(islice(stream, 1))  # Refuses before the model loads.
+    if unread.files and not first:
+        raise ValueError(f"None of the {len(unread.files):,} file(s) could be read; the warnings say why.")
+    return chain(first, stream)

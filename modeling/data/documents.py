@@ -58,6 +58,8 @@ class Sentence:
     inner: list[Span] = field(default_factory=list, compare=False, repr=False)  # Those that the labels cannot spell.
     nested: bool = field(default=False, compare=False, repr=False)  # Whether `spans` has them.
     origin: Origin | None = field(default=None, compare=False, repr=False)  # Of a text that a command tags.
+    extracted: bool = field(default=False, compare=False, repr=False)  # From a document, whose layout it shows.
+    page: int | None = field(default=None, compare=False, repr=False)  # Of a PDF, on which it starts.
     soft: SoftLabels | None = field(default=None, compare=False, repr=False)  # A teacher's, which training prefers.
     # The same words in the other layers that a run learns.
     companions: Mapping[str, "Sentence"] = field(default_factory=dict, compare=False, repr=False)

@@ -1,19 +1,15 @@
-"""Tagged texts as a table with a row an entity: CSV, TSV or Parquet."""
+"""Tagged texts as a table with a row for each entity or each document."""
 
-import csv
 import json
-import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from .formats.contract import json_text
+from ..words import unhyphenated
+from .formats.contract import Record
 
-TABLES = ("csv", "tsv", "parquet")
 ENTITY_COLUMNS = {"entity_group": "string", "score": "float64", "word": "string", "start": "int64", "end": "int64"}
-_FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?[\d.]+$)[=+\-@＝＋－＠]")
 _ARROW = {frozenset({int}): "int64", frozenset({bool}): "bool", frozenset({float}): "float64"}
 _ARROW[frozenset({int, float})] = "float64"
 
@@ -43,9 +39,27 @@ def _kind(value: object) -> type:
     return str if type(value) is int and abs(value) >= 2**63 else type(value)
 
 
+def _entity_rows(record: Record, own: Collection[str], with_text: bool) -> list[list[object]]:
+    """With its text, a record that has no entity still gets a row, for somebody to add one."""
+    entities = record["entities"] or [{}] * with_text
+    return [[record["text"] if name == "text" else entity.get(name) for name in own] for entity in entities]
+
+
+def _document_row(record: Record, types: Collection[str]) -> list[object]:
+    names: dict[str, dict[str, None]] = {kind: {} for kind in types}
+    for entity in record["entities"]:
+        names[entity["entity_group"]][" ".join(unhyphenated(entity["word"]).split())] = None
+    return ["; ".join(names[kind]) for kind in types]
+
+
 @contextmanager
-def tabled(texts: Iterable[str], own: dict[str, str]) -> Iterator[Table]:
-    """From the JSON lines of `tag`. They wait on disk, since the last of them may bring a new column."""
+def tabled(
+    texts: Iterable[str], own: dict[str, str], types: Sequence[str] | None = None, with_text: bool = False
+) -> Iterator[Table]:
+    """From the JSON lines of `tag`. They wait on disk, since the last of them may bring a new column.
+
+    `own` are the columns of an entity. With `types`, a row is a document instead, and has the names of each type.
+    """
     kinds: dict[str, set[type]] = {}
     ids: set[type] = set()
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
@@ -54,48 +68,16 @@ def tabled(texts: Iterable[str], own: dict[str, str]) -> Iterator[Table]:
             ids.add(_kind(record["id"]))
             for name, value in record["meta"].items():
                 kinds.setdefault(name, set()).update([_kind(value)] * (value is not None))
-            if record["entities"]:
-                spool.write(json.dumps([record["id"], record["meta"], record["entities"]]) + "\n")
+            if any("page" in entity for entity in record["entities"]):
+                own = own | {"page": "int64"}
+            spool.write(json.dumps(record if with_text else record | {"text": None}) + "\n")
         spool.seek(0)
+        own = (own | {"text": "string"} if with_text else own) if types is None else dict.fromkeys(types, "string")
         names = ["id", *beside_entities(list(kinds), own)]
-        types = (_ARROW.get(frozenset(kind), "string") for kind in (ids, *kinds.values()))
-        yield Table(
-            dict(zip(names, types, strict=True)) | own,
-            (
-                [given, *map(meta.get, kinds), *map(entity.get, own)]
-                for given, meta, entities in map(json.loads, spool)
-                for entity in entities
-            ),
+        arrow_types = (_ARROW.get(frozenset(kind), "string") for kind in (ids, *kinds.values()))
+        rows = (
+            [record["id"], *map(record["meta"].get, kinds), *cells]
+            for record in map(json.loads, spool)
+            for cells in (_entity_rows(record, own, with_text) if types is None else [_document_row(record, types)])
         )
-
-
-def _as_text(value: object) -> str | None:
-    return value if isinstance(value, str | None) else json_text(value)
-
-
-def _cell(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running a text as a formula."""
-    if type(value) in (int, float):
-        return value
-    text = _as_text(value) or ""
-    return "'" * bool(_FORMULA.match(text)) + text
-
-
-def write_separated(table: Table, file: IO[str], separator: str) -> None:
-    writer = csv.writer(file, delimiter=separator)
-    writer.writerow(map(_cell, table.columns))
-    writer.writerows(map(_cell, row) for row in table.rows)
-
-
-def write_parquet(table: Table, file: IO[bytes]) -> None:
-    import pyarrow.parquet
-
-    def column(values: Sequence[object], kind: str) -> pyarrow.Array:
-        if kind == "string":
-            values = [text and text.encode(errors="replace") for text in map(_as_text, values)]
-        return pyarrow.array(values, kind)
-
-    with pyarrow.parquet.ParquetWriter(file, pyarrow.schema(table.columns.items())) as writer:
-        while rows := list(islice(table.rows, 50_000)):
-            columns = map(column, zip(*rows, strict=True), table.columns.values())
-            writer.write_batch(pyarrow.record_batch(list(columns), list(table.columns)))
+        yield Table(dict(zip(names, arrow_types, strict=True)) | own, rows)

@@ -133,7 +133,8 @@ def gather(
     for sentence in sentences_of(corpus):
         sentence.nested = options.nested
     if not whole:
-        corpus.notes += check(corpus, options)
+        may_be_empty = options.empty_texts == "keep" or corpus.format in ("documents", "text")
+        corpus.notes += check(corpus, options, needs_spans=not may_be_empty)
     if options.strict and corpus.repairs:
         first, count = corpus.repairs[0], len(corpus.repairs)
         problem = f"{first.kind} ({count} repairs in all); mend it, or drop --strict so that {first.explained}."

@@ -13,8 +13,8 @@ from .formats.contract import Entry, ReadOptions
 from .formats.json_files import read_dataset, record_entries
 from .gathering import gather
 from .marks import Mark
-from .problems import DataError, MissingLayer, quote
-from .reading import entries
+from .problems import DataError, MissingLayer, NoAnnotations, quote
+from .reading import entries, is_table_of_documents
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -38,6 +38,22 @@ def paths_of(data: Data) -> list[str] | None:
     items = data if isinstance(data, list | tuple) else [data]
     paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
     return paths if paths and len(paths) == len(items) else None
+
+
+def _is_annotated(path: str, options: ReadOptions) -> bool:
+    try:
+        gather(entries(path, options), options)
+    except NoAnnotations:
+        return False
+    return True
+
+
+def with_documents(paths: list[str], options: ReadOptions) -> tuple[list[str], ReadOptions]:
+    """The annotated paths. Beside a table that only names its texts, those with no annotations hold these texts."""
+    hopeful = replace(options, documents=tuple(paths))
+    tables = [path for path in paths if paths[1:] and is_table_of_documents(path, hopeful)]
+    raw = [path for path in paths if tables and path not in tables and not _is_annotated(path, options)]
+    return [path for path in paths if path not in raw], replace(options, documents=(*options.documents, *raw))
 
 
 def _in_layer(sentence: Sentence, layer: str | int | None, name: str, number: int) -> Sentence:
@@ -82,6 +98,7 @@ def read_data(data: Data, name: str, options: ReadOptions) -> Corpus:
     """`name` stands for a file's name in messages, and an item's number for its line."""
     expected = None
     if paths := paths_of(data):
+        paths, options = with_documents(paths, options)
         stream: Iterable[tuple[str, Entry]] = (one for path in paths for one in entries(path, options))
     elif is_a(data, "datasets", "Dataset"):
         stream = ((name, entry) for entry in read_dataset(data, name, options))

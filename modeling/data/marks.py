@@ -21,6 +21,7 @@ class Mark(NamedTuple):
     type: str
     line: int = 0
     text: str | None = None  # What the file says lies there.
+    hint: str | None = None  # The same, or a synonym of it.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,17 @@ from itertools import pairwise
 from ..schemes import UNKNOWN
 from .documents import Corpus, Sentence, sentences_of
 from .formats.contract import ReadOptions
-from .problems import BAD_RECORD, BAD_ROW, BAD_SPAN, EMPTY_WORD, STRAYS, DataError, MissingLayer
+from .problems import (
+    BAD_RECORD,
+    BAD_ROW,
+    BAD_SPAN,
+    EMPTY_WORD,
+    NOT_FOUND,
+    STRAYS,
+    DataError,
+    MissingLayer,
+    NoAnnotations,
+)
 from .tag_spellings import case_clashes
 
 _TAG = re.compile(r"O|[BIESLU]-[^\W\d].*")
@@ -59,7 +69,17 @@ def _wrong_column(sentences: Sequence[Sentence]) -> str | None:
     return None
 
 
-def check(corpus: Corpus, options: ReadOptions) -> Iterator[str]:
+def _refuse_spanless(corpus: Corpus, source: str, other_layers: str) -> None:
+    if other_layers:
+        raise MissingLayer(source, None, f"that layer has no spans; give --label_column_name one of {other_layers}.")
+    if missed := [repair for repair in corpus.repairs if repair.kind == NOT_FOUND]:
+        problem = "none of its names is in its text; is --text_column_name the right field?"
+        raise DataError(source, missed[0].line, problem)
+    fix = "name their column or field with --label_column_name. If its texts truly have none, give --empty_texts keep"
+    raise NoAnnotations(source, None, f"it has no spans at all; {fix}.")
+
+
+def check(corpus: Corpus, options: ReadOptions, needs_spans: bool) -> Iterator[str]:
     """Refuses what cannot be meant, and yields notes on what is unlikely."""
     sentences, (read, others) = sentences_of(corpus), layer_counts(corpus)
     source, plain = corpus[0].source if corpus else "The data", corpus.scheme == "plain"
@@ -71,11 +91,11 @@ def check(corpus: Corpus, options: ReadOptions) -> Iterator[str]:
         raise MissingLayer(source, None, problem)
     if options.word_column is None and (sign := _wrong_column(sentences)):
         raise DataError(source, None, f"{sign}; name the columns with --text_column_name and --label_column_name.")
-    if +others and (options.tag_column is None or not (plain or read.total())):
-        listed = ", ".join(f"{name} ({count:,} spans)" for name, count in (+others).items())
+    listed = ", ".join(f"{name} ({count:,} spans)" for name, count in (+others).items())
+    if needs_spans and sentences and not plain and not read.total():
+        _refuse_spanless(corpus, source, listed)
+    if listed and options.tag_column is None:
         yield f"The layer {' and '.join(read)} is read. It also has {listed}; choose one with --label_column_name."
-    if not plain and not read.total() and any(one.annotated for one in sentences):
-        yield "It has no spans at all; is --label_column_name the right column or field?"
     if not options.nested and (inner := sum(len(one.inner) for one in sentences)):
         yield f"It has {inner:,} nested span(s), which are left out. To keep them, add --nested."
     if 2 * (inside := sum(repair.kind == "span inside a word" for repair in corpus.repairs)) > read.total() > 2:

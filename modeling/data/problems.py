@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 # Stray faults. A few in a file are repairs; many mean that it is misread, and it is refused.
 BAD_ROW, EMPTY_WORD, BAD_SPAN, BAD_RECORD = "bad row", "empty word", "bad span", "bad record"
-OVERLAP = "overlapping span"
+OVERLAP, NOT_FOUND, WRONG_OFFSET = "overlapping span", "name not in the text", "wrong offset"
 
 
 class Stray(NamedTuple):
@@ -35,6 +35,10 @@ class DataError(ValueError):
 
 class MissingLayer(DataError):
     """The file has no such column or field of annotations."""
+
+
+class NoAnnotations(MissingLayer):
+    """The file may be raw text."""
 
 
 class Repair(NamedTuple):

@@ -6,25 +6,32 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 from ..words import WORD_RULES
 from .documents import Corpus, Document
+from .extractors import kinds
+from .extractors.workbook import text_of_rows
 from .formats import claimant, known_formats
 from .formats.contract import Claim, Entry, Format, ReadOptions, Sample
 from .formats.json_files import read_dataset
-from .formats.text_tables import text_table
+from .formats.label_tables import names_its_texts
+from .formats.raw_text import extracted_entries, read_document, read_texts
+from .formats.table_rows import all_rows
+from .formats.text_tables import NoTextColumn, text_table
 from .gathering import gather
 from .passages import SECTION_WORDS
-from .problems import EMPTY_WORD, STRAYS, DataError, Repair
-from .text_files import files_in, is_file, read_lines, suffix_of
+from .problems import EMPTY_WORD, STRAYS, DataError, NoAnnotations, Repair
+from .text_files import document_kind, files_in, is_file, read_lines, sheet_rows, sheets_in, suffix_of
 
 logger = logging.getLogger(__name__)
 
 EMPTY_TEXTS = ("keep", "skip")
-_NOT_INPUT = re.compile(r"\.|__MACOSX|\d{6}-[0-9a-f]{24}\.part$")  # The last is the work of an interrupted `tag`.
+_NOT_INPUT = re.compile(
+    r"\.|~\$|__MACOSX|\d{6}-[0-9a-f]{24}\.part$"
+)  # Also Office's locks, and an interrupted `tag`'s parts.
 
 
 class Reading(TypedDict, total=False):
@@ -40,6 +47,7 @@ class Reading(TypedDict, total=False):
     word_rule: str | None
     nested: bool
     empty_texts: str | None
+    documents: tuple[str, ...]
 
 
 def _format_of(path: str, options: ReadOptions) -> Format:
@@ -56,11 +64,7 @@ def _format_of(path: str, options: ReadOptions) -> Format:
         raise DataError(
             path, None, "a zip file inside a folder or another zip file is not read; name it, or unpack it."
         )
-    lines = (
-        []
-        if suffix == ".xml"
-        else [line[:2000] for _, line in islice(read_lines(path, options.encoding), 200) if line.strip()]
-    )
+    lines = [line[:2000] for _, line in islice(read_lines(path, options.encoding), 200) if line.strip()]
     sample = Sample(path, suffix, lines, options)
 
     def claim(one: Format) -> Claim:
@@ -72,7 +76,7 @@ def _format_of(path: str, options: ReadOptions) -> Format:
     found = claimant(path, claim)
     if found is None and options.tagged:
         names = ", ".join(name for name in formats if name != "text")
-        raise DataError(
+        raise NoAnnotations(
             path,
             None,
             f"no format recognises it. Is it raw text, with no annotations? If not, give --format one of {names}.",
@@ -87,7 +91,7 @@ def _partner(path: str) -> str | None:
 def is_plain_text(path: str, format: str | None) -> bool:
     """Whether a file that is to be read in a --unit holds text alone."""
     structured = (ending for one in known_formats().values() for ending in one.suffixes)
-    return format == "text" if format else suffix_of(path) not in {".csv", ".tsv", ".xml", *structured} - {".txt"}
+    return format == "text" if format else suffix_of(path) not in {*structured} - {".txt"}
 
 
 def _files(path: str, annotated: bool) -> tuple[list[str], list[str], list[str]]:
@@ -141,11 +145,61 @@ def entries(path: str | os.PathLike, options: ReadOptions) -> Iterator[tuple[str
         logger.warning(
             "%s: skipped %d file(s) without annotations, such as %s.", path, len(skipped), Path(skipped[0]).name
         )
+    if options.tagged and wanted[1:] and (tables := [one for one in wanted if is_table_of_documents(one, options)]):
+        wanted = tables  # The other files are their texts.
     for file in wanted:
+        try:
+            stream = _file_entries(file, options)
+            first = list(islice(stream, 1))
+        except (DataError, PermissionError) as error:
+            if not (options.unread and options.skips_unread):
+                raise
+            options.unread.add(file, f"{str(error).rstrip('.')}. It is skipped.")
+            continue
+        yield from chain(first, stream)
+
+
+def is_table_of_documents(path: str, options: ReadOptions) -> bool:
+    """Whether it is a table of annotations that only names its texts."""
+    is_table = suffix_of(path) in (".csv", ".tsv") or kinds.SUFFIXES.get(suffix_of(path)) == kinds.WORKBOOK
+    return is_table and is_file(path) and any(names_its_texts(sheet, options) for sheet in sheets_in(path))
+
+
+def _sheet_entries(path: str, options: ReadOptions) -> Iterator[tuple[str, Entry]]:
+    """A sheet with no column of texts is tagged whole. One with no annotations is skipped, if another has some."""
+    sheets, refused = sheets_in(path), 0
+    for sheet in sheets:
+        try:
+            yield from _file_entries(sheet, options)
+        except NoTextColumn:
+            refused += 1
+            if options.word_column is not None and refused == len(sheets):
+                raise
+            yield from ((sheet, one) for one in extracted_entries(text_of_rows(sheet_rows(sheet)), sheet, options))
+        except NoAnnotations:
+            refused += 1
+            if refused == len(sheets):
+                raise
+            logger.warning("%s has no annotations, and is skipped.", sheet)
+
+
+def _file_entries(file: str, options: ReadOptions) -> Iterator[tuple[str, Entry]]:
+    kind = None if options.format and suffix_of(file) not in kinds.SUFFIXES else document_kind(file)
+    is_table = suffix_of(file) in (".csv", ".tsv")
+    if kind == kinds.WORKBOOK and not options.as_documents:
+        return _sheet_entries(file, options)
+    if kind and not (options.format and kind in (kinds.HTML, kinds.MAIL)):
+        if options.tagged:
+            raise NoAnnotations(file, None, f"it is {kind}, which has no annotations; give it with a table of them.")
+        stream = read_document(file, kind, options)
+    elif options.as_documents:
+        whole = is_table and not options.format and text_of_rows(all_rows(file, options))
+        stream = extracted_entries(whole, file, options) if whole else read_texts(file, options)
+    else:
         own = replace(options, format="text") if options.unit and is_plain_text(file, options.format) else options
-        maybe_texts = not own.tagged and own.format in (None, "csv") and suffix_of(file) in (".csv", ".tsv")
+        maybe_texts = not own.tagged and own.format in (None, "csv") and is_table
         stream = maybe_texts and text_table(file, own) or _format_of(file, own).read(file, own)
-        yield from ((file, entry) for entry in (stream if options.tagged else _without_strays(stream)))
+    return ((file, entry) for entry in (stream if options.tagged else _without_strays(stream)))
 
 
 def stream_documents(stream: Iterable[tuple[str, Entry]]) -> Iterator[Document]:
@@ -177,6 +231,7 @@ def read(path: str | os.PathLike, **options: Unpack[Reading]) -> Corpus:
         word_rule: cuts texts that are annotated by offsets into words; by default, the one that fits them.
         nested: a sentence's `spans` are all of them, and not only the outermost.
         empty_texts: `keep` or `skip` the texts with no span, which nobody may have annotated.
+        documents: files or folders with the texts that a table of entities only names.
 
     >>> read("examples/test.conll")[0].sentences[0].spans[0].type
     'PER'

@@ -43,6 +43,15 @@ def are_span_tags(tags: Sequence[object]) -> bool:
     return others <= 0.02 * len(tags) and any(tag in ("O", "o") or len(tag) > 2 and is_span_tag(tag) for tag in counts)
 
 
+def look_like_tags(tags: Sequence[str]) -> bool:
+    """Whether a column is spelt as plain tags are, in capitals or as punctuation, or has few values for its length."""
+    tags = [tag for tag in tags if tag not in ("", "_")]
+    if not any(re.search(r"[^\W\d_]", tag) for tag in tags) or any(len(tag.split()) > 2 for tag in tags):
+        return False
+    capitals = sum(bool(re.fullmatch(r"[^\sa-z\d=][^\sa-z=]{0,15}", tag)) for tag in tags)
+    return capitals >= 0.9 * len(tags) or len(tags) >= max(5 * len(set(tags)), 20)
+
+
 def spans_of_tags(tags: Sequence[str]) -> list[Span]:
     return spans_from_labels([_spelling(tag) or UNKNOWN for tag in tags])
 
@@ -98,6 +107,8 @@ def _spellings(corpus: Corpus, counts: Counter[str]) -> dict[str, str] | None:
         and not all(map(str.isdecimal, counts.keys() - {UNKNOWN}))
     )
     spellings = {tag: "O" if named and tag == commonest else _spelling(tag) for tag in counts}
+    if "0" in counts and "O" in counts and not any(tag.isdecimal() for tag in counts.keys() - {"0"}):
+        spellings["0"] = "O"  # A slip of the finger.
     others = {tag for tag, own in spellings.items() if own is None}
     if not others:
         return {tag: str(own) for tag, own in spellings.items()}
@@ -110,7 +121,7 @@ def _spellings(corpus: Corpus, counts: Counter[str]) -> dict[str, str] | None:
         prefixed = False  # Positional tags, such as `i--------`, may look like a span's by chance.
     else:
         prefixed = any(re.match("[BI]-[^-]", tag, re.IGNORECASE) for tag in counts)
-    if prefixed or (outside and any(re.match("[A-Z]-[^-]", tag) for tag in others)):
+    if prefixed or (outside and all(re.match("[A-Z]-[^-]", tag) for tag in others)):
         problem = "the tag {} has no known prefix; use O, or B-, I-, M-, E-, S-, L- or U- before the type."
         raise _refuse(corpus, others, problem)
     if all(tag.isdecimal() for tag in counts if tag != UNKNOWN):

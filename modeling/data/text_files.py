@@ -1,6 +1,10 @@
-"""Files, also inside a `.gz` or a `.zip`, as lines of text, within stated limits."""
+"""Files, also inside a `.gz` or a `.zip`, as lines of text, within stated limits.
+
+A sheet of a workbook is a CSV file, with a path such as `parties.xlsx/Sheet1`.
+"""
 
 import codecs
+import csv
 import gzip
 import io
 import lzma
@@ -14,6 +18,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
+from .extractors import kinds, workbook
+from .extractors.contract import MAX_BYTES
 from .problems import DataError, quote
 
 MAX_LINE = 20_000_000  # characters
@@ -30,7 +36,41 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def suffix_of(path: str) -> str:
-    return Path(path.lower().removesuffix(".gz")).suffix
+    return ".csv" if is_sheet(path) else Path(path.lower().removesuffix(".gz")).suffix
+
+
+def is_sheet(path: str) -> bool:
+    book = Path(path).parent
+    return kinds.SUFFIXES.get(book.suffix.lower()) == kinds.WORKBOOK and is_file(str(book))
+
+
+@lru_cache(maxsize=1)
+def _open_workbook(path: str, stamp: object) -> dict[str, list[list[str]]]:
+    return workbook.sheets_of(read_bytes(path, MAX_BYTES), path)
+
+
+def _workbook(path: str) -> dict[str, list[list[str]]]:
+    on_disk = next(one for one in (Path(path), *Path(path).parents) if one.exists())
+    return _open_workbook(str(Path(path)), (on_disk.resolve(), on_disk.stat().st_mtime_ns))
+
+
+def sheet_rows(path: str) -> list[list[str]]:
+    return _workbook(str(Path(path).parent))[Path(path).name]
+
+
+def sheets_in(path: str) -> list[str]:
+    """The paths of a workbook's sheets; for any other file, its own."""
+    return [f"{path}/{name}" for name in _workbook(path)] if document_kind(path) == kinds.WORKBOOK else [path]
+
+
+def document_kind(path: str) -> str | None:
+    """None for a file of text. A pipe, which can be read only once, is judged by its name."""
+    if is_sheet(path):
+        return None
+    if path == "-" or not is_file(path):
+        return kinds.kind_of(path, b"")
+    with open_bytes(path) as file:
+        return kinds.kind_of(path, file.read(kinds.HEAD_BYTES))
 
 
 @lru_cache(maxsize=1)
@@ -59,6 +99,8 @@ def _member(path: str) -> tuple[zipfile.ZipFile, str] | None:
 
 
 def is_file(path: str) -> bool:
+    if is_sheet(path):
+        return Path(path).name in _workbook(str(Path(path).parent))
     member = _member(path)
     return member[1] in member[0].NameToInfo if member else Path(path).is_file()
 
@@ -73,6 +115,9 @@ def files_in(path: str) -> list[str] | None:
 
 
 def _opened(path: str, member: tuple[zipfile.ZipFile, str] | None) -> IO[bytes]:
+    if is_sheet(path):
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(sheet_rows(path))
+        return io.BytesIO(text.getvalue().encode())
     if member is None:
         return sys.stdin.buffer if path == "-" else Path(path).open("rb")
     archive, name = member
@@ -108,11 +153,13 @@ def read_lines(
 ) -> Iterator[tuple[int, str]]:
     """Numbered lines, with their ends, of a file, a `.gz`, or `-` for standard input."""
     try:
-        codec = codecs.lookup(encoding).name
+        codec = codecs.lookup("utf-8" if is_sheet(path) else encoding).name
     except LookupError:
         raise DataError(path, None, f"unknown --encoding {encoding!r}; try utf-8, cp1252 or utf-16.") from None
     number, codec_with_mark = 0, "utf-8-sig" if codec == "utf-8" else codec
     with open_bytes(path) as raw, io.TextIOWrapper(raw, codec_with_mark, "surrogateescape", newline) as text:
+        if why := kinds.why_not_text(raw.peek(8) if hasattr(raw, "peek") else b""):
+            raise DataError(path, None, why)
         try:
             while line := text.readline(limit + 1):
                 number += 1

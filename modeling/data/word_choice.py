@@ -22,6 +22,7 @@ def share_off_edges(sentences: Sequence[Sentence], rule: str) -> float:
 
 def fitting_rule(sentences: Sequence[Sentence]) -> str:
     """The rule that is most like the corpus's own words, unless more spans lie on the word edges of another."""
-    closest = closest_rule(word for sentence in sentences for word in sentence.words) + "-2"
-    shares = {rule: share_off_edges(sentences, rule) for rule in dict.fromkeys([closest, "standard-2", "syllables"])}
+    closest = closest_rule(word for sentence in sentences for word in sentence.words)
+    closest += "-2" if closest == "spaces" else "-3"
+    shares = {rule: share_off_edges(sentences, rule) for rule in dict.fromkeys([closest, "standard-3", "syllables"])}
     return next(rule for rule, share in shares.items() if share <= min(shares.values()) + _NOTICEABLE)

@@ -27,7 +27,16 @@ from .run_record import Flags, RunRecord, as_flags
 
 _EXAMPLES = ("Ines Calloway joined Northgate Freight in Rotterdam last spring.",)
 _MODEL_LINE = re.compile(r'^MODEL, REVISION = ".*", ".*"$', re.MULTILINE)
-_PATHS = ("train_file", "validation_file", "test_file", "incomplete", "unlabeled_file", "gazetteer", "patterns")
+_PATHS = (
+    "train_file",
+    "validation_file",
+    "test_file",
+    "incomplete",
+    "documents",
+    "unlabeled_file",
+    "gazetteer",
+    "patterns",
+)
 # They say where things lie or who we are, and do not change the model.
 _LEFT_OUT = re.compile(
     r".*(_dir|token|_cache)|hub_.*|push_to_hub|resume_from_checkpoint|run_name|project|trackio.*|widget.*"

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..data.column_names import TAG_NAMES, WORD_NAMES, find_name
 from ..data.problems import DataError, quote
-from ..data.text_files import read_lines
+from ..data.text_files import read_lines, sheets_in
 from ..schemes import Span
-from ..words import composed, cut_words
+from ..words import as_read, cut_words
 
 logger = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ class Gazetteer:
             self.source, rows = "the gazetteer", ((name, any_type(kind, types), 0) for name, kind in source.items())
         else:
             self.source = os.fspath(source)
-            rows = _rows(self.source, types, encoding)  # type: ignore[assignment]
+            rows = (row for sheet in sheets_in(self.source) for row in _rows(sheet, types, encoding))
         self.names: dict[tuple[str, ...], dict[str, int]] = {}
         self.sizes: dict[str, set[int]] = {}  # By first word.
         for name, kind, line in rows:
@@ -117,7 +117,8 @@ class Gazetteer:
             logger.warning("%s brings types that the model lacks: %s.", self.source, ", ".join(new[:20]))
 
     def _key(self, word: str) -> str:
-        return composed(word).casefold() if self.ignore_case else composed(word)
+        word = as_read(word, "standard-3")
+        return word.casefold() if self.ignore_case else word
 
     def refuse_ambiguity(self) -> None:
         for words, kinds in self._ambiguous.items():

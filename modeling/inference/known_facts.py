@@ -79,7 +79,7 @@ class Known(NamedTuple):
     foreign: list[Span]  # Those that no chain is made to find, such as those of types that the model lacks.
 
 
-def _facts(ranges: Sequence[Range], sentence: Sentence, types: Sequence[str], forced: bool) -> list[Fact]:
+def in_words(ranges: Sequence[Range], sentence: Sentence, types: Sequence[str], forced: bool) -> list[Fact]:
     found = []
     if ranges:
         text, (starts, ends) = sentence.text, np.array(sentence.offsets, int).reshape(-1, 2).T.tolist()
@@ -184,7 +184,7 @@ def known_about(question: Question, rules: Rules, label_set: LabelSet, nested: b
         forced, forbidden = (question.force, question.forbid) if index == 0 else ((), ())
         if rules.keep_spans:
             forced = [*forced, *as_entities(sentence.spans, sentence)]
-        own = _facts(forced, sentence, label_set.types, True), _facts(forbidden, sentence, label_set.types, False)
+        own = in_words(forced, sentence, label_set.types, True), in_words(forbidden, sentence, label_set.types, False)
         for facts, new in zip((force, forbid), own, strict=True):
             facts += (Fact(span.shifted(start), name) for span, name in new)
         for span, by_pattern in rule_matches(sentence, rules, *own):

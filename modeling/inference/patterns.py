@@ -44,7 +44,9 @@ class Patterns:
 
     def matches(self, sentence: Sentence) -> list[Span]:
         """In the words that each match touches. Of two that overlap, the longer."""
-        text, offsets = sentence.text, sentence.offsets
+        return outermost(self.all_matches(sentence.text, sentence.offsets), len(sentence.words))[0]
+
+    def all_matches(self, text: str, offsets: Sequence[tuple[int, int]]) -> list[Span]:
         starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
         limit, found = _SECONDS + _SECONDS_A_CHARACTER * len(text), []
         for pattern, kind in self.compiled:
@@ -54,4 +56,4 @@ class Patterns:
                 shown = f"The pattern {quote(pattern.pattern)} took over {limit:.1f} s on {quote(text)}"
                 raise ValueError(f"{shown}; simplify it, above all a repeat inside a repeat.") from None
             found += [Span(bisect_right(ends, start), bisect_left(starts, end), kind) for start, end in ranges]
-        return outermost((span for span in found if span.start < span.end), len(offsets))[0]
+        return [span for span in found if span.start < span.end]

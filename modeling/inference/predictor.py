@@ -3,15 +3,15 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..configuration_localcrf import settings_of
-from ..data.documents import Document, count_words, cut_by
+from ..configuration_localcrf import TaggerConfig, settings_of
+from ..data.documents import Document, Sentence, count_words, cut_by
 from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
 from ..data.problems import quote
 from ..data.sentence_ends import sentence_starts
@@ -22,7 +22,7 @@ from ..storage.fingerprints import of_weights
 from ..storage.loading_models import load_tagger
 from ..tokenization_localcrf import LocalCRFTokenizer
 from ..word_encoder import length_batches
-from ..words import FIRST_RULES, SPACE, line_breaks
+from ..words import BLANK, CELL, FIRST_RULES, ITEM, SPACE, line_breaks
 from .beliefs import Batch, Beliefs
 from .devices import Device, choose_device, choose_precision, fork_safe
 from .known_facts import Known, Question, Rules, known_about
@@ -143,29 +143,37 @@ class Predictor:
         for section in sections(question.document):
             document = cut_by(section, self.tokenizer.word_rule)
             known = known_about(question._replace(document=document), rules, self.label_set, self.nested)
+            breaks = [kind for sentence in document.sentences for kind in self._breaks(sentence)]
             passages, start = [], 0
             for passage in passages_of([document], config.context, config.passage_words):
-                passages += self._split(passage, start, known)
+                passages += self._split(passage, start, known, breaks)
                 start += count_words(passage)
-            yield _Cut(document, passages, known, self._breaks(document))
+            yield _Cut(document, passages, known, breaks)
 
-    def _breaks(self, document: Document) -> list[int]:
-        heeded = self.tokenizer.word_rule not in FIRST_RULES
-        return [
-            kind
-            for one in document.sentences
-            for kind in (line_breaks(one.text, one.offsets) if one.raw and heeded else [SPACE] * len(one.words))
-        ]
+    def _breaks(self, sentence: Sentence) -> list[int]:
+        """The first word rules know no layout. Under them, only cells and a document's blocks end an entity."""
+        if not sentence.raw:
+            return [SPACE] * len(sentence.words)
+        breaks = line_breaks(sentence.text, sentence.offsets)
+        if self.tokenizer.word_rule in FIRST_RULES:
+            return [kind if kind == CELL or (kind == BLANK and sentence.extracted) else SPACE for kind in breaks]
+        return breaks
 
-    def _split(self, passage: Passage, start: int, known: Known) -> list[Passage]:
-        """Long raw text in sentences, though never inside a known span. Words that were given as words stay whole."""
-        limit = {None: self.model.config.split_above or math.inf, True: 0, False: math.inf}[self.split_sentences]
-        text = passage[0]
-        if len(passage) > 1 or not text.raw or len(text.words) <= limit:
+    def _split(self, passage: Passage, start: int, known: Known, breaks: Sequence[int]) -> list[Passage]:
+        """Raw text in cells and items, and in sentences if it is long, though never inside a known span.
+
+        Words that were given as words stay whole.
+        """
+        config, text = self.model.config, passage[0]
+        limit = {None: config.split_above or math.inf, True: 0, False: math.inf}[self.split_sentences]
+        if len(passage) > 1 or not text.raw or limit == math.inf or not text.words:
             return [passage] if any(sentence.words for sentence in passage) else []
-        starts = sentence_starts(text.text, text.offsets, self.tokenizer.language)
-        starts = [at for at in starts if start + at not in known.inside]
-        return [[text.part(*ends)] for ends in zip(starts, [*starts[1:], len(text.words)], strict=True)]
+        ends = (CELL, ITEM) if config.line_break_cost >= TaggerConfig.line_break_cost else (CELL,)
+        starts = {0, *(at for at in range(len(text.words)) if breaks[start + at] in ends)}
+        if len(text.words) > limit:
+            starts.update(sentence_starts(text.text, text.offsets, self.tokenizer.language))
+        kept = sorted(at for at in starts if not at or start + at not in known.inside)
+        return [[text.part(*ends)] for ends in pairwise([*kept, len(text.words)])] if kept[1:] else [passage]
 
     @fork_safe()
     def _believe(self, cuts: Sequence[_Cut]) -> Beliefs:

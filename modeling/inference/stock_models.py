@@ -65,7 +65,7 @@ class _Classifier(TransformerEncoder, kind="stock"):
 
 
 def load_stock(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, LocalCRFTokenizer]:
-    tokenizer = LocalCRFTokenizer.from_encoder(saved.place, "standard-2", **saved.hub)
+    tokenizer = LocalCRFTokenizer.from_encoder(saved.place, "standard-3", **saved.hub)
     options, verbosity = {"trust_remote_code": False, **saved.hub}, logging.get_verbosity()
     logging.set_verbosity_error()  # Its report would list an unused pooler.
     try:
@@ -85,6 +85,6 @@ def load_stock(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, Local
     closers = [ids[0] for ids in spelt if len(ids) == 1 and ids[0] != tokenizer.unk_token_id]
     encoder = _Classifier(stock, as_bio_labels(labels) if marks_spans(labels) else labels, closers)
     if "MISC" in encoder.lattice.types:  # The type of CoNLL's corpora, which keep `London-based` whole.
-        tokenizer.word_rule = "compounds-2"
+        tokenizer.word_rule = "compounds-3"
     config = LocalCRFConfig([encoder.spec], encoder.lattice.labels, head="linear", split_above=_SENTENCE_WORDS)
     return LocalCRFForTokenClassification(config, [encoder]), tokenizer

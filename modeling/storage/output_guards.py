@@ -62,7 +62,7 @@ def refuse_losing_inputs(folder: Path, inputs: Iterable[Path], scratch: Sequence
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, mode: int = 0o777) -> Iterator[None]:
     """Keeps other jobs from writing to a folder. Of a launcher's processes, the first holds the lock for all.
 
     The system frees the lock of a job that is killed. A folder that was made for the lock goes again if it stays empty.
@@ -71,7 +71,7 @@ def locked(folder: Path) -> Iterator[None]:
         yield
         return
     made = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode, parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / _LOCK, blocking=False)
     try:
         lock.acquire()

@@ -35,10 +35,10 @@ _FAILED_WRITE = re.compile(r"No space left|os error \d+|file write failed|unexpe
 
 
 @contextmanager
-def replacing(path: str | os.PathLike) -> Iterator[Path]:
+def replacing(path: str | os.PathLike, mode: int = 0o666) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only once it is whole and on disk.
 
-    As with a write in place, a symbolic link is followed, and a file keeps its permissions.
+    As with a write in place, a symbolic link is followed, and a file keeps its permissions, as far as `mode` allows.
     """
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,9 +46,9 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
         raise PermissionError(errno.EACCES, "it is read-only", str(path))
     partial = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
+        partial.touch(0o600 if path.exists() else mode)
         if path.exists():
-            partial.touch(0o600)
-            shutil.copymode(path, partial)
+            partial.chmod(path.stat().st_mode & (mode | 0o111) & 0o777)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
@@ -65,7 +65,7 @@ def is_plain_file(path: str | None) -> bool:
 
 
 @contextmanager
-def writing(path: str | None) -> Iterator[IO[str]]:
+def writing(path: str | None, mode: int = 0o666) -> Iterator[IO[str]]:
     """Standard output, or a file that appears only once it is whole."""
     if path is None or path == "-":
         yield sys.stdout
@@ -75,7 +75,7 @@ def writing(path: str | None) -> Iterator[IO[str]]:
     else:
         opener = gzip.open if path.lower().endswith(".gz") else open
         with (
-            replacing(path) as partial,
+            replacing(path, mode) as partial,
             opener(partial, "wt", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
         ):
             yield file

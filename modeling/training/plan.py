@@ -26,13 +26,13 @@ from ..scoring.tallies import names_in
 from ..storage.feature_cache import WordFeatures
 from ..storage.finding_models import SavedModel
 from ..tokenization_localcrf import LocalCRFTokenizer
-from ..words import LINE, line_breaks
+from ..words import ITEM, LINE, line_breaks
 from .earlier_tagger import EarlierTagger
 from .examples import Examples, fit_scaler
 from .languages import language_of, warn_of_english
 from .named_encoders import tune_top_layers
 from .partial_annotation import marked_share
-from .run_flags import ModelFlags, TrainerFlags
+from .run_flags import ModelFlags
 from .schedule import precision_of, training_arguments
 from .settings import Settings, with_default_recipe
 from .splits import FROM_FLAGS, GivenData, Splits, labels_of, read_splits, with_ids_of
@@ -47,7 +47,6 @@ logger = logging.getLogger(__name__)
 _SENTENCE_WORDS = 64
 _ENOUGH_SPANS = 100
 _FEW_WORDS = 20_000
-_CAREFUL_RATE = 1e-5  # For the encoder of a trained tagger, which would forget much for so few words.
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ def _line_break_cost(sentences: Sequence[Sentence]) -> float | None:
         for one in sentences
         if one.raw and not one.plain
         for kind, before, label in zip(line_breaks(one.text, one.offsets)[1:], one.labels, one.labels[1:], strict=False)
-        if kind == LINE and before[:2] in ("B-", "I-")
+        if kind in (LINE, ITEM) and before[:2] in ("B-", "I-")
     )
     odds = (goes_on[False] + 2) / (goes_on[True] + 0.02)  # With no count at all, this gives the default.
     return round(min(max(math.log(odds), 0.01), 8.0), 2) if goes_on else None
@@ -122,13 +121,20 @@ def _has_enough_spans(dev: Sequence[Sentence]) -> bool:
     return sum(len(one.spans) for one in dev) >= _ENOUGH_SPANS
 
 
-def _careful(flags: TrainerFlags, words: int, dev: Sequence[Sentence]) -> TrainerFlags:
-    """The defaults for a trained tagger. It learns slowly, and a tiny dev set would stop it before it has."""
-    if words < _FEW_WORDS and flags.learning_rate is None:
-        flags = replace(flags, learning_rate=_CAREFUL_RATE)
-    if not _has_enough_spans(dev) and flags.load_best_model_at_end is None:
-        flags = replace(flags, load_best_model_at_end=False)
-    return flags
+def _careful(settings: Settings, earlier: EarlierTagger, words: int, dev: Sequence[Sentence]) -> Settings:
+    """The defaults for a trained tagger. A few words would teach its encoder less than it forgot.
+
+    Its head learns slowly, and a tiny dev set would stop that too early.
+    """
+    model, trainer = settings.model, settings.trainer
+    asks_to_tune = settings.given.keys() & {"freeze_encoder", "tuned_layers", "learning_rate", "try_frozen"}
+    can_freeze = all(isinstance(encoder, TransformerEncoder) for encoder in earlier.model.encoders)
+    if words < _FEW_WORDS and can_freeze and not asks_to_tune:
+        logger.info("With so few words, the tagger's encoder stays frozen. To tune it, give --freeze_encoder false.")
+        model = replace(model, freeze_encoder=True)
+    if not _has_enough_spans(dev) and trainer.load_best_model_at_end is None:
+        trainer = replace(trainer, load_best_model_at_end=False)
+    return replace(settings, model=model, trainer=trainer)
 
 
 def _can_recalibrate(dev: Sequence[Sentence], flags: ModelFlags) -> bool:
@@ -188,6 +194,8 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     to_swap = words_to_swap(settings.data, words)
     language = language_of(settings.run.language, sentences)
     settings = with_default_recipe(settings, words + to_swap, language)
+    if earlier:
+        settings = _careful(settings, earlier, words + to_swap, dev)
     warn_of_english(settings.model.model_name_or_path or (), language)
     teachers = [Teacher(name, settings) for name in settings.data.teacher or ()]
     fingerprints = [one.fingerprint for one in teachers]
@@ -212,8 +220,6 @@ def plan(settings: Settings, given: GivenData = FROM_FLAGS, scores_test: bool = 
     if not dev_is_whole:
         logger.warning("The dev data is incomplete, so its precision is understated; the best epoch is chosen by loss.")
         trainer = replace(trainer, metric_for_best_model=trainer.metric_for_best_model or "loss")
-    if earlier:
-        trainer = _careful(trainer, words, dev)
     training_arguments(trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags before the model loads.
 
     set_seed(trainer.seed)

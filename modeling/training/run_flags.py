@@ -71,6 +71,7 @@ class DataFlags:
     train_file: list[str] | None = _flag(None, "files or folders, in any format of docs/data.md")
     validation_file: list[str] | None = _flag(None, "dev data (default: held out from the training data)")
     test_file: list[str] | None = _flag(None, "scored once, at the end")
+    documents: list[str] | None = _flag(None, "files or folders with the texts that a table of entities only names")
     data_dir: str | None = _flag(None, "the folder that relative file names start from")
     dataset_name: str | None = _flag(None, "a `datasets` data set, by name or folder")
     dataset_config_name: str | None = _flag(None, "its configuration")
@@ -111,7 +112,13 @@ class DataFlags:
         columns = self.text_column_name, next(iter(self.label_column_name or ()), by_task), self.pos_column_name
         more = listed_tags(self.tag_names), self.strict
         return ReadOptions(
-            self.format, self.encoding, *columns, *more, nested=self.nested, empty_texts=self.empty_texts
+            self.format,
+            self.encoding,
+            *columns,
+            *more,
+            nested=self.nested,
+            empty_texts=self.empty_texts,
+            documents=tuple(str(self.locate(name)) for name in self.documents or ()),
         )
 
 

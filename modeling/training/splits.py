@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..data.documents import Corpus, Coverage, Document, Sentence, sentences_of
-from ..data.inputs import Data, read_data
+from ..data.formats.contract import ReadOptions
+from ..data.inputs import Data, read_data, with_documents
 from ..data.layers import in_layer, joined_layers
 from ..data.passages import group
 from ..data.problems import DataError, quote
@@ -105,7 +106,7 @@ def _declare(corpus: Corpus, name: str, coverage: Coverage | None) -> Corpus:
             f"{name} has plain tags, so --covers and --incomplete do not apply; mark unknown words with ?."
         )
     for sentence in sentences_of(corpus):
-        sentence.coverage = coverage
+        sentence.coverage = coverage or sentence.coverage
         if coverage and coverage.types and (others := {span.type for span in sentence.spans} - coverage.types):
             raise DataError(name, sentence.line_of(0), f"the type {quote(min(others))} is not in its --covers.")
     return corpus
@@ -130,9 +131,7 @@ def _first_sentences(documents: list[Document], count: int | None) -> list[Docum
     return divide(documents, set(map(id, wanted)))[1]
 
 
-def _read(source: Data, name: str, data: DataFlags, coverage: Coverage | None) -> Corpus:
-    options, layers = data.read_options(), data.label_column_name or []
-
+def _read(source: Data, name: str, options: ReadOptions, layers: Sequence[str], coverage: Coverage | None) -> Corpus:
     def in_one(layer: str) -> Corpus:
         """The coverage is of the first layer."""
         return _declare(
@@ -169,6 +168,7 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
     found: list[list[Document]] = []
     tag_names: Sequence[str] = ()
     for split, own, in_memory, loaded in zip(GivenData._fields, paths, given, dataset, strict=True):
+        own, options = with_documents(own, data.read_options())
         # Each has the name that --covers knows it by, and the one for messages.
         sources: list[tuple[Data, str, str]] = [(path, path, path) for path in own]
         if in_memory is not None:
@@ -177,7 +177,7 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
             sources = [(loaded, str(data.dataset_name), f"{data.dataset_name} ({split})")]
         found.append([])
         for source, path, name in sources:
-            corpus = _read(source, name, data, _coverage(path, data, split == "train"))
+            corpus = _read(source, name, options, data.label_column_name or [], _coverage(path, data, split == "train"))
             found[-1] += corpus
             if split == "train":
                 tag_names = tag_names or corpus.tag_names

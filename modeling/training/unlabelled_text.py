@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..data.documents import Coverage, Document, Sentence, cut_by, sentences_of
-from ..data.formats.contract import ReadOptions
+from ..data.formats.contract import ReadOptions, Unread
 from ..data.marks import Mark
 from ..data.reading import entries, stream_documents
 from ..inference.gazetteer import Gazetteer
@@ -25,7 +25,9 @@ def read_unlabelled(data: DataFlags, annotated: Sequence[Document]) -> list[Docu
     """Without the texts that are among the `annotated` ones."""
     if not data.unlabeled_file:
         return []
+    unread = Unread()
     options = ReadOptions(encoding=data.encoding, word_column=data.text_column_name, tagged=False, unit=data.unit)
+    options = replace(options, document_unit="paragraph", unread=unread, skips_unread=True)
     known, documents, repeated = set(map(_key, sentences_of(annotated))), [], 0
     for name in data.unlabeled_file:
         for document in stream_documents(entries(data.locate(name), options)):
@@ -33,6 +35,9 @@ def read_unlabelled(data: DataFlags, annotated: Sequence[Document]) -> list[Docu
             new = [one.relabelled([UNKNOWN] * len(one.words), False) for one in texts if _key(one) not in known]
             documents += [replace(document, sentences=new)] * bool(new)
             repeated += len(texts) - len(new)
+    unread.report()
+    if unread.files and not (documents or repeated):
+        raise ValueError("No file of --unlabeled_file could be read; the warnings say why.")
     if repeated:
         logger.info("Leaving out %s unlabelled text(s) that are in the training, dev or test data.", f"{repeated:,}")
     if not documents:

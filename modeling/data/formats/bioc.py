@@ -1,18 +1,13 @@
 """BioC, as XML or JSON. A document's passages are joined by line breaks. Its relations are not read."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import replace
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser
+from xml.etree.ElementTree import Element
 
 from ..documents import SPANS
 from ..marks import Mark
 from ..problems import DataError, Repair, quote
-from ..text_files import MAX_XML, read_bytes
-from .contract import Claim, Entry, Format, ReadOptions, Record, Records, Sample
+from .contract import Claim, Entry, Format, ReadOptions, Record, Records
 from .json_files import read_json
 from .offsets import BYTES, Texts, fit
 from .span_fields import as_record, objects
@@ -84,37 +79,15 @@ def _as_json(element: Element, depth: int = 0) -> Record:
     return record | {"infons": infons, "locations": locations, "_line": int(element.attrib["_line"])}
 
 
-def _read_xml(path: str, options: ReadOptions) -> Iterator[Entry]:
-    def with_line(tag: str, attributes: dict[str, str]) -> Element:
-        return Element(tag, attributes, _line=str(parser.parser.CurrentLineNumber))
-
-    content, parser = read_bytes(path, MAX_XML), DefusedXMLParser(target=TreeBuilder(with_line))
-    try:
-        parser.feed(content.removeprefix(codecs.BOM_UTF8).lstrip())
-        root = parser.close()
-    except DefusedXmlException:
-        raise DataError(path, None, "it declares XML entities, which can grow without limit; expand them.") from None
-    except (ParseError, ValueError, LookupError) as error:
-        raise DataError(path, None, f"bad XML ({error}); export it again.") from None
-    if root.tag != "collection":
-        raise DataError(
-            path, None, f"its root is {quote(root.tag)}, and the only XML that is read is BioC's `collection`."
-        )
-    documents = ((int(one.attrib["_line"]), _as_json(one)) for one in root.findall("document"))
-    return _read(documents, path, options)
-
-
-def _is_collection(sample: Sample) -> Claim:
-    start = "".join(sample.lines[:5]).lstrip()
-    return Claim.SURE if start.startswith(("<?xml", "<collection")) and "<collection" in start else Claim.NONE
+def bioc_entries(root: Element, path: str, options: ReadOptions) -> Iterator[Entry]:
+    return _read(((int(one.attrib["_line"]), _as_json(one)) for one in root.findall("document")), path, options)
 
 
 def _claims(record: object) -> Claim:
-    found = isinstance(record, dict) and ("passages" in record or isinstance(record.get("documents"), list))
-    return Claim.SHAPE if found and isinstance(record, dict) and "text" not in record else Claim.NONE
+    if not isinstance(record, dict) or "text" in record:
+        return Claim.NONE
+    documents = record["documents"][:1] if isinstance(record.get("documents"), list) else [record]
+    return Claim.SHAPE if all(isinstance(one, dict) and "passages" in one for one in documents) else Claim.NONE
 
 
-FORMATS = [
-    Format(_NAME, _read_xml, (".xml", ".bioc"), _is_collection),
-    Format(f"{_NAME}-json", read_json, claims_record=_claims, read_records=_read),
-]
+FORMATS = [Format(f"{_NAME}-json", read_json, claims_record=_claims, read_records=_read)]

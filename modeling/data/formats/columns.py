@@ -7,15 +7,18 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice
 
 from ...schemes import UNKNOWN, labels_from_spans, outermost
-from ..column_names import name_tag
+from ...words import unhyphenated
+from ..column_names import TAG_NAMES, find_name, name_tag
 from ..documents import Sentence
 from ..marks import RawText
-from ..problems import BAD_ROW, EMPTY_WORD, DataError, Repair, quote
-from ..tag_spellings import is_span_tag, spans_of_tags, spelt
-from ..text_files import MAX_WORDS, read_lines
+from ..problems import BAD_ROW, EMPTY_WORD, DataError, NoAnnotations, Repair, quote
+from ..tag_spellings import are_span_tags, is_span_tag, look_like_tags, spans_of_tags, spelt
+from ..text_files import MAX_WORDS, read_lines, suffix_of
 from .column_layout import NEW_DOCUMENT, Layout, cells_of, layout_of, sample_cells
 from .contract import Claim, Entry, Format, ReadOptions, Row, Sample
+from .text_tables import are_texts
 
+_SUFFIXES = (".conll", ".iob", ".bio")
 _SAMPLE = 2_000  # The layout is judged by a file's first lines, so that the rest can stream.
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's ranges and empty nodes
 _REMARK = re.compile(r"## \S|# [\w:.]+ = ")
@@ -143,6 +146,36 @@ def _sentence(path: str, rows: _Rows, layout: Layout, options: ReadOptions) -> S
     return sentence
 
 
+def _shows_tags(path: str, sample: list[tuple[int, str]], layout: Layout, options: ReadOptions) -> bool:
+    """Whether the user, the file's name, its header or its cells say that a column holds words' tags."""
+    if options.format or options.tag_column is not None or options.tag_names or layout.format in ("conllu", "iob2"):
+        return True
+    lines = [line for _, line in sample[layout.header_line :] if not line.startswith("#")]
+    rows = [
+        cells
+        for line in lines
+        if len(cells := sample_cells(line, layout.separator)) > max(layout.tag or 0, layout.word)
+    ]
+    words, tags = ([row[at] for row in rows] for at in (layout.word, layout.tag or 0))
+    if not rows or are_texts(words):
+        return not any(map(str.strip, lines))
+    counts = Counter(tags)
+    commonest, most = counts.most_common(1)[0]
+    outside = counts["O"] + counts["o"] + most * (commonest.lower() in ("other", "others", "none", "out", "outside"))
+    of_spans = outside + sum(count for tag, count in counts.items() if tag[:2] in ("B-", "I-") or tag == UNKNOWN)
+    if suffix_of(path) in _SUFFIXES or are_span_tags(tags) or of_spans >= 0.3 * len(rows):
+        return True
+    if layout.header_line:
+        return find_name([layout.name(layout.tag or 0)], TAG_NAMES) is not None or look_like_tags(tags)
+    has_sentences = "" in map(str.strip, lines) or layout.sentence is not None or layout.counter is not None
+    regular = len(rows) >= 0.9 * sum(map(bool, lines)) and all(len(row) == layout.width for row in rows[:20])
+    varied = sum(word.isalpha() for word in words) > 0.3 * len(words) and len(counts) > 1
+    numbered = all(map(str.isdecimal, tags)) and len(counts) < len(
+        tags
+    )  # They are refused later, with the right advice.
+    return regular and varied and (numbered or look_like_tags(tags)) and (has_sentences or len(rows) <= 100)
+
+
 def read_columns(path: str, options: ReadOptions) -> Iterator[Entry]:
     return column_entries(read_lines(path, options.encoding), path, options)
 
@@ -152,7 +185,10 @@ def column_entries(numbered: Iterable[tuple[int, str]], path: str, options: Read
     sample = list(islice(lines, _SAMPLE))
     layout = layout_of(path, sample, options)
     if layout.tag is None and options.tagged:
-        raise DataError(path, sample[0][0], "there is only one column; put a tab or a space between word and tag.")
+        raise NoAnnotations(path, sample[0][0], "there is only one column; put a tab or a space between word and tag.")
+    if options.tagged and not _shows_tags(path, sample, layout, options):
+        fix = "If it has a word and its tag in each row, give --format conll, or --label_column_name"
+        raise NoAnnotations(path, None, f"no format recognises it. Is it raw text, with no annotations? {fix}.")
     notes = [f"the prefix {layout.prefix} of every word is left out"] * bool(layout.prefix)
     notes += ["a row is read as a character"] * layout.characters
 
@@ -186,7 +222,9 @@ def column_entries(numbered: Iterable[tuple[int, str]], path: str, options: Read
 
 
 def _has_rows(sample: Sample) -> Claim:
-    """An annotated file needs only rows of one width. A file to tag must show its tags, or it is raw text."""
+    """An annotated file needs rows of one width here, and must show its tags when it is read. A file to tag must show
+    them here, or it is raw text.
+    """
     lines = [line.strip() for line in sample.lines if not line.startswith("#")] or sample.lines
     if sample.options.tagged:
         widths = Counter(line.count("\t") or len(line.split()) - 1 for line in lines)
@@ -203,7 +241,7 @@ def _conll(row: Row, scheme: str, starts_document: bool) -> str:
         raise ValueError(
             f"Line {sentence.line_of(0)}: its spans need more than {row.levels} columns; write JSON Lines."
         )
-    for index, cells in enumerate(zip(sentence.words, *columns, strict=True)):
+    for index, cells in enumerate(zip(map(unhyphenated, sentence.words), *columns, strict=True)):
         if bad := [cell for cell in cells if _UNWRITABLE.search(cell) and cell != "\xa0"] + [""] * (not cells[0]):
             raise ValueError(f"Line {sentence.line_of(index)}: CoNLL cannot hold {quote(bad[0])}; write JSON Lines.")
         lines.append("\t".join(cells) + "\n")
@@ -216,7 +254,7 @@ def _heading(levels: int) -> str:
 
 
 FORMATS = [
-    Format("conll", read_columns, (".conll", ".iob", ".bio"), _has_rows, write=_conll, heading=_heading),
+    Format("conll", read_columns, _SUFFIXES, _has_rows, write=_conll, heading=_heading),
     Format("conllu", read_columns, (".conllu",)),
     Format("iob2", read_columns, (".iob2",)),
     Format("csv", read_columns, (".csv", ".tsv")),

@@ -1,7 +1,9 @@
 """What a format is handed, and what it gives."""
 
 import json
+import logging
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,11 +13,30 @@ from ...schemes import Span
 from ..documents import Sentence
 from ..problems import Repair
 
+logger = logging.getLogger(__name__)
+
 # Why a text is left out. The second is, unless its tool omits an empty list of spans.
 UNANNOTATED, NO_SPANS = "cancelled or not annotated", "no field of spans"
 Record = Mapping[str, Any]  # As `json` gives it.
 Records = Iterator[tuple[int, Any]]  # Each with its line.
 _ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")  # Line ends to some readers, and what UTF-8 cannot hold.
+
+
+@dataclass(eq=False)
+class Unread:
+    """The files of a job that could not be read, or not whole. Each is told of as it comes."""
+
+    files: list[str] = field(default_factory=list)
+
+    def add(self, file: str, problem: str) -> None:
+        logger.warning("%s", problem)
+        self.files.append(file)
+
+    def report(self) -> int:
+        """Counts them, and returns a command's exit status."""
+        if self.files:
+            logger.warning("%d file(s) could not be read whole, such as %s.", len(set(self.files)), self.files[0])
+        return int(bool(self.files))
 
 
 @dataclass(frozen=True)
@@ -35,7 +56,12 @@ class ReadOptions:
     empty_texts: str | None = None
     pos_names: Sequence[str] | None = None
     last_column: bool = False  # Of several with tags: in a file of predictions, the true ones may come before.
-    unit: str | None = None  # What one text of a plain file is.
+    unit: str | None = None  # What one text of a plain file or a document is. By default, a line or a document.
+    document_unit: str = "file"  # That default for a document.
+    as_documents: bool = False  # Read every file whole, as one text: tables and JSON too.
+    documents: tuple[str, ...] = ()  # Where else to look for the texts that a table names.
+    unread: "Unread | None" = None  # Where the files are noted that cannot be read whole.
+    skips_unread: bool = False  # Go on after one that cannot be read at all.
 
     @property
     def rule(self) -> str:
@@ -68,6 +94,7 @@ class Entity(TypedDict):
     start: int
     end: int
     score: NotRequired[float]
+    page: NotRequired[int]  # From 1, in a PDF.
     layer: NotRequired[str]  # Where the model has several.
     alternatives: NotRequired[list["Entity"]]
 
@@ -76,7 +103,14 @@ def as_entities(spans: Iterable[Span], sentence: Sentence) -> list[Entity]:
     """From spans in the sentence's words."""
     text, offsets = sentence.text, sentence.offsets
     placed = ((offsets[first][0], offsets[last - 1][1], kind) for first, last, kind in spans)
-    return [{"entity_group": kind, "word": text[start:end], "start": start, "end": end} for start, end, kind in placed]
+    entities: list[Entity] = [
+        {"entity_group": kind, "word": text[start:end], "start": start, "end": end} for start, end, kind in placed
+    ]
+    if sentence.page is not None:
+        page_ends = [match.start() for match in re.finditer("\f", text)]
+        for entity in entities:
+            entity["page"] = sentence.page + bisect_left(page_ends, entity["start"])
+    return entities
 
 
 class Row(NamedTuple):
@@ -111,7 +145,8 @@ class Claim(IntEnum):
     LOOSE = 1  # It could read it.
     SHAPE = 2  # It looks like it.
     NAME = 3  # It has its suffix, or its fields.
-    SURE = 4  # It bears a mark that no other format has.
+    HEADER = 4  # It has its columns.
+    SURE = 5  # It bears a mark that no other format has.
 
 
 class Sample(NamedTuple):
@@ -131,6 +166,7 @@ class Format:
     # A format of JSON records claims one of a file's first records, and is then given them all.
     claims_record: Callable[[object], Claim] | None = None
     read_records: Callable[[Records, str, ReadOptions], Iterator[Entry]] | None = None
+    only_annotated: bool = False  # It claims no records that are read as raw text.
     # The file that is read along with one of this format. In a folder that has such pairs, only they are read.
     partner: Callable[[str], str | None] | None = None
     write: Writer | None = None

@@ -12,6 +12,7 @@ from ..problems import DataError, quote
 from ..text_files import MAX_JSON, MAX_LINE, open_bytes, read_lines, read_text, suffix_of
 from . import claimant, known_formats
 from .contract import Claim, Entry, Format, ReadOptions, Row, Sample, json_lines, json_text
+from .nested_records import holds_records, unwrapped
 from .span_fields import with_entities
 from .tagged_words import plain_records, with_tags
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _JSON_START = re.compile(r'\s*(\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[\s*"|"[^"]*"\s*,))')
 SAMPLE_RECORDS = 500  # A file's format is judged by its first records, so that the rest can stream.
+_CONTAINERS = (None, "jsonl", "parquet", "table", "yaml")
 _GAP = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder()
 
@@ -65,7 +67,16 @@ def record_entries(
     records: Iterable[tuple[int, object]], source: str, options: ReadOptions, format: str
 ) -> Iterator[Entry]:
     """By the format that claims the records. `format` names their container, for where none does."""
+
+    def is_claimed(record: object) -> bool:
+        claims = (one.claims_record(record) for one in known_formats().values() if one.claims_record)
+        return any(claim >= Claim.SHAPE for claim in claims)
+
     rest, sample, size = iter(records), [], 0
+    first = list(islice(rest, 2))
+    rest = chain(first, rest)
+    if first and holds_records(first, source, options, is_claimed):
+        rest = unwrapped(rest, source, options, is_claimed)
     for line, record in islice(rest, SAMPLE_RECORDS):
         sample.append((line, record))
         size += (
@@ -75,10 +86,11 @@ def record_entries(
             break
 
     def claim(one: Format) -> Claim:
-        claims = (one.claims_record(record) for _, record in sample if one.claims_record)
+        wanted = one.claims_record and (options.tagged or not one.only_annotated)
+        claims = (one.claims_record(record) for _, record in sample if wanted and one.claims_record)
         return max(claims, default=Claim.NONE)
 
-    named = None if options.format in (None, "jsonl", "parquet") else known_formats()[str(options.format)]
+    named = None if options.format in _CONTAINERS else known_formats()[str(options.format)]
     tool = named or claimant(source, claim)
     if tool and tool.read_records:
         yield from tool.read_records(chain(sample, rest), source, options)

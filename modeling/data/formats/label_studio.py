@@ -6,24 +6,35 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from ..marks import Mark
+from ..marks import Mark, fault_of
 from ..problems import DataError, Repair
 from .contract import Claim, Entity, Entry, Format, ReadOptions, Record, Records, Row, Sample, json_lines
 from .json_files import read_json
 from .offsets import Texts
-from .span_fields import as_record, first_span, identified, marks_of, objects, span_like_fields, text_field
+from .span_fields import SPAN_FIELDS, as_record, first_span, identified, marks_of, objects, span_like_fields, text_field
 from .text_tables import table_rows
 
 _NAME = "label-studio"
-_CSV_SPANS = re.compile(r'\[\s*\{\s*""(start|end|text|labels)""\s*:')
+_ADDRESS = re.compile(r"(\w+://|/data/|/tasks/)\S+")
+_CSV_SPANS = re.compile(r'\{[^{}]*""labels""\s*:\s*\[')
 _CSV_HEADER = re.compile(r'(^|[,;\t])"?annotation_id"?([,;\t]|$)', re.IGNORECASE)
 
 
 def _claims(record: object) -> Claim:
     if not isinstance(record, dict):
         return Claim.NONE
-    is_task = isinstance(record.get("data"), dict) or "annotation_id" in record or "labels" in first_span(record)
+    data = record.get("data")
+    has_own = record.keys() & {"annotations", "completions", "predictions"} or not record.keys() & {*SPAN_FIELDS}
+    has_data = isinstance(data, dict) and has_own and any(isinstance(one, str) for one in data.values())
+    is_task = has_data or "annotation_id" in record or "labels" in first_span(record)
     return Claim.NAME if is_task and "answer" not in record else Claim.NONE
+
+
+def _refuse_an_address(text: object, marks: list[Mark], source: str, line: int) -> None:
+    """With valueType="url", the spans are in a file that the export lacks."""
+    if _ADDRESS.fullmatch(str(text)) and any(mark.text is None or fault_of(mark, str(text)) for mark in marks):
+        problem = "its text is only the address of a file; put that file's text in its place."
+        raise DataError(source, line, problem)
 
 
 def _task(texts: Texts, task: Record, line: int) -> Entry:
@@ -37,6 +48,8 @@ def _task(texts: Texts, task: Record, line: int) -> Entry:
         for result in objects(chosen.get("result", []), "result", source, line)  # Also choices and relations.
         if result.get("type") == "labels" or (isinstance(result.get("value"), dict) and "labels" in result["value"])
     ]
+    if not results and any("hypertextlabels" in str(one.get("type")) for one in chosen.get("result", [])):
+        raise DataError(source, line, "its spans are in HTML, whose offsets depend on the browser; label a Text.")
     shown = [str(result.get("to_name")) for result in results]
     text_key = text_field(fields, source, line, texts.options, *shown, *(list(fields) if len(fields) == 1 else ()))
     layers: dict[str, list[Mark]] = {}
@@ -47,6 +60,7 @@ def _task(texts: Texts, task: Record, line: int) -> Entry:
         layers.setdefault(str(result.get("from_name", "label")), []).extend(
             marks_of([result.get("value")], source, line)
         )
+    _refuse_an_address(fields[text_key], [mark for marks in layers.values() for mark in marks], source, line)
     entry = texts.entry(fields[text_key], layers if kept else None, line)
     several = Repair(source, line, "several annotations", f"one of {len(kept)} is used: the ground truth, or the last")
     notes = ["the spans are a model's predictions, not annotations"] * (key == "predictions" and bool(kept))
@@ -64,6 +78,7 @@ def _flat_task(texts: Texts, task: Record, line: int) -> Entry:
         if "labels" in own[0] and "start" in own[0] or name in span_like_fields(task)
     ]
     layers = {name: marks_of(task[name], texts.source, line) for name in names}
+    _refuse_an_address(task[text_key], [mark for marks in layers.values() for mark in marks], texts.source, line)
     submitted = layers or task.get("label") == [] or task.get("annotation_id") or task.get("annotator")
     return identified(texts.entry(task[text_key], layers if submitted else None, line), task, text_key, *names)
 

@@ -11,6 +11,7 @@ from ...schemes import UNKNOWN, Span
 from ...words import cut_words
 from ..column_names import find_name
 from ..documents import SPANS, Sentence
+from ..finding_names import NameFinder
 from ..marks import Mark, fault_of
 from ..problems import BAD_SPAN, Repair
 from ..text_files import check_text
@@ -96,13 +97,30 @@ class Texts:
         self.layer = self.layer or next((name for name, marks in layers.items() if marks), None)
         return find_name(layers, [self.layer or SPANS]) or self.layer or SPANS
 
+    def entry_by_value(
+        self, text: str, marks: Sequence[Mark], values: Sequence[tuple[str, str]], line: int, layer: str | None = None
+    ) -> Entry:
+        """From spans whose offsets may be a little wrong, and from names and types that have none."""
+        check_text(text, self.source, line)
+        text, layers, notes = self.placed(text, {SPANS: marks})
+        finder = NameFinder(text, self.source)
+        moved = list(map(finder.moved, layers[SPANS]))
+        found = finder.placed(values, line, self.options.nested)
+        given = {mark[:2] for mark, _ in moved}
+        marks = [*(mark for mark, _ in moved), *(mark for mark in found.marks if mark[:2] not in given)]
+        entry = with_unknown_words(self._entry(text, {layer or SPANS: marks}, notes, line, layer), found.doubtful)
+        return replace(entry, repairs=[*(one for _, own in moved for one in own), *found.repairs, *entry.repairs])
+
     def entry(self, text: str, layers: Layers | Sequence[Mark] | None, line: int, layer: str | None = None) -> Entry:
         """With no `layers`, nobody has annotated the text."""
         check_text(text, self.source, line)
         if layers is None or not self.options.tagged:
             sentence = Sentence.from_text(text, None, self.options.rule, self.source, line)
             return Entry(sentence, self.format, left_out=UNANNOTATED if layers is None else "")
-        text, layers, notes = self.placed(text, layers if isinstance(layers, Mapping) else {layer or SPANS: layers})
+        placed = self.placed(text, layers if isinstance(layers, Mapping) else {layer or SPANS: layers})
+        return self._entry(*placed, line, layer)
+
+    def _entry(self, text: str, layers: Layers, notes: list[str], line: int, layer: str | None) -> Entry:
         layer = layer or self._choose(layers)
         faults = [(mark, fault_of(mark, text)) for mark in layers.get(layer, ())]
         repairs = [Repair(self.source, mark.line, BAD_SPAN, fault) for mark, fault in faults if fault]
@@ -118,6 +136,8 @@ class Texts:
 
 def with_unknown_words(entry: Entry, stretches: Sequence[tuple[int, int]]) -> Entry:
     """Nobody has said that the unmarked words in these stretches of characters are outside every span."""
+    if not stretches:
+        return entry
     unknown, sentence = bytearray(len(entry.sentence.text)), entry.sentence
     for start, end in stretches:
         unknown[start:end] = b"\1" * len(unknown[start:end])

@@ -9,8 +9,7 @@ import yaml
 
 from ..marks import Mark
 from ..problems import DataError, quote
-from ..text_files import MAX_TEXT, read_text
-from .contract import Claim, Entry, Format, ReadOptions, Records, Sample
+from .contract import Claim, Entry, Format, ReadOptions, Records
 from .json_files import read_json
 from .offsets import Texts
 from .span_fields import as_record, objects, text_entry
@@ -53,12 +52,8 @@ def _items(node: yaml.Node | None) -> list[yaml.Node]:
     return list(dict.fromkeys(node.value)) if isinstance(node, yaml.SequenceNode) else []
 
 
-def _read_yaml(path: str, options: ReadOptions) -> Iterator[Entry]:
-    try:  # As nodes, which know their lines.
-        root = _fields(yaml.compose(read_text(path, options.encoding, MAX_TEXT), yaml.SafeLoader))
-    except (yaml.YAMLError, RecursionError) as error:
-        line = getattr(getattr(error, "problem_mark", None), "line", -1) + 1
-        raise DataError(path, line, f"bad YAML ({quote(getattr(error, 'problem', 'too deep'))}); mend it.") from None
+def rasa_entries(node: yaml.Node | None, path: str, options: ReadOptions) -> Iterator[Entry]:
+    root = _fields(node)
     if "nlu" not in root:
         raise DataError(path, None, "there is no `nlu` key, so this is not Rasa's training data.")
     texts, intents = Texts(path, options, "rasa"), (own for own in map(_fields, _items(root["nlu"])) if "intent" in own)
@@ -73,10 +68,6 @@ def _read_yaml(path: str, options: ReadOptions) -> Iterator[Entry]:
             yield _example(texts, text.value.strip(), text.start_mark.line + 1)
 
 
-def _has_nlu(sample: Sample) -> Claim:
-    return Claim.SURE if any(line.rstrip() == "nlu:" for line in sample.lines) and sample.options.tagged else Claim.NONE
-
-
 def _claims(record: object) -> Claim:
     return Claim.SURE if isinstance(record, dict) and "rasa_nlu_data" in record else Claim.NONE
 
@@ -87,10 +78,8 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
         data = as_record(as_record(record, source, line).get("rasa_nlu_data"), source, line)
         for key in ("common_examples", "entity_examples"):
             for example in objects(data.get(key, []), key, source, line):
-                yield text_entry(texts, {"entities": [], **example}, line, "entities")
+                spans = [{**one, "value": None} for one in objects(example.get("entities", []), key, source, line)]
+                yield text_entry(texts, {**example, "entities": spans}, line, "entities")  # A value may be a synonym.
 
 
-FORMATS = [
-    Format("rasa", _read_yaml, (".yml", ".yaml"), _has_nlu),
-    Format("rasa-json", read_json, claims_record=_claims, read_records=_read),
-]
+FORMATS = [Format("rasa-json", read_json, claims_record=_claims, read_records=_read)]

@@ -12,13 +12,13 @@ from ..text_files import MAX_JSON, read_bytes
 from .contract import UNANNOTATED, Claim, Entry, Format, ReadOptions, Record, Records
 from .json_files import read_json
 from .offsets import Texts, with_unknown_words
-from .span_fields import as_record, identified, marks_of, objects, text_entry, text_field
+from .span_fields import as_record, identified, marks_of, objects, span_like_fields, text_entry, text_field
 
 _NAME = "spacy"
 
 
 def _is_pair(value: object) -> bool:
-    return isinstance(value, list) and len(value) == 2 and isinstance(value[1], dict)
+    return isinstance(value, list) and len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], dict)
 
 
 def _is_wrapper(record: Record) -> bool:
@@ -26,7 +26,11 @@ def _is_wrapper(record: Record) -> bool:
 
 
 def _is_doc(record: Record) -> bool:
-    return "ents" in record or isinstance(record.get("spans"), dict)
+    groups = record.get("spans")
+    has_groups = (
+        isinstance(groups, dict) and "tokens" in record or span_like_fields(groups if isinstance(groups, dict) else {})
+    )
+    return bool(has_groups) or ("ents" in record and (not record["ents"] or "ents" in span_like_fields(record)))
 
 
 def _claims(value: object) -> Claim:

@@ -1,6 +1,6 @@
 """The fields of JSON records that hold a text, its spans and its id, under the names that tools give them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,37 +9,29 @@ from ..marks import Mark
 from ..problems import DataError, quote
 from .contract import NO_SPANS, Entry, ReadOptions, Record, Row
 from .offsets import Texts
+from .span_shapes import Value, as_marks, key_with, key_words, values_in
 
 SPAN_FIELDS = ("spans", "entities", "label", "labels", "ents", "annotations", "entity_mentions", "ner")
-_TEXT_FIELDS = ("text", "data", "content", "sentence")
+# Any other field of spans has one of these words in its name.
+_SPAN_WORDS = {*SPAN_FIELDS, "span", "entity", "annotation", "mentions", "slots", "extractions", "tags", "output"}
+TEXT_FIELDS = ("text", "data", "content", "sentence", "body", "full_text", "document", "utterance", "utt")
 _NOT_SPANS = {"tokens", "words", "sents", "sentences", "relations", "comments", "relationmentions", "options"}
-_STARTS = ("start", "start_offset", "startOffset", "start_char", "begin", "from", "BeginOffset")
-_ENDS = ("end", "end_offset", "endOffset", "end_char", "to", "EndOffset")
-_TYPES = ("label_name", "label", "labels", "entity_group", "type", "entity_type", "entity", "tag", "kind", "Type")
+_DEPTH = 6
 
 
-def _first(item: Record, keys: Iterable[str]) -> Any:  # noqa: ANN401
-    return next((item[key] for key in keys if key in item), None)
+def nested_fields(record: Record, depth: int = _DEPTH) -> dict[str, Any]:
+    """Its own fields, and then those of the objects in it, by dotted paths. A list of one list counts as that list."""
+    found = {str(key): value for key, value in record.items()}
+    for key, value in list(found.items()) if depth else ():
+        if isinstance(value, dict):
+            found |= {f"{key}.{path}": own for path, own in nested_fields(value, depth - 1).items()}
+        elif isinstance(value, list) and value and isinstance(value[-1], list) and _are_objects(value[-1]):
+            found[key] = value[-1]  # Each annotator has a list.
+    return found
 
 
-def _offset(value: object) -> int | None:
-    if isinstance(value, str):
-        return int(value) if value.isdecimal() and len(value) < 10 else None
-    return value if type(value) is int else int(value) if type(value) is float and value.is_integer() else None
-
-
-def as_marks(item: object, line: int) -> list[Mark]:
-    """A span in any tool's shape; nothing if it is none. Label Studio may give one several types."""
-    triple = isinstance(item, list) and len(item) in (3, 4) and dict(zip(("start", "end", "label"), item, strict=False))
-    fields = triple or (item if isinstance(item, dict) else {})
-    pair, text = _first(fields, ("span", "offsets")), fields.get("text")
-    if isinstance(pair, list) and len(pair) == 2:
-        fields, text = {"start": pair[0], "end": pair[1]} | fields, text or fields.get("name")
-    start, end, given = _offset(_first(fields, _STARTS)), _offset(_first(fields, _ENDS)), _first(fields, _TYPES)
-    kinds = [one.strip() if isinstance(one, str) else "" for one in (given if isinstance(given, list) else [given])]
-    if start is None or end is None or not all(kinds):
-        return []
-    return [Mark(start, end, kind, line, text if isinstance(text, str) else None) for kind in kinds]
+def _are_objects(items: list[object]) -> bool:
+    return all(isinstance(item, dict) for item in items)
 
 
 def marks_of(spans: object, source: str, line: int, names: Sequence[str] | None = None) -> list[Mark]:
@@ -71,7 +63,9 @@ def span_like_fields(record: Record, *used: str | None) -> dict[str, int]:
     """The lists of span-like objects other than those that were `used`, with their lengths."""
     lists = {key: value for key, value in record.items() if isinstance(value, list) and value and key not in used}
     plain = {key: key.casefold().replace("_", "") for key in lists}
-    return {key: len(own) for key, own in lists.items() if plain[key] not in _NOT_SPANS and _is_span_like(own[0])}
+    named = {key for key, own in lists.items() if isinstance(own[0], dict) and key_with(own[0], ["entity"])}
+    wanted = (key for key in lists if plain[key] not in _NOT_SPANS or (key in named and plain[key] == "tokens"))
+    return {key: len(lists[key]) for key in wanted if _is_span_like(lists[key][0])}
 
 
 def objects(value: object, name: str, source: str, line: int) -> list[Record]:
@@ -92,7 +86,9 @@ def is_missing(cell: object) -> bool:
 
 
 def text_field(record: Record, source: str, line: int, options: ReadOptions, *more: str) -> str:
-    key = find_name(record, [*_TEXT_FIELDS, *more] if options.word_column is None else [str(options.word_column)])
+    wanted = [*TEXT_FIELDS, *more] if options.word_column is None else [str(options.word_column)]
+    key = find_name(record, wanted[:1]) if not isinstance(record.get(wanted[0]), dict | list) else None
+    key = key or find_name([key for key in record if isinstance(record[key], str)], wanted) or find_name(record, wanted)
     if key is None or not (isinstance(record[key], str) or (not options.tagged and is_missing(record[key]))):
         problem = f"no text or list of words in {quote(list(record))}; name it with --text_column_name."
         raise DataError(source, line, problem)
@@ -132,19 +128,85 @@ def _by_layer(spans: object, source: str, line: int) -> dict[str, list[Mark]]:
     return layers
 
 
+def _holds_labels(value: object) -> bool:
+    """Whether it is a list of spans, or of labels by value. A list of bare strings is neither."""
+    if isinstance(value, dict):
+        return bool(value) and all(isinstance(own, list | str | None) for own in value.values())
+    first = value[:1] if isinstance(value, list) else []
+    return bool(first and (_is_span_like(first[0]) or values_in(first, "")))
+
+
+def labels_field(fields: Record, options: ReadOptions) -> str | None:
+    """Among `nested_fields`: the one that is asked for, or else the best named that holds labels."""
+    if options.tag_column is not None:
+        return spans_field(fields, options)
+    named = [key for key in fields if not _SPAN_WORDS.isdisjoint(key_words(key))]
+    lists = [key for key in named if isinstance(fields[key], list) and _holds_labels(fields[key])]
+    with_offsets = list(span_like_fields({key: fields[key] for key in lists}))
+    holding = with_offsets or lists or [key for key in named if _holds_labels(fields[key])]
+    empty = [key for key in named if fields[key] in ([], {}) and key_words(key)[-1] in _SPAN_WORDS - {"tags"}]
+    usual = spans_field(fields, options)
+    if usual and (usual in (*holding, *lists) or fields[usual] == [] or not (holding or empty)):
+        return usual
+    return min(holding or empty, key=lambda key: key.count("."), default=None)
+
+
+def _text_among(fields: Record, labels: str | None, source: str, line: int, options: ReadOptions) -> str:
+    """If no field is named as a text, that of an annotated record is its longest string."""
+    strings = [key for key, value in fields.items() if isinstance(value, str) and not key.startswith(f"{labels}.")]
+    inner = [key for key in strings if find_name([key.rpartition(".")[2]], TEXT_FIELDS)]
+    longest = max(strings, key=lambda key: len(fields[key]), default=None) if labels else None
+    return text_field(fields, source, line, options, *inner, *filter(None, [longest]))
+
+
+def _lists_by_type(record: Record, text: str) -> dict[str, list[str]]:
+    """The fields of a record such as `{"text": …, "PER": ["Mara Voss"]}`."""
+    lists = {key: own for key, own in record.items() if isinstance(own, list) and key.casefold() not in _NOT_SPANS}
+    lists = {key: own for key, own in lists.items() if all(isinstance(one, str) for one in own)}
+    folded = text.casefold()
+    return {key: own for key, own in lists.items() if not own or any(one.casefold() in folded for one in own)}
+
+
+def _marks_and_values(given: object, text: str, texts: Texts, line: int) -> tuple[list[Mark], list[Value]]:
+    if isinstance(given, dict) and (values := values_in(given, text)) is not None:
+        return [], values
+    if isinstance(given, dict) and all(isinstance(own, list) for own in given.values()):  # Spans, by their type.
+        given = [
+            [*one, kind] if isinstance(one, list) else {"label": kind, **as_record(one, texts.source, line)}
+            for kind, own in given.items()
+            for one in own
+        ]
+    if not isinstance(given, list):
+        return marks_of(given, texts.source, line), []
+    marks, values = [], []
+    for item in given:
+        if not (own := as_marks(item, line)) and (named := values_in([item], text)) is not None:
+            values += named
+        else:
+            marks += own or marks_of([item], texts.source, line, texts.options.tag_names)
+    return marks, values
+
+
 def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -> Entry:
-    """From a record with a text and a list of spans."""
+    """From a record with a text, and its spans by offsets or by value. Either may lie in an object inside it."""
     source, options = texts.source, texts.options
     record = as_record(value, source, line)
-    text_key, key = text_field(record, source, line, options), key or spans_field(record, options)
+    fields = nested_fields(record)
+    key = key or labels_field(fields, options)
+    text_key = _text_among(fields, key if options.tagged else None, source, line, options)
+    text = "" if is_missing(fields[text_key]) else fields[text_key]
     usual = key or spans_field(record, replace(options, tag_column=None))
-    if usual and options.tagged and (layers := _by_layer(record[usual], source, line)):
-        return identified(texts.entry(record[text_key], layers, line), record, text_key, usual)
-    if key and not options.tagged and record[key] != [] and key not in span_like_fields(record):
-        key = None  # It is one of the text's other fields.
-    marks = marks_of(record[key], source, line, options.tag_names) if key and options.tagged else []
-    entry = texts.entry("" if is_missing(record[text_key]) else record[text_key], marks if key else None, line, key)
-    return identified(entry if key else replace(entry, left_out=NO_SPANS), record, text_key, key)
+    if usual and options.tagged and (layers := _by_layer(fields[usual], source, line)):
+        return identified(texts.entry(text, layers, line), record, text_key, usual)
+    if not options.tagged:
+        spans = key if key and (fields[key] == [] or key in span_like_fields(record)) else None  # Others come along.
+        return identified(texts.entry(text, [], line), record, text_key, spans)
+    by_type = {} if key or options.tag_column is not None else _lists_by_type(record, text)
+    if not key and not by_type:
+        entry = identified(texts.entry(text, None, line), record, text_key)
+        return replace(entry, left_out=NO_SPANS, unread=span_like_fields(fields))
+    marks, values = _marks_and_values(fields[key] if key else by_type, text, texts, line)
+    return identified(texts.entry_by_value(text, marks, values, line, key), record, text_key, key, *by_type)
 
 
 def with_entities(row: Row) -> dict[str, object]:

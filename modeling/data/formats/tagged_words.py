@@ -11,7 +11,7 @@ from ..tag_spellings import are_span_tags, spans_of_tags, spelt
 from ..text_files import MAX_WORDS
 from .contract import Entry, ReadOptions, Record, Records, Row
 from .offsets import Texts
-from .span_fields import identified, text_entry
+from .span_fields import TEXT_FIELDS, identified, labels_field, text_entry
 
 
 def list_field(record: Record, chosen: str | int | None, usual: Iterable[str]) -> str | None:
@@ -75,7 +75,12 @@ def _words_field(record: Record, options: ReadOptions) -> str | None:
     has_spans = "text" in record and any(name in record for name in ("spans", "entities"))
     if options.format == "spans" or (has_spans and not list_field(record, options.tag_column, TAG_NAMES)):
         return None
-    return list_field(record, options.word_column, WORD_NAMES)
+    words, text = list_field(record, options.word_column, WORD_NAMES), find_name(record, TEXT_FIELDS)
+    has_tags = options.tagged and list_field(record, options.tag_column, TAG_NAMES)
+    if words and text and isinstance(record[text], str) and options.word_column is None and not has_tags:
+        spell_it = "".join("".join(map(str, record[words])).split()) == "".join(record[text].split())
+        return words if spell_it and not (options.tagged and labels_field(record, options)) else None
+    return words
 
 
 def plain_records(records: Records, source: str, options: ReadOptions, format: str) -> Iterator[Entry]:

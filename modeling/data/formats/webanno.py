@@ -45,7 +45,9 @@ def _sentences(path: str, options: ReadOptions) -> tuple[list[str], list[list[_T
             row = _ROW.fullmatch(line.rstrip("\n"))
             if not row or len(cells := (row[6] or "").split("\t")) < len(columns):
                 raise DataError(path, number, f"{quote(line)} is not a row of this file's layers; export it again.")
-            sentences[row[1]].append(_Token(number, int(row[3]), int(row[4]), _unescaped(row[5]), cells, bool(row[2])))
+            start, end = int(row[3]), int(row[4])
+            text = row[5] if counted(row[5], UTF16)[-1] == end - start else _unescaped(row[5])  # Older versions escape.
+            sentences[row[1]].append(_Token(number, start, end, text, cells, bool(row[2])))
     return columns, list(sentences.values())
 
 

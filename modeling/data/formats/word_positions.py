@@ -33,7 +33,8 @@ def _claims(record: object) -> Claim:
     if not isinstance(record, dict) or "answer" in record:
         return Claim.NONE
     tags = list_field(record, None, TAG_NAMES)
-    has_spans = _words_field(record, ReadOptions()) and span_like_fields(record) and not (tags and record[tags])
+    words = _words_field(record, ReadOptions())
+    has_spans = words and record[words] and span_like_fields(record) and not (tags and record[tags])
     return Claim.NAME if has_spans or _is_dygie(record) else Claim.NONE
 
 

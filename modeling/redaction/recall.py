@@ -5,9 +5,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from ..inference.beliefs import Beliefs
-from ..inference.redaction import THRESHOLD, suspicions
 from ..schemes import UNKNOWN
+from .redactor import THRESHOLD, Findings
 
 
 class Expectation(TypedDict):
@@ -21,23 +20,26 @@ class Expectation(TypedDict):
 
 
 def expectation(
-    blocks: Iterable[Beliefs], types: Collection[str], recall: float | None, threshold: float | None = None
+    found: Iterable[Findings], types: Collection[str], recall: float | None, threshold: float | None = None
 ) -> Expectation:
     """At `threshold`, or at the highest one that gives `recall`."""
     if recall is not None and not 0 < recall <= 1:
         raise ValueError(f"recall is a share, above 0 and up to 1, but is {recall}.")
-    words, weakest = [], []
-    for one in (one for beliefs in blocks for one in suspicions(beliefs, types)):
-        inside, sentence = np.zeros(len(one.chances)), one.sentence
-        for start, end, kind in sentence.spans:
+    characters, weakest = [], []
+    for one in found:
+        own, offsets = one.chances(), one.sentence.offsets
+        known, inside = np.zeros(len(own), bool), np.zeros(len(own))
+        for (start, end), label in zip(offsets, one.sentence.labels, strict=True):
+            known[start:end] = label != UNKNOWN
+        for first, last, kind in one.sentence.spans:
             if kind in types:
-                inside[start:end] = 1
-                weakest.append(one.chances[start:end].min())
-        sizes = [len(word) * (label != UNKNOWN) for word, label in zip(sentence.words, sentence.labels, strict=True)]
-        words.append(np.stack([one.chances, sizes, inside * sizes]))
+                entity = slice(offsets[first][0], offsets[last - 1][1])
+                inside[entity] = 1
+                weakest.append(own[entity][known[entity]].min(initial=1))
+        characters.append(np.stack([own, inside])[:, known])
     if not weakest:
         raise ValueError("The annotated data has no entity of these types, so it shows nothing about recall.")
-    chances, size, wanted = np.concatenate(words, 1)
+    chances, wanted = np.concatenate(characters, 1)
     if recall is not None:
         order = np.argsort(-chances)
         threshold = min(0.5, float(chances[order][np.searchsorted(wanted[order].cumsum(), recall * wanted.sum())]))
@@ -46,7 +48,7 @@ def expectation(
     return {
         "threshold": threshold,
         "recall": float(wanted[hidden].sum() / wanted.sum()),
-        "precision": float(wanted[hidden].sum() / max(size[hidden].sum(), 1)),
+        "precision": float(wanted[hidden].sum() / max(hidden.sum(), 1)),
         "entities": len(weakest),
         "visible": int(sum(chance < threshold or chance == 0 for chance in weakest)),
     }

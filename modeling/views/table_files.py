@@ -1,0 +1,90 @@
+"""A table as CSV, TSV, Parquet or an Excel workbook. No cell becomes a formula."""
+
+import csv
+import re
+from collections.abc import Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+from ..data.entity_tables import Table
+from ..data.extractors.contract import require
+from ..data.formats.contract import json_text
+from ..storage.safe_writing import is_plain_file, replacing, writing
+
+TABLES = ("csv", "tsv", "parquet", "xlsx")
+_FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?[\d.]+$)[=+\-@＝＋－＠]")
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+
+
+def _as_text(value: object) -> str | None:
+    return value if isinstance(value, str | None) else json_text(value)
+
+
+def _cell(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a text as a formula."""
+    if type(value) in (int, float):
+        return value
+    text = _as_text(value) or ""
+    return "'" * bool(_FORMULA.match(text)) + text
+
+
+def _write_separated(table: Table, file: IO[str], separator: str) -> None:
+    writer = csv.writer(file, delimiter=separator)
+    writer.writerow(map(_cell, table.columns))
+    writer.writerows(map(_cell, row) for row in table.rows)
+
+
+def _write_parquet(table: Table, file: IO[bytes]) -> None:
+    import pyarrow.parquet
+
+    def column(values: Sequence[object], kind: str) -> pyarrow.Array:
+        if kind == "string":
+            values = [text and text.encode(errors="replace") for text in map(_as_text, values)]
+        return pyarrow.array(values, kind)
+
+    with pyarrow.parquet.ParquetWriter(file, pyarrow.schema(table.columns.items())) as writer:
+        while rows := list(islice(table.rows, 50_000)):
+            columns = map(column, zip(*rows, strict=True), table.columns.values())
+            writer.write_batch(pyarrow.record_batch(list(columns), list(table.columns)))
+
+
+def _write_workbook(table: Table, path: Path) -> None:
+    with require("xlsxwriter").Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
+        sheet, bold = book.add_worksheet("Entities"), book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for column, kind in enumerate(table.columns.values()):
+            sheet.set_column(column, column, 28 if kind == "string" else 10)
+        header: list[object] = list(table.columns)
+        for number, row in enumerate(chain([header], table.rows)):
+            if number == _EXCEL_ROWS or len(row) > _EXCEL_COLUMNS:
+                raise ValueError(f"Excel has room for {_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns; write CSV.")
+            for column, value in enumerate(row):
+                if type(value) in (int, float) and abs(value) < 1e15:  # type: ignore[arg-type]
+                    sheet.write_number(number, column, value)
+                elif text := (_as_text(value) or "").encode(errors="replace").decode():
+                    if len(text) > _EXCEL_CHARACTERS:
+                        raise ValueError(f"A cell of Excel has room for {_EXCEL_CHARACTERS:,} characters; write CSV.")
+                    sheet.write_string(number, column, text, None if number else bold)
+        sheet.autofilter(0, 0, number, len(table.columns) - 1)
+
+
+def check_table_output(kind: str, output: str | None) -> None:
+    """Before any work is done."""
+    if kind in ("parquet", "xlsx") and not is_plain_file(output):
+        raise ValueError(f"{'Parquet' if kind == 'parquet' else 'A workbook'} needs a file; name it with --output.")
+    if kind == "xlsx":
+        require("xlsxwriter")
+
+
+def write_table(table: Table, kind: str, output: str | None, mode: int = 0o666) -> None:
+    if kind == "xlsx":
+        with replacing(str(output), mode) as path:
+            _write_workbook(table, path)
+    elif kind == "parquet":
+        with replacing(str(output), mode) as path, path.open("wb") as binary:
+            _write_parquet(table, binary)
+    else:
+        with writing(output, mode) as file:
+            file.write("\ufeff" * is_plain_file(output))  # Without it, Excel misreads every accent.
+            _write_separated(table, file, "," if kind == "csv" else "\t")

@@ -28,9 +28,10 @@ OUTCOMES = {
     "data.md": ([r"120 sentences", r"\['B-PER', 'I-PER', 'O'"], ["test.iobes", "test.jsonl"]),
     "deploying.md": ([r"\('Mara Voss', 'PER', [01]\."], []),
     "documents.md": (
-        [r"2020 +PER .* Mara Voss", r"\[PER_1\] opened"],
-        ["report.html", "entities.csv", "redacted/letter.txt"],
+        [r"2020 +PER .* Mara Voss", r"\nParty +[1-9]", r"entities.xlsx: format table"],
+        ["parties.xlsx", "entities.xlsx", "key.csv", "redacted/lease-01.pdf"],
     ),
+    "redaction.md": ([r"\[PER_1\] opened .* \[EMAIL\]"], ["redacted/letter.txt"]),
     "nesting.md": ([r"\[.*\[.*\].*\]", r"\ninner +\d"], ["runs/nested/README.md"]),
     "unlabelled.md": ([r'"unlabelled_words": [1-9]'], ["runs/student/README.md", "runs/first/README.md"]),
     "models.md": ([r"-1, -1, -1\]\]\)"], []),

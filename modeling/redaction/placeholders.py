@@ -22,11 +22,11 @@ class Hidden(NamedTuple):
 
 
 def union(findings: Findings, threshold: float) -> list[Span]:
-    """Spans that overlap become one, with the type of the longest. It ends at a cell's end, and at a word to keep."""
+    """Spans that overlap, or touch and are alike, become one with the longest's type. Cells and kept words end it."""
     text = findings.sentence.text
     joined: list[tuple[int, int, list[tuple[int, Span]]]] = []
     for rank, span in sorted(enumerate(findings.found(threshold)), key=lambda pair: pair[1].start):
-        if joined and span.start < joined[-1][1]:
+        if joined and span.start < joined[-1][1] + (span.type == joined[-1][2][-1][1].type):
             start, end, members = joined.pop()
             members.append((rank, span))
             joined.append((start, max(end, span.end), members))

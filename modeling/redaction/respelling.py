@@ -85,7 +85,7 @@ def _is_caseless(text: str) -> bool:
 def _with_case(text: str, is_name: Callable[[str], bool]) -> str:
     def cased(word: regex.Match) -> str:
         lower = word[0].lower()
-        spelt = lower.capitalize() if word.start() == 0 or is_name(lower) else lower
+        spelt = lower.capitalize() if word.start() == 0 or (is_name(lower) if lower[1:] else lower == "i") else lower
         return spelt if len(spelt) == len(word[0]) else word[0]
 
     return _LETTERS.sub(cased, text)

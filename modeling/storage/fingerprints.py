@@ -5,9 +5,10 @@ import json
 import zlib
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
-from torch import nn
+if TYPE_CHECKING:
+    from torch import nn
 
 
 def of_values(*values: object) -> str:
@@ -15,8 +16,10 @@ def of_values(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def of_weights(module: nn.Module) -> str:
+def of_weights(module: "nn.Module") -> str:
     """Of a sample of each tensor, which is enough to tell two models apart."""
+    import torch
+
     digest = hashlib.sha256()
     for weights in module.state_dict().values():
         sample = weights.flatten()[:: 1 + weights.numel() // 10_000]

@@ -19,7 +19,7 @@ def lines(tmp_path):
 
 def test_inspect_finds_shared_sentences_and_types_that_differ_by_case(cli, tmp_path):
     (tmp_path / "a.conll").write_text("Oslo B-LOC\n\nHi O\n\nRome B-loc\n")
-    (tmp_path / "b.conll").write_text("Hi O\n\nBye O\n")
+    (tmp_path / "b.conll").write_text("Hi O\n\nBergen B-LOC\n")
     summary = json.loads(cli("inspect", tmp_path / "a.conll", tmp_path / "b.conll", "--json"))
     assert summary["case_clashes"] == [["LOC", "loc"]] and summary["shared"] == [{"text": "Hi", "lines": [3, 1]}]
     assert "LOC and loc differ only by case" in cli.err

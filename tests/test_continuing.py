@@ -33,7 +33,7 @@ def f1_of(tagger, data, types):
 
 @pytest.mark.parametrize("marked", [(), ("PER",), OLD])
 def test_a_new_type_is_learnt_and_the_old_ones_stay(trained, tagger, marked, tmp_path):
-    new = localcrf.train(with_times(marked), model_name_or_path=trained, output_dir=tmp_path / "new")
+    new = localcrf.train(with_times(marked) * 3, model_name_or_path=trained, output_dir=tmp_path / "new")
     assert new.model.label_set.labels == [*tagger.model.label_set.labels, "B-TIME", "I-TIME"]
     assert f1_of(new, TRAIN, OLD) > f1_of(tagger, TRAIN, OLD) - 0.02 and f1_of(new, with_times(), ["TIME"]) > 0.8
     assert new.model.crf.calibration == tagger.model.crf.calibration

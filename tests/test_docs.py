@@ -31,7 +31,7 @@ OUTCOMES = {
         [r"2020 +PER .* Mara Voss", r"\nParty +[1-9]", r"entities.xlsx: format table"],
         ["parties.xlsx", "entities.xlsx", "key.csv", "redacted/lease-01.pdf"],
     ),
-    "redaction.md": ([r"\[PER_1\] opened .* \[EMAIL\]"], ["redacted/letter.txt"]),
+    "redaction.md": ([r"\[PER_1\] opened .* \[EMAIL_1\]"], ["redacted/letter.txt"]),
     "nesting.md": ([r"\[.*\[.*\].*\]", r"\ninner +\d"], ["runs/nested/README.md"]),
     "unlabelled.md": ([r'"unlabelled_words": [1-9]'], ["runs/student/README.md", "runs/first/README.md"]),
     "models.md": ([r"-1, -1, -1\]\]\)"], []),

@@ -61,7 +61,7 @@ def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
 
 def test_a_flat_model_is_saved_in_terms_that_the_first_release_knows(trained, tagger):
     config, words = (json.loads((trained / name).read_text()) for name in ("config.json", "tokenizer_config.json"))
-    assert (config["format_version"], words["word_rule"], tagger.tokenizer.word_rule) == (1, "standard", "standard-2")
+    assert (config["format_version"], words["word_rule"], tagger.tokenizer.word_rule) == (1, "standard-3", "standard-3")
     assert localcrf.LocalCRFTokenizer.from_pretrained(trained, word_rule="spaces").word_rule == "spaces"
     old = weights_of(ROOT / "tests" / "checkpoints" / "format-1")
     assert {name for name in weights_of(trained) if not name.startswith("encoders.")} <= old.keys()

@@ -15,7 +15,7 @@ from test_formats import FILES
 from test_reading import EXPORTS, SAME, marked
 
 import localcrf
-from localcrf.data.documents import Sentence
+from localcrf.data.documents import Sentence, sentences_of
 from localcrf.data.formats import writable_formats
 from localcrf.data.formats.contract import Row
 from localcrf.data.problems import DataError
@@ -25,6 +25,11 @@ from localcrf.schemes import Span, labels_from_spans, spans_from_labels
 _WORDS = ["Mara", "word", "tag", "#", ",", '"', "O", "NA", "1", "3", "京", "😀", "é", "-", "?", "_", "<", "{"]
 _PAIRS = st.tuples(st.sampled_from(_WORDS), st.sampled_from(["O", "O", "B-X", "I-X", "B-a b-c", "I-a b-c"]))
 _CORPUS = st.lists(st.lists(_PAIRS, min_size=1, max_size=6), min_size=1, max_size=4)
+
+
+def options_for(written):
+    """A file with no span at all is read only on request."""
+    return {} if any(one.spans for one in written) else {"empty_texts": "keep"}
 
 
 @pytest.mark.parametrize(
@@ -42,7 +47,7 @@ def test_a_round_trip(tmp_path_factory, format, scheme, corpus):
     text, path = io.StringIO(), tmp_path_factory.mktemp("trip") / ("a.conll" if format == "conll" else "a.json")
     write(map(Row, original), format, text, scheme)
     path.write_text(text.getvalue(), encoding="utf-8")
-    assert sentences(path) == original
+    assert sentences(path, **options_for(original)) == original
 
 
 _SPANS = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 4), st.sampled_from(["X", "a b"])), max_size=5)
@@ -67,7 +72,8 @@ def test_a_round_trip_of_documents_with_nested_spans(tmp_path_factory, format, d
     path = tmp_path_factory.mktemp("trip") / ("a.conll" if format == "conll" else "a.json")
     with path.open("w", encoding="utf-8") as file:
         write(rows_of(original, format), format, file)
-    found, expected = content(localcrf.read(path, nested=True)), content(original)
+    found = content(localcrf.read(path, nested=True, **options_for(sentences_of(original))))
+    expected = content(original)
     assert found == expected if format in ("conll", "jsonl") else sum(found, []) == sum(expected, [])
 
 

@@ -1,4 +1,4 @@
-"""The expected calibration error of predicted spans on CoNLL-2003, beside a stock model's; and what the scores cost."""
+"""The expected calibration error of spans on CoNLL-2003, beside a softmax model's; and what the scores cost."""
 
 from common import PEER, conll2003, in_pipeline, load, parser, seconds
 from transformers import pipeline
@@ -6,7 +6,7 @@ from transformers import pipeline
 from localcrf.data.documents import Document, Sentence, sentences_of
 from localcrf.inference.predictor import Predictor
 from localcrf.scoring.reliability import Judged, calibration_error, judge
-from localcrf.training.cross_validation import with_features
+from localcrf.training.data.cached_features import with_features
 
 
 def peer_spans(gold: list[Sentence]) -> list[Judged]:
@@ -26,7 +26,7 @@ def peer_spans(gold: list[Sentence]) -> list[Judged]:
 
 def cost_of_scores(predictor: Predictor, documents: list[Document]) -> float:
     """As a share of the time that the model takes to read the documents."""
-    posteriors = [batch.posterior for beliefs in predictor.read(documents) for batch in beliefs.batches]
+    posteriors = [batch.posterior for predictions in predictor.read(documents) for batch in predictions.batches]
 
     def scores() -> object:
         return [posterior.best() for posterior in posteriors]
@@ -45,7 +45,7 @@ def main() -> None:
         predictor = with_features(load(name), documents)
         blocks = list(predictor.read(documents))
         for temperature in (predictor.model.config.span_temperature, 1.0):
-            rows = [row for beliefs in blocks for row in beliefs.calibrated(temperature=temperature).rows()]
+            rows = [row for predictions in blocks for row in predictions.calibrated(temperature=temperature).rows()]
             print(f"{name} at temperature {temperature}: {calibration_error(list(judge(gold, rows))):.4f}")
     print(f"{PEER}: {calibration_error(peer_spans(gold)):.4f}")
     cost = cost_of_scores(load(args.model), [Document([one]) for one in gold[::10]])

@@ -10,14 +10,15 @@ from localcrf.annotating.active_learning import worth
 from localcrf.data.documents import Document, sentences_of
 from localcrf.inference.predictor import Predictor
 from localcrf.scoring.metrics import score
-from localcrf.training.cross_validation import fit_head, with_features
+from localcrf.training.data.cached_features import with_features
+from localcrf.training.strategies.cross_validation import fit_head
 
 BUDGETS = (1_000, 2_000, 4_000, 8_000, 16_000)
 HEAD_WIDTH = 128  # Narrow, so that the simulation takes minutes.
 
 
 def by_worth(model: Predictor, pool: list[Document], sizes: list[int]) -> list[int]:
-    values = [value for beliefs in model.read(pool) for value in beliefs.log_probabilities()]
+    values = [value for predictions in model.read(pool) for value in predictions.log_probabilities()]
     return sorted(range(len(pool)), key=lambda index: -worth(values[index], sizes[index]))
 
 

@@ -14,8 +14,8 @@ from localcrf.data.formats.contract import Entity
 from localcrf.data.writing import rows_of, write
 from localcrf.inference.predictor import Predictor
 from localcrf.storage.finding_models import find_model
-from localcrf.training.settings import Settings
-from localcrf.training.splits import read_splits
+from localcrf.training.data.splits import read_splits
+from localcrf.training.options.run_options import Options
 
 CONLL2003 = {"train": "conll2003/eng.train", "dev": "conll2003/eng.testa", "test": "conll2003/eng.testb"}
 FROZEN_BERT = ["--model_name_or_path", "google-bert/bert-base-cased", "--freeze_encoder"]
@@ -36,7 +36,7 @@ def conll2003(args: argparse.Namespace, split: str) -> list[Document]:
     return read(args.data_dir / CONLL2003[split])
 
 
-def splits_of(settings: Settings) -> list[list[Sentence]]:
+def splits_of(settings: Options) -> list[list[Sentence]]:
     """A run's training, dev and test sentences."""
     return list(map(sentences_of, read_splits(settings.data, 0, {})[:3]))
 
@@ -70,11 +70,13 @@ def load(name: str) -> Predictor:
 
 
 def answers(predictor: Predictor, documents: Iterable[Document]) -> list[Sentence]:
-    return [row.sentence for beliefs in predictor.read(documents) for row in beliefs.rows()]
+    return [row.sentence for predictions in predictor.read(documents) for row in predictions.rows()]
 
 
-def in_pipeline(stock: Callable[..., list[list[Entity]]], texts: list[str], batch_size: int = 16) -> list[list[Entity]]:
+def in_pipeline(
+    baseline: Callable[..., list[list[Entity]]], texts: list[str], batch_size: int = 16
+) -> list[list[Entity]]:
     """A pipeline's entities. Sorting the texts only saves time."""
     order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-    found = dict(zip(order, stock([texts[index] for index in order], batch_size=batch_size), strict=True))
+    found = dict(zip(order, baseline([texts[index] for index in order], batch_size=batch_size), strict=True))
     return [found[index] for index in range(len(texts))]

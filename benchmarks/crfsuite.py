@@ -7,9 +7,9 @@ import pycrfsuite
 from common import parser, splits_of
 
 from localcrf.data.documents import Sentence
-from localcrf.encoder_ngrams import TEMPLATES
+from localcrf.ngram_keys import TEMPLATES
 from localcrf.scoring.metrics import score
-from localcrf.training.settings import parse
+from localcrf.training.options.parsing import parse
 
 
 def spelling(word: str) -> list[str]:

@@ -22,7 +22,7 @@ from transformers.utils import logging
 
 from localcrf import LinearChain, LocalCRFForTokenClassification, LocalCRFTokenizer, Tagger
 from localcrf.hub.run_record import hardware_of
-from localcrf.inference.devices import choose_device
+from localcrf.inference.backends.devices import choose_device
 
 LABELS = ["O", *(f"{prefix}-{kind}" for kind in ("PER", "ORG", "LOC", "MISC") for prefix in "BI")]
 # Each precision, with the largest relative error of the loss and of the gradient that it may have.
@@ -38,7 +38,7 @@ def sentences(count: int) -> list[list[str]]:
 
 
 def batch_of(tokenizer: LocalCRFTokenizer, count: int, device: torch.device) -> Batch:
-    """A word is one piece, so both models can take the same labels."""
+    """A word is one token, so both models can take the same labels."""
     batch = dict(tokenizer(sentences(count), is_split_into_words=True, padding=True, return_tensors="pt"))
     batch["labels"] = (batch["input_ids"] % 4 * 2 + 1).masked_fill(batch["word_index"] == 0, -100)
     return {name: tensor.to(device) for name, tensor in batch.items()}
@@ -78,22 +78,22 @@ def check(model: torch.nn.Module, tokenizer: LocalCRFTokenizer, device: torch.de
 def time_chain(device: torch.device) -> None:
     lengths = torch.tensor(list(map(len, sentences(128))))
     emissions = torch.randn(128, int(lengths.max()), 26, device=device, requires_grad=True)
-    moves, tags = torch.randn(26, 26, device=device), torch.randint(26, emissions.shape[:2], device=device)
+    transitions, tags = torch.randn(26, 26, device=device), torch.randint(26, emissions.shape[:2], device=device)
 
     def loss(backend: str) -> None:
-        LinearChain(emissions, moves, lengths, backend=backend).log_prob(tags).sum().backward()
+        LinearChain(emissions, transitions, lengths, backend=backend).log_prob(tags).sum().backward()
 
     def viterbi(backend: str) -> None:
-        LinearChain(emissions, moves, lengths, backend=backend).viterbi()
+        LinearChain(emissions, transitions, lengths, backend=backend).viterbi()
 
     for job in (loss, viterbi):
         numba, own = (1000 * timed(partial(job, backend), device) for backend in ("numba", "torch"))
         print(f"The chain's {job.__name__}: numba {numba:.1f} ms, torch {own:.1f} ms: numba is {own / numba:.1f}x")
 
 
-def time_steps(ours: torch.nn.Module, stock: torch.nn.Module, batch: Batch, name: str) -> None:
+def time_steps(ours: torch.nn.Module, baseline: torch.nn.Module, batch: Batch, name: str) -> None:
     times, device = [], batch["labels"].device
-    for model, inputs in ((ours, batch), (stock, {k: v for k, v in batch.items() if k != "word_index"})):
+    for model, inputs in ((ours, batch), (baseline, {k: v for k, v in batch.items() if k != "word_index"})):
         optimizer = torch.optim.AdamW(model.train().parameters(), 0.0, fused=True)
 
         def step(model: torch.nn.Module, inputs: Batch, optimizer: torch.optim.Optimizer) -> None:
@@ -106,9 +106,11 @@ def time_steps(ours: torch.nn.Module, stock: torch.nn.Module, batch: Batch, name
     print(f"A step in {name} at batch {size}: {times[0]:.2f} s, softmax {times[1]:.2f} s: {times[0] / times[1]:.2f}x")
 
 
-def time_tagging(tagger: Tagger, stock: torch.nn.Module, folder: str, device: torch.device) -> None:
+def time_tagging(tagger: Tagger, baseline: torch.nn.Module, folder: str, device: torch.device) -> None:
     texts = list(map(" ".join, sentences(64 if device.type == "cpu" else 2048)))
-    peer = pipeline("token-classification", stock.eval(), tokenizer=folder, aggregation_strategy="first", device=device)
+    peer = pipeline(
+        "token-classification", baseline.eval(), tokenizer=folder, aggregation_strategy="first", device=device
+    )
     sizes = (1, 4) if device.type == "cpu" else (16, 64, 256)
     best = min(timed(partial(peer, texts, batch_size=size), device) for size in sizes)
     own = timed(partial(tagger, texts), device)
@@ -124,18 +126,18 @@ def main() -> None:
     logging.disable_progress_bar()
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
-        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
-        BertTokenizer({piece: index for index, piece in enumerate(pieces)}).save_pretrained(folder)
+        tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+        BertTokenizer({token: index for index, token in enumerate(tokens)}).save_pretrained(folder)
         BertModel(BertConfig()).save_pretrained(folder)
         ours = LocalCRFForTokenClassification.from_encoder(Path(folder), LABELS, scheme="latent-word")
         tokenizer = LocalCRFTokenizer.from_encoder(folder)
-        stock = AutoModelForTokenClassification.from_pretrained(folder, id2label=dict(enumerate(LABELS))).to(device)
+        baseline = AutoModelForTokenClassification.from_pretrained(folder, id2label=dict(enumerate(LABELS))).to(device)
         good = check(ours, tokenizer, device)
         time_chain(device)
         ours.to(device)
         for name, size in [("fp32", 8)] if device.type == "cpu" else [("fp32", 32), ("bf16", 32), ("fp16", 32)]:
-            time_steps(ours, stock, batch_of(tokenizer, size, device), name)
-        time_tagging(Tagger.from_model(ours, tokenizer), stock, folder, device)
+            time_steps(ours, baseline, batch_of(tokenizer, size, device), name)
+        time_tagging(Tagger.from_model(ours, tokenizer), baseline, folder, device)
     sys.exit(not good)
 
 

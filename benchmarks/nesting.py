@@ -8,10 +8,11 @@ from common import CONLL2003, parser, seconds
 
 import localcrf
 from localcrf.data.documents import Document, sentences_of
+from localcrf.inference.backends.pytorch import TorchBackend
 from localcrf.inference.predictor import Predictor
 from localcrf.scoring.reliability import calibration_error, judge
-from localcrf.scoring.tallies import said, sure_scores
-from localcrf.training.cross_validation import with_features
+from localcrf.scoring.tallies import format_score, sure_scores
+from localcrf.training.data.cached_features import with_features
 
 FLAGS: dict[str, Any] = {"head_width": 128, "scheme": "bio", "max_predict_samples": 0, "disable_tqdm": True}
 NESTED: dict[str, tuple[str, dict[str, Any]]] = {
@@ -27,12 +28,15 @@ def trained(task: str, data_dir: Path, seed: int, **flags: Any) -> localcrf.Tagg
 
 def report(name: str, tagger: localcrf.Tagger, test: list[Document], layer: str | None = None) -> None:
     """The test text's features are cached too, since several models read it."""
-    predictor = with_features(Predictor(tagger.model, tagger.tokenizer), test).only(layer)
-    rows = [row for beliefs in predictor.read(test) for row in beliefs.rows()]
+    predictor = with_features(Predictor(TorchBackend(tagger.model, tagger.tokenizer)), test).only(layer)
+    rows = [row for predictions in predictor.read(test) for row in predictions.rows()]
     scores = sure_scores(test, [row.sentence for row in rows])
     parts = "".join(f"; {part} {100 * scores[part]['f1']:.2f}" for part in ("outer", "inner") if part in scores)
     error = calibration_error(list(judge(sentences_of(test), rows)))
-    print(f"{name}: test F1 {100 * scores['f1']:.2f}{parts}; calibration error {error:.3f}; {said(scores)}", flush=True)
+    print(
+        f"{name}: test F1 {100 * scores['f1']:.2f}{parts}; calibration error {error:.3f}; {format_score(scores)}",
+        flush=True,
+    )
 
 
 def nested_and_flat(corpus: str, data_dir: Path, seed: int) -> None:

@@ -15,6 +15,7 @@ from common import answers, load, parser
 import localcrf
 from localcrf import Document, Sentence
 from localcrf.data.documents import sentences_of
+from localcrf.inference.backends.pytorch import TorchBackend
 from localcrf.inference.predictor import Predictor
 from localcrf.scoring.metrics import score
 
@@ -70,7 +71,7 @@ def main() -> None:
         for seed in range(args.seeds):
             for marked, types in (("the new type", {new}), ("all types", {new, *old})):
                 tagger = localcrf.train(only(with_new[30 * seed :][:30], types), model_name_or_path=first)
-                kept, learnt = f1(Predictor(tagger.model, tagger.tokenizer), test, old, {new})
+                kept, learnt = f1(Predictor(TorchBackend(tagger.model, tagger.tokenizer)), test, old, {new})
                 print(f"  seed {seed}, marked for {marked}: old types {kept:.1f}, {new} {learnt:.1f}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""CoNLL-2003 as raw strings with ordinary spacing, through the stock pipeline, beside the same model on its words."""
+"""CoNLL-2003 as raw strings with ordinary spacing, through the pipeline, beside the same model on its words."""
 
 import re
 
@@ -7,7 +7,7 @@ from transformers import pipeline
 
 from localcrf.data.documents import sentences_of
 from localcrf.scoring.metrics import score
-from localcrf.training.cross_validation import with_features
+from localcrf.training.data.cached_features import with_features
 
 _CLINGS_LEFT = re.compile(r"[.,;:!?%)\]]+|'|(?i:n't|'(s|re|ve|ll|d|m))")
 

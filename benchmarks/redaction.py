@@ -6,7 +6,7 @@ from common import conll2003, load, parser
 
 from localcrf import Document
 from localcrf.data.documents import sentences_of
-from localcrf.inference.known_facts import Rules
+from localcrf.inference.constraints import Rules
 from localcrf.redaction.recall import Expectation, expectation
 from localcrf.redaction.redactor import Redactor
 

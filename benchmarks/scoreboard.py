@@ -1,7 +1,7 @@
 """Our default beside a fine-tuned `AutoModelForTokenClassification`, on the same encoder and splits.
 
 Each run has a process of its own, and adds a line to scoreboard.jsonl; runs that are there are not made again.
-The stock model trains at two learning rates, and dev chooses between them and among their epochs. A time covers
+The softmax model trains at two learning rates, and dev chooses between them and among their epochs. A time covers
 loading, training and scoring, and ours starts with no cached features.
 """
 
@@ -21,19 +21,19 @@ from typing import Any, NamedTuple
 
 import torch
 from common import parser
-from stock import predicted, stock_trainer
+from softmax_peer import predicted, softmax_trainer
 from transformers import TrainerCallback
 
 import localcrf
 from localcrf.data.documents import Document, Sentence, cut_by, sentences_of
 from localcrf.data.word_choice import fitting_rule
 from localcrf.hub.run_record import hardware_of
-from localcrf.inference.devices import has_fast_bf16
+from localcrf.inference.backends.devices import has_fast_bf16
 from localcrf.schemes import labels_from_spans
 from localcrf.scoring.comparing import verdict
 from localcrf.scoring.metrics import score
-from localcrf.training.languages import encoder_for, language_of
-from localcrf.training.splits import labels_of
+from localcrf.training.data.splits import labels_of
+from localcrf.training.options.languages import encoder_for, language_of
 
 RESULTS, RATES = Path(__file__).with_suffix(".jsonl"), (3e-5, 8e-5)
 Result = dict[str, Any]
@@ -44,7 +44,7 @@ class Row(NamedTuple):
     train: Part
     dev: Part
     test: Part
-    epochs: int  # Of the stock model.
+    epochs: int  # Of the softmax model.
     seeds: int  # Of ours.
 
 
@@ -121,12 +121,12 @@ def ours(train: list[Document], dev: list[Document], test: list[Document], seed:
     return {"dev_f1": results["eval_f1"], "spans": as_spans(sentences_of(found)), **more}
 
 
-def stock(train: list[Document], dev: list[Document], test: list[Document], rate: float, epochs: int) -> Result:
+def softmax(train: list[Document], dev: list[Document], test: list[Document], rate: float, epochs: int) -> Result:
     sentences, labels = sentences_of(train), labels_of(train)
     encoder = encoder_for([language_of(None, sentences)]) or "FacebookAI/roberta-base"
     bf16 = has_fast_bf16("cpu") and sum(len(one.words) for one in sentences) >= 20_000
     options: Result = {"num_train_epochs": epochs, "warmup_steps": 0.1, "train_sampling_strategy": "group_by_length"}
-    trainer = stock_trainer(encoder, labels, sentences, learning_rate=rate, bf16=bf16, **options)
+    trainer = softmax_trainer(encoder, labels, sentences, learning_rate=rate, bf16=bf16, **options)
     best: Result = {"dev_f1": -1}
 
     class KeepsBest(TrainerCallback):
@@ -153,7 +153,7 @@ def run(name: str, side: str, setting: float, folder: Path) -> Result:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("localcrf").setLevel(logging.INFO)
     (train, dev, test), began = splits(ROWS[name], folder), time.perf_counter()
-    found = ours(train, dev, test, setting) if side == "ours" else stock(train, dev, test, setting, ROWS[name].epochs)
+    found = ours(train, dev, test, setting) if side == "ours" else softmax(train, dev, test, setting, ROWS[name].epochs)
     usage = resource.getrusage(resource.RUSAGE_SELF)
     cost = {"minutes": (time.perf_counter() - began) / 60, "gigabytes": usage.ru_maxrss / 1e6, "cpu": processor()}
     return {"row": name, "side": side, "setting": setting, **cost, **found}
@@ -174,10 +174,10 @@ def against(peer: Result, own: list[Result], f1: float, test: list[Document]) ->
 
 def table(folder: Path) -> Iterator[str]:
     ours_alone = "Minutes, and their estimate | Memory | Calibration error"
-    yield f"| Row | Ours | Stock | Difference, and its interval | Our time, against stock | {ours_alone} |"
+    yield f"| Row | Ours | Softmax | Difference, and its interval | Our time, against softmax | {ours_alone} |"
     yield "|---|--:|--:|--:|--:|--:|--:|--:|"
     for name, row in ROWS.items():
-        own, peers = ([x for x in stored() if (x["row"], x["side"]) == (name, side)] for side in ("ours", "stock"))
+        own, peers = ([x for x in stored() if (x["row"], x["side"]) == (name, side)] for side in ("ours", "softmax"))
         if not own:
             continue
         gold = sentences_of(test := splits(row, folder)[2])
@@ -195,10 +195,10 @@ def table(folder: Path) -> Iterator[str]:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--only", default="", metavar="PATTERN", help="of runs' names, such as 'atis stock 3e-05'")
+    arguments.add_argument("--only", default="", metavar="PATTERN", help="of runs' names, such as 'atis softmax 3e-05'")
     args = arguments.parse_args()
     for name, row in ROWS.items():
-        for side, setting in (*(("stock", rate) for rate in RATES), *(("ours", seed) for seed in range(row.seeds))):
+        for side, setting in (*(("softmax", rate) for rate in RATES), *(("ours", seed) for seed in range(row.seeds))):
             done = any((one["row"], one["side"], one["setting"]) == (name, side, setting) for one in stored())
             if not done and re.search(args.only, f"{name} {side} {setting}"):
                 with ProcessPoolExecutor(1, get_context("spawn")) as pool:

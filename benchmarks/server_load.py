@@ -1,4 +1,4 @@
-"""`localcrf serve` under 16 clients that send single sentences, beside `Tagger` on one list and the stock pipeline.
+"""`localcrf serve` under 16 clients that send single sentences, beside `Tagger` on one list and the pipeline.
 
 With --soak, it sends 10,000 requests instead, some of them malformed, oversized or abandoned, and checks every answer.
 With --fair, it times one-sentence requests while one of the largest legal size runs.
@@ -22,7 +22,7 @@ from localcrf import Tagger
 from localcrf.data.documents import sentences_of
 
 CLIENTS = 16
-_STOCK = """
+_PIPELINE_SERVER = """
 import sys, fastapi, transformers, uvicorn
 app, tag = fastapi.FastAPI(), transformers.pipeline("token-classification", sys.argv[1], aggregation_strategy="first")
 @app.post("/")
@@ -153,15 +153,16 @@ def main() -> None:
         return soak(args.models[0], texts)
     if args.fair:
         return fairness(args.models[0], texts)
-    stock = served(texts, "-c", _STOCK, PEER)
-    print(f"The stock pipeline with {PEER}, served: {words / stock:,.0f} words a second", flush=True)
+    baseline = served(texts, "-c", _PIPELINE_SERVER, PEER)
+    print(f"The transformers pipeline with {PEER}, served: {words / baseline:,.0f} words a second", flush=True)
     for name in args.models:
         (tagger := Tagger(name))(texts[:32])
         began = time.perf_counter()
         tagger(texts)
         alone, ours = time.perf_counter() - began, served(texts, "-m", "localcrf", "serve", name)
         print(
-            f"{name}: {words / ours:,.0f} words a second, {alone / ours:.2f} of Tagger's, {stock / ours:.1f}x the stock"
+            f"{name}: {words / ours:,.0f} words a second, {alone / ours:.2f} of Tagger's, "
+            f"{baseline / ours:.1f}x the pipeline"
         )
 
 

@@ -1,4 +1,4 @@
-"""Words a second, peak memory and F1 on CoNLL-2003's test sentences: taggers or exports, beside the stock pipeline.
+"""Words a second, peak memory and F1 on CoNLL-2003's test sentences: taggers or exports, beside the pipeline.
 
 All get the same strings, in the corpus's order, and a process of their own. Loading is not timed.
 """
@@ -29,7 +29,7 @@ class Figures(NamedTuple):
 
 
 def measure(name: str, batch_size: str) -> None:
-    """Texts come on standard input. A batch size means the stock pipeline."""
+    """Texts come on standard input. A batch size means the transformers pipeline."""
     texts = json.load(sys.stdin)
     tag: Callable[[list[str]], Any]
     if batch_size:
@@ -75,10 +75,12 @@ def plot(results: dict[str, Figures], path: Path) -> None:
     points = {name: (one.words_a_second / results[PEER].words_a_second, one.f1) for name, one in results.items()}
     for name, point in points.items():
         if name.removesuffix("-int8") == name or name.removesuffix("-int8") not in points:
-            (line,) = axes.plot(*point, "o", label="stock pipeline" if name == PEER else Path(name).name)
+            (line,) = axes.plot(*point, "o", label="transformers pipeline" if name == PEER else Path(name).name)
             if export := points.get(f"{name}-int8"):
                 axes.plot(*zip(point, export, strict=True), "s-", color=line.get_color(), markevery=[1])
-    axes.set(xscale="log", xlabel="Times the stock pipeline's speed (squares are int8 exports)", ylabel="Test F1")
+    axes.set(
+        xscale="log", xlabel="Times the transformers pipeline's speed (squares are int8 exports)", ylabel="Test F1"
+    )
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")

@@ -1,15 +1,15 @@
-"""A fine-tuning step with CRF⊗ and `latent-word`, beside the stock softmax model's: BERT-base on CoNLL-2003."""
+"""A fine-tuning step with CRF⊗ and `latent-word`, beside the softmax model's: BERT-base on CoNLL-2003."""
 
 import random
 from functools import partial
 
 import torch
 from common import conll2003, parser, seconds
-from stock import stock_trainer
+from softmax_peer import softmax_trainer
 
 from localcrf import DataCollatorForLocalCRF, LocalCRFForTokenClassification, LocalCRFTokenizer
 from localcrf.data.documents import sentences_of
-from localcrf.training.splits import labels_of
+from localcrf.training.data.splits import labels_of
 
 NAME, STEPS = "google-bert/bert-base-cased", 6
 
@@ -24,7 +24,7 @@ def step(model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: dict[s
 def main() -> None:
     documents = conll2003(parser(__doc__).parse_args(), "train")
     labels, sentences = labels_of(documents), random.Random(0).sample(sentences_of(documents), 32 * (STEPS + 1))
-    peer, tokenizer = stock_trainer(NAME, labels, sentences), LocalCRFTokenizer.from_encoder(NAME)
+    peer, tokenizer = softmax_trainer(NAME, labels, sentences), LocalCRFTokenizer.from_encoder(NAME)
     ours = [
         {**tokenizer(one.words, is_split_into_words=True), "labels": list(map(labels.index, one.labels))}
         for one in sentences

@@ -12,7 +12,7 @@ import torch
 import yaml
 from common import localcrf, parser, splits_of
 
-from localcrf.training.settings import parse
+from localcrf.training.options.parsing import parse
 
 HERE = Path(__file__).parent
 TABLES = yaml.safe_load((HERE / "tables.yaml").read_text(encoding="utf-8"))

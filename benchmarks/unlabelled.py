@@ -14,11 +14,12 @@ from common import answers, parser
 
 import localcrf
 from localcrf.data.documents import Document, Sentence, sentences_of
+from localcrf.inference.backends.pytorch import TorchBackend
 from localcrf.inference.gazetteer import Gazetteer
 from localcrf.inference.predictor import Predictor
 from localcrf.schemes import labels_from_spans
 from localcrf.scoring.metrics import score
-from localcrf.training.cross_validation import with_features
+from localcrf.training.data.cached_features import with_features
 
 CORPORA = {
     "mit-restaurant": ("restauranttrain.bio", "restauranttest.bio"),
@@ -41,11 +42,11 @@ def bare(sentences: list[Sentence], scored: list[Sentence], folder: str) -> Path
 
 def f1_of(tagger: localcrf.Tagger, scored: list[Sentence]) -> float:
     documents = [Document(scored)]
-    predictor = with_features(Predictor(tagger.model, tagger.tokenizer), documents)
+    predictor = with_features(Predictor(TorchBackend(tagger.model, tagger.tokenizer)), documents)
     return 100 * score(scored, answers(predictor, documents))["f1"]
 
 
-def self_teaching(name: str, train: list[Sentence], test: list[Sentence], seeds: int, folder: str) -> None:
+def winner(name: str, train: list[Sentence], test: list[Sentence], seeds: int, folder: str) -> None:
     texts, gains = bare(train[700:], test, folder), []
     for seed in range(seeds):
         alone, taught = (
@@ -81,7 +82,7 @@ def main() -> None:
         if args.what == "names":
             from_names(train, test, folder)
         else:
-            self_teaching(name, train, test, args.seeds, folder)
+            winner(name, train, test, args.seeds, folder)
 
 
 if __name__ == "__main__":

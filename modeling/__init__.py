@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from .modeling_bert_localcrf import BertForLocalCRFTagging, BertLocalCRFConfig
     from .modeling_localcrf import LocalCRFForTokenClassification
     from .tokenization_localcrf import LocalCRFTokenizer
-    from .training.collation import DataCollatorForLocalCRF
-    from .training.trainer import LocalCRFTrainer
+    from .training.data.collation import DataCollatorForLocalCRF
+    from .training.loop.trainer import LocalCRFTrainer
+
+__version__ = "0.2.0"
 
 __all__ = [
     "BertForLocalCRFTagging",
@@ -38,13 +40,13 @@ __all__ = [
 _HOMES = {
     "BertForLocalCRFTagging": ".modeling_bert_localcrf",
     "BertLocalCRFConfig": ".modeling_bert_localcrf",
-    "DataCollatorForLocalCRF": ".training.collation",
+    "DataCollatorForLocalCRF": ".training.data.collation",
     "Document": ".data.documents",
     "LinearChain": ".chain",
     "LocalCRFConfig": ".configuration_localcrf",
     "LocalCRFForTokenClassification": ".modeling_localcrf",
     "LocalCRFTokenizer": ".tokenization_localcrf",
-    "LocalCRFTrainer": ".training.trainer",
+    "LocalCRFTrainer": ".training.loop.trainer",
     "Sentence": ".data.documents",
     "Tagger": ".api.tagger",
     "read": ".data.reading",

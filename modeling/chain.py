@@ -7,6 +7,8 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
+from .array_chain import ArrayChain
+
 # transformers ships a file only if it is named in a `from .file import` line.
 from .chain_torch import __name__ as _torch_module
 
@@ -22,7 +24,7 @@ except ImportError:
 class LinearChain:
     """A batch of distributions over paths, with no parameters of its own.
 
-    A score of -inf forbids a state or a move. An empty sequence has one path, of probability 1. A sequence with
+    A score of -inf forbids a state or a transition. An empty sequence has one path, of probability 1. A sequence with
     no path has a log partition of -inf, zero marginals and gradients, and a best path of -1s.
 
     Args:
@@ -99,21 +101,21 @@ class LinearChain:
         mass = (inside - self._log_partition()).masked_fill(inside == float("-inf"), float("-inf"))
         return self._like_emissions(_at_most_zero(mass))
 
-    def cross_entropy(self, states: Tensor, moves: Tensor) -> Tensor:
+    def cross_entropy(self, states: Tensor, transitions: Tensor) -> Tensor:
         """`[batch]`: the mean of minus a path's log probability, over the paths of another distribution.
 
-        That one is given by its marginals `[batch, words, states]` and its mean counts of moves `[batch, from, to]`.
+        That one is given by its marginals `[batch, words, states]` and its transition counts `[batch, from, to]`.
         The gradient is this chain's marginals and counts minus those. A sequence whose marginals are all 0 gets 0.
         """
         _expect("states", states, *self.emissions.shape)
-        _expect("moves", moves, len(states), *self.transitions.shape)
+        _expect("transitions", transitions, len(states), *self.transitions.shape)
         log_z, rows = self._log_partition(), torch.arange(len(states))
-        states, moves = torch.nn.functional.pad(states, (0, 0, 0, 1)).to(log_z), moves.to(log_z)
+        states, transitions = torch.nn.functional.pad(states, (0, 0, 0, 1)).to(log_z), transitions.to(log_z)
 
         def weighted(counts: Tensor, scores: Tensor) -> Tensor:
             return (counts * torch.where(counts > 0, scores.to(log_z), 0.0)).flatten(1).sum(1)
 
-        score = weighted(states[:, :-1], self.emissions) + weighted(moves, self.transitions)
+        score = weighted(states[:, :-1], self.emissions) + weighted(transitions, self.transitions)
         score = score + weighted(states[:, 0], self.start) + weighted(states[rows, self.lengths - 1], self.end)
         return self._like_emissions(torch.where(states[:, 0].any(1), log_z - score, 0.0))
 
@@ -129,11 +131,16 @@ class LinearChain:
         paths = _BACKENDS[self.backend].viterbi(*self._arguments())
         return paths[:, : self.emissions.shape[1]].to(self.emissions.device)
 
-    @torch.no_grad()
-    def messages(self) -> tuple[Tensor, Tensor]:
-        """Forward and backward log messages, in fp64 on the host. Their sum is the log marginals; padding is -inf."""
-        forward, backward = _BACKENDS[self.backend].messages(*self._arguments())
-        return forward.cpu().double(), backward.cpu().double()
+    def arrays(self) -> ArrayChain:
+        """The same distribution as numpy arrays on the host, with no gradient."""
+        parts = self.emissions, self.transitions, self.lengths, self.start, self.end
+        return ArrayChain(*(part.numpy(force=True) for part in parts))
+
+    @classmethod
+    def from_arrays(cls, chain: ArrayChain) -> "LinearChain":
+        """The reverse of `arrays`."""
+        parts = chain.emissions, chain.transitions, chain.lengths, chain.start, chain.end
+        return cls(*map(torch.from_numpy, parts))
 
     def _log_partition(self) -> Tensor:
         """In the back end's own precision, which a difference of two of them needs."""

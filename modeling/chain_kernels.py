@@ -1,10 +1,10 @@
 """The compiled kernels of chain_numba.py, over packed sequences in fp64.
 
-Forward-backward runs in the probability domain, rescaled at each word, with forbidden moves as exact zeros.
+Forward-backward runs in the probability domain, rescaled at each word, with forbidden transitions as exact zeros.
 A sequence whose scores drift too far apart for that is redone in log space.
 
-A kernel compiles when it is first called. Those that tagging calls are plain loops over arrays that the caller has
-made, since numba takes seconds over array expressions.
+A kernel compiles when it is first called. Most are plain loops over arrays that the caller has made, since numba takes
+seconds over array expressions.
 """
 
 import importlib
@@ -16,7 +16,7 @@ from typing import TypeVar
 import numpy as np
 
 Array = np.ndarray
-Moves = tuple[Array, Array, Array, Array, Array, Array]  # As `split_moves` gives them.
+SplitTransitions = tuple[Array, Array, Array, Array, Array, Array]  # As `split_transitions` gives them.
 
 # Through importlib, so that transformers does not demand numba of everyone who loads a checkpoint.
 _njit = partial(importlib.import_module("numba").njit, nogil=True, error_model="numpy", fastmath={"contract"})
@@ -56,13 +56,13 @@ def pack(emissions: Array, lengths: Array, bounds: Array, start: Array, end: Arr
 
 
 @_kernel
-def _sort_moves(moves: Array, forbidden: float, indices: Array, values: Array) -> tuple[int, int, int]:
-    """Fill in the rows of `indices` and of `values` that `split_moves` gives, and return their lengths."""
-    states, rows, columns, others = len(moves), 0, 0, 0
+def _sort_transitions(transitions: Array, forbidden: float, indices: Array, values: Array) -> tuple[int, int, int]:
+    """Fill in the rows of `indices` and of `values` that `split_transitions` gives, and return their lengths."""
+    states, rows, columns, others = len(transitions), 0, 0, 0
     for j in range(states):
         entries = 0
         for i in range(states):
-            entries += moves[i, j] != forbidden
+            entries += transitions[i, j] != forbidden
         indices[4, j] = 4 * entries > states
         if indices[4, j]:
             indices[1, columns] = j
@@ -70,34 +70,34 @@ def _sort_moves(moves: Array, forbidden: float, indices: Array, values: Array) -
     for i in range(states):
         in_block = False
         for j in range(states):
-            if moves[i, j] != forbidden and indices[4, j]:
+            if transitions[i, j] != forbidden and indices[4, j]:
                 in_block = True
-            elif moves[i, j] != forbidden:
-                indices[2, others], indices[3, others], values[1, others] = i, j, moves[i, j]
+            elif transitions[i, j] != forbidden:
+                indices[2, others], indices[3, others], values[1, others] = i, j, transitions[i, j]
                 others += 1
         if in_block:
             indices[0, rows] = i
             for k in range(columns):
-                values[0, rows * columns + k] = moves[i, indices[1, k]]
+                values[0, rows * columns + k] = transitions[i, indices[1, k]]
             rows += 1
     return rows, columns, others
 
 
-def split_moves(moves: Array, forbidden: float) -> Moves:
-    """A dense block, with its rows and columns, of the moves into states that many can enter; a list of the others.
+def split_transitions(transitions: Array, forbidden: float) -> SplitTransitions:
+    """A dense block, with its rows and columns, of the transitions into states that many enter; a list of the rest.
 
     In a large span lattice that leaves a third of the table, since only its own type leads inside a span.
     """
-    indices, values = np.empty((5, moves.size), np.int64), np.empty((2, moves.size))
-    rows, columns, others = _sort_moves(moves, forbidden, indices, values)
+    indices, values = np.empty((5, transitions.size), np.int64), np.empty((2, transitions.size))
+    rows, columns, others = _sort_transitions(transitions, forbidden, indices, values)
     block = values[0, : rows * columns].reshape(rows, columns)
     return block, indices[0, :rows], indices[1, :columns], indices[2, :others], indices[3, :others], values[1, :others]
 
 
 @_inlined
-def _product(masses: Array, n: int, moves: Moves, sums: Array, out: Array) -> None:
-    """out = masses[n] @ moves. `sums` is room for one of the block's rows."""
-    block, rows, columns, sources, targets, values = moves
+def _product(masses: Array, n: int, transitions: SplitTransitions, sums: Array, out: Array) -> None:
+    """out = masses[n] @ transitions. `sums` is room for one of the block's rows."""
+    block, rows, columns, sources, targets, values = transitions
     for j in range(len(out)):
         out[j] = sums[j] = 0.0
     for i in range(len(rows)):
@@ -112,12 +112,14 @@ def _product(masses: Array, n: int, moves: Moves, sums: Array, out: Array) -> No
 
 
 @_kernel
-def log_pass(scores: Array, moves: Array, shift: float, scaled: Moves, step: int, out: Array, room: Array) -> None:
+def log_pass(
+    scores: Array, transitions: Array, shift: float, scaled: SplitTransitions, step: int, out: Array, room: Array
+) -> None:
     """One sequence's messages in log space, without each word's own score: forward if `step` is 1, back if -1.
 
-    A product goes through `scaled`, which is exp(moves - shift), where that loses nothing. `room` is [4, states].
+    A product goes through `scaled`, which is exp(transitions - shift), where that loses nothing. `room` is [4, states].
     """
-    states, t = len(moves), 0 if step > 0 else len(scores) - 1
+    states, t = len(transitions), 0 if step > 0 else len(scores) - 1
     while 0 <= t + step < len(scores):
         top = -1e300
         for i in range(states):
@@ -132,14 +134,14 @@ def log_pass(scores: Array, moves: Array, shift: float, scaled: Moves, step: int
             if total <= _TINY:
                 total, level = 0.0, -1e300
                 for i in range(states):
-                    level = room[1, i] + moves[i, j] if room[1, i] + moves[i, j] > level else level
+                    level = room[1, i] + transitions[i, j] if room[1, i] + transitions[i, j] > level else level
                 for i in range(states):
-                    total += math.exp(room[1, i] + moves[i, j] - level)
+                    total += math.exp(room[1, i] + transitions[i, j] - level)
             out[t, j] = level + math.log(total) if total != 0.0 else -np.inf
 
 
 @_kernel
-def scaled_forward(scores: Array, emit: Array, bounds: Array, moves: Moves, alpha: Array) -> Array:
+def scaled_forward(scores: Array, emit: Array, bounds: Array, transitions: SplitTransitions, alpha: Array) -> Array:
     """Scaled forward pass; divides `emit` by each word's scale. NaN marks a sequence that needs log space."""
     states = scores.shape[1]
     log_z, row, sums = np.zeros(len(bounds) - 1), np.empty(states), np.empty(states)
@@ -148,7 +150,7 @@ def scaled_forward(scores: Array, emit: Array, bounds: Array, moves: Moves, alph
             if n == bounds[b]:
                 row[:] = 1.0
             else:
-                _product(alpha, n - 1, moves, sums, row)
+                _product(alpha, n - 1, transitions, sums, row)
             total = 0.0
             for j in range(states):
                 total += row[j] * emit[n, j]
@@ -165,8 +167,13 @@ def scaled_forward(scores: Array, emit: Array, bounds: Array, moves: Moves, alph
 
 
 @_kernel
-def scaled_backward(alpha: Array, emit: Array, bounds: Array, back: Moves, weights: Array, out: Array) -> Array:
-    """Write weighted marginals to `out`. The expected count of move i→j is Σₙ alpha[n-1, i] moves[i, j] flow[n, j]."""
+def scaled_backward(
+    alpha: Array, emit: Array, bounds: Array, back: SplitTransitions, weights: Array, out: Array
+) -> Array:
+    """Write weighted marginals to `out`.
+
+    The expected count of the transition i→j is Σₙ alpha[n-1, i] transitions[i, j] flow[n, j].
+    """
     states = alpha.shape[1]
     flow, beta, sums = np.zeros(alpha.shape), np.empty(states), np.empty(states)
     for b in range(len(weights)):
@@ -184,49 +191,51 @@ def scaled_backward(alpha: Array, emit: Array, bounds: Array, back: Moves, weigh
 
 
 @_kernel
-def log_counts(scores: Array, moves: Array, alpha: Array, beta: Array, log_z: float) -> Array:
-    counts = np.zeros(moves.shape)
+def log_counts(scores: Array, transitions: Array, alpha: Array, beta: Array, log_z: float) -> Array:
+    counts = np.zeros(transitions.shape)
     for t in range(1, len(scores)):
-        for i in range(len(moves)):
-            for j in range(len(moves)):
-                counts[i, j] += np.exp(alpha[t - 1, i] + moves[i, j] + scores[t, j] + beta[t, j] - log_z)
+        for i in range(len(transitions)):
+            for j in range(len(transitions)):
+                counts[i, j] += np.exp(alpha[t - 1, i] + transitions[i, j] + scores[t, j] + beta[t, j] - log_z)
     return counts
 
 
 @_kernel
-def path_scores(scores: Array, bounds: Array, moves: Array, tags: Array) -> Array:
+def path_scores(scores: Array, bounds: Array, transitions: Array, tags: Array) -> Array:
     totals = np.zeros(len(tags))
     for b in range(len(tags)):
         for t in range(bounds[b + 1] - bounds[b]):
-            if not 0 <= tags[b, t] < len(moves):
+            if not 0 <= tags[b, t] < len(transitions):
                 raise ValueError("Every tag within a sequence's length must be the index of a state.")
-            totals[b] += scores[bounds[b] + t, tags[b, t]] + (moves[tags[b, t - 1], tags[b, t]] if t else 0.0)
+            totals[b] += scores[bounds[b] + t, tags[b, t]] + (transitions[tags[b, t - 1], tags[b, t]] if t else 0.0)
     return totals
 
 
 @_kernel
-def finish_gradients(words: Array, moves: Array, lengths: Array, tags: Array, weights: Array) -> tuple[Array, Array]:
+def finish_gradients(
+    words: Array, transitions: Array, lengths: Array, tags: Array, weights: Array
+) -> tuple[Array, Array]:
     """Add the counts of the paths `tags` (if it has rows), and return the gradients of `start` and `end`."""
-    start, end = np.zeros(len(moves)), np.zeros(len(moves))
+    start, end = np.zeros(len(transitions)), np.zeros(len(transitions))
     for b in range(len(lengths)):
         for t in range(lengths[b] if len(tags) else 0):
             words[b, t, tags[b, t]] += weights[b]
             if t:
-                moves[tags[b, t - 1], tags[b, t]] += weights[b]
-        for j in range(len(moves) if lengths[b] else 0):
+                transitions[tags[b, t - 1], tags[b, t]] += weights[b]
+        for j in range(len(transitions) if lengths[b] else 0):
             start[j] += words[b, 0, j]
             end[j] += words[b, lengths[b] - 1, j]
     return start, end
 
 
 @_kernel
-def best_paths(scores: Array, bounds: Array, moves: Array, split: Moves, paths: Array) -> None:
+def best_paths(scores: Array, bounds: Array, transitions: Array, split: SplitTransitions, paths: Array) -> None:
     """Keeps only the best scores, which vectorises; the way back recomputes the one choice that it needs.
 
-    A state is passed over if even its best move falls short of the leading state's worst.
+    A state is passed over if even its best transition falls short of the leading state's worst.
     """
     block, rows, columns, sources, targets, values = split
-    states = len(moves)
+    states = len(transitions)
     highest, lowest, row, tops = np.empty(states), np.empty(states), np.empty(states), np.empty(states)
     for i in range(len(rows)):
         highest[i] = lowest[i] = block[i, 0]
@@ -258,7 +267,7 @@ def best_paths(scores: Array, bounds: Array, moves: Array, split: Moves, paths: 
         for n in range(bounds[b + 1] - 1, bounds[b] - 1, -1):
             best, choice = -np.inf, -1
             for i in range(states):
-                value = scores[n, i] + (moves[i, following] if following >= 0 else 0.0)
+                value = scores[n, i] + (transitions[i, following] if following >= 0 else 0.0)
                 if value > best:
                     best, choice = value, i
             if choice < 0:

@@ -17,7 +17,7 @@ from .chain_kernels import (
     path_scores,
     scaled_backward,
     scaled_forward,
-    split_moves,
+    split_transitions,
 )
 
 
@@ -31,7 +31,7 @@ class _Packed:
     def __init__(self, emissions: Tensor, transitions: Tensor, lengths: Tensor, start: Tensor, end: Tensor) -> None:
         words = _host(emissions)
         self.shape, self.dtype, self.lengths = words.shape, words.dtype, _host(lengths)
-        self.moves, first, last = (_host(part).astype(np.float64) for part in (transitions, start, end))
+        self.transitions, first, last = (_host(part).astype(np.float64) for part in (transitions, start, end))
         self.bounds = np.zeros(len(self.lengths) + 1, np.int64)
         total = self.lengths.cumsum(out=self.bounds[1:])[-1] if len(self.lengths) else 0
         self.scores, self.tops, self.room = np.empty((total, len(first))), np.empty(total), np.empty((4, len(first)))
@@ -40,24 +40,27 @@ class _Packed:
     def sums(self, values: Array) -> Array:
         return np.bincount(np.repeat(np.arange(len(self.lengths)), self.lengths), values, len(self.lengths))
 
-    def scale_moves(self) -> None:
-        allowed = self.moves[self.moves != -np.inf]
+    def scale_transitions(self) -> None:
+        allowed = self.transitions[self.transitions != -np.inf]
         self.shift, self.spread = (float(allowed.max()), float(np.ptp(allowed))) if allowed.size else (0.0, 0.0)
-        self.exp_moves = np.exp(self.moves - self.shift)
-        self.ahead, self.back = split_moves(self.exp_moves, 0.0), split_moves(self.exp_moves.T.copy(), 0.0)
+        self.exp_transitions = np.exp(self.transitions - self.shift)
+        self.ahead, self.back = (
+            split_transitions(self.exp_transitions, 0.0),
+            split_transitions(self.exp_transitions.T.copy(), 0.0),
+        )
 
     def messages(self, b: int) -> tuple[Array, Array, Array, float]:
         """One sequence's scores, its forward and backward messages in log space, and its log partition."""
         scores = self.scores[self.bounds[b] : self.bounds[b + 1]]
         alpha, beta = np.zeros(scores.shape), np.zeros(scores.shape)
-        log_pass(scores, self.moves, self.shift, self.ahead, 1, alpha, self.room)
-        log_pass(scores, self.moves.T.copy(), self.shift, self.back, -1, beta, self.room)
+        log_pass(scores, self.transitions, self.shift, self.ahead, 1, alpha, self.room)
+        log_pass(scores, self.transitions.T.copy(), self.shift, self.back, -1, beta, self.room)
         alpha += scores
         return scores, alpha, beta, float(np.logaddexp.reduce(alpha[-1]))
 
     def forward(self) -> Array:
         """The log partition of `scores`, which lack `tops`."""
-        self.scale_moves()
+        self.scale_transitions()
         self.emit, self.alpha = torch.from_numpy(self.scores).exp().numpy(), np.zeros_like(self.scores)
         log_z = scaled_forward(self.scores, self.emit, self.bounds, self.ahead, self.alpha)
         log_z += self.shift * np.maximum(self.lengths - 1, 0)
@@ -70,16 +73,16 @@ class _Packed:
         return log_z
 
     def expectations(self, weights: Array) -> tuple[Array, Array]:
-        """Weighted marginals [batch, words, states] and summed counts of moves [from, to]."""
+        """Weighted marginals [batch, words, states] and summed counts of transitions [from, to]."""
         marginals, scaled = np.zeros(self.shape, self.dtype), weights.copy()
         scaled[list(self.in_log_space)] = 0.0
         flow = scaled_backward(self.alpha, self.emit, self.bounds, self.back, scaled, marginals)
         # Torch's product rather than numpy's, whose own thread pool would fight torch's.
-        counts = (torch.from_numpy(self.alpha[:-1]).T @ torch.from_numpy(flow[1:])).numpy() * self.exp_moves
+        counts = (torch.from_numpy(self.alpha[:-1]).T @ torch.from_numpy(flow[1:])).numpy() * self.exp_transitions
         for b, (scores, alpha, beta, log_z) in self.in_log_space.items():
             if log_z != -np.inf:
                 marginals[b, : len(scores)] = weights[b] * np.exp(alpha + beta - log_z)
-                counts += weights[b] * log_counts(scores, self.moves, alpha, beta, log_z)
+                counts += weights[b] * log_counts(scores, self.transitions, alpha, beta, log_z)
         return marginals, counts
 
 
@@ -93,7 +96,7 @@ class _Likelihood(torch.autograd.Function):
         log_z = packed.forward()
         if tags is None:
             return torch.from_numpy(log_z + packed.sums(packed.tops))
-        paths = path_scores(packed.scores, packed.bounds, packed.moves, ctx.tags)
+        paths = path_scores(packed.scores, packed.bounds, packed.transitions, ctx.tags)
         ctx.possible = paths != -np.inf
         return torch.from_numpy(paths - np.where(ctx.possible, log_z, 0.0))
 
@@ -102,13 +105,14 @@ class _Likelihood(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # noqa: ANN401
         packed, weights = ctx.packed, _host(upstream)
         if ctx.tags is None:
-            tags, (words, moves) = np.empty((0, 0), np.int64), packed.expectations(weights)
+            tags, (words, transitions) = np.empty((0, 0), np.int64), packed.expectations(weights)
         else:
             weights = weights * ctx.possible
-            tags, (words, moves) = ctx.tags, packed.expectations(-weights)
-        start, end = finish_gradients(words, moves, packed.lengths, tags, weights)
+            tags, (words, transitions) = ctx.tags, packed.expectations(-weights)
+        start, end = finish_gradients(words, transitions, packed.lengths, tags, weights)
         grads = [
-            torch.from_numpy(g.astype(packed.dtype, copy=False)).to(ctx.device) for g in (words, moves, start, end)
+            torch.from_numpy(g.astype(packed.dtype, copy=False)).to(ctx.device)
+            for g in (words, transitions, start, end)
         ]
         return None, grads[0], grads[1], None, grads[2], grads[3]
 
@@ -127,23 +131,8 @@ def marginals(*chain: Tensor) -> Tensor:
     return torch.from_numpy(packed.expectations(np.ones(len(packed.lengths)))[0])
 
 
-def messages(*chain: Tensor) -> tuple[Tensor, Tensor]:
-    packed = _Packed(*chain)
-    packed.scale_moves()
-    forward, backward, end = np.full(packed.shape, -np.inf), np.full(packed.shape, -np.inf), _host(chain[4])
-    for b in np.flatnonzero(packed.lengths):
-        _, alpha, beta, log_z = packed.messages(int(b))
-        if log_z != -np.inf:
-            # Put back what packing took out of each message, and move `end` to the backward one.
-            tops = np.cumsum(packed.tops[packed.bounds[b] : packed.bounds[b + 1]])[:, None]
-            alpha[-1] -= np.where(end == -np.inf, 0.0, end)
-            beta[-1] = end
-            forward[b, : len(alpha)], backward[b, : len(beta)] = alpha + tops, beta - tops - log_z
-    return torch.from_numpy(forward), torch.from_numpy(backward)
-
-
 def viterbi(*chain: Tensor) -> Tensor:
     packed = _Packed(*chain)
     paths = np.full(packed.shape[:2], -1, np.int64)
-    best_paths(packed.scores, packed.bounds, packed.moves, split_moves(packed.moves, -np.inf), paths)
+    best_paths(packed.scores, packed.bounds, packed.transitions, split_transitions(packed.transitions, -np.inf), paths)
     return torch.from_numpy(paths)

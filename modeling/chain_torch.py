@@ -22,12 +22,12 @@ class _Batch:
         self.real = torch.arange(emissions.shape[1], device=emissions.device) < self.lengths[:, None]
         self.emissions = emissions.to(dtype).masked_fill(~self.real[..., None], 0.0)
         self.words = self.emissions.unbind(1)  # One autograd node; indexing word by word would cost words².
-        self.moves, self.start, self.end = transitions.to(dtype), start.to(dtype), end.to(dtype)
+        self.transitions, self.start, self.end = transitions.to(dtype), start.to(dtype), end.to(dtype)
 
     def forward(self) -> tuple[list[Tensor], Tensor]:
         alphas = [self.start + self.words[0]]
         for t in range(1, len(self.words)):
-            step = _logsumexp(alphas[-1][:, :, None] + self.moves, 1) + self.words[t]
+            step = _logsumexp(alphas[-1][:, :, None] + self.transitions, 1) + self.words[t]
             alphas.append(torch.where(self.real[:, t, None], step, alphas[-1]))
         return alphas, _logsumexp(alphas[-1] + self.end, 1).masked_fill(self.lengths == 0, 0.0)
 
@@ -39,41 +39,36 @@ def log_partition(*chain: Tensor) -> Tensor:
 def log_prob(tags: Tensor, *chain: Tensor) -> Tensor:
     batch = _Batch(*chain)
     tags = tags.to(batch.real.device).masked_fill(~batch.real, 0)
-    if ((tags < 0) | (tags >= len(batch.moves))).any():
+    if ((tags < 0) | (tags >= len(batch.transitions))).any():
         raise ValueError("Every tag within a sequence's length must be the index of a state.")
     last = tags.gather(1, (batch.lengths - 1).clamp(min=0)[:, None])[:, 0]
     score = (
         batch.emissions.gather(2, tags[..., None]).sum((1, 2))
-        + batch.moves[tags[:, :-1], tags[:, 1:]].masked_fill(~batch.real[:, 1:], 0.0).sum(1)
+        + batch.transitions[tags[:, :-1], tags[:, 1:]].masked_fill(~batch.real[:, 1:], 0.0).sum(1)
         + (batch.start[tags[:, 0]] + batch.end[last]).masked_fill(batch.lengths == 0, 0.0)
     )
     return (score - batch.forward()[1]).masked_fill(score == _NEVER, _NEVER)
 
 
-def messages(*chain: Tensor) -> tuple[Tensor, Tensor]:
+def marginals(*chain: Tensor) -> Tensor:
     batch = _Batch(*chain)
     alphas, log_z = batch.forward()
     betas = [batch.end.expand_as(alphas[0])]
     for t in range(len(alphas) - 1, 0, -1):
-        step = _logsumexp(batch.moves + (batch.words[t] + betas[-1])[:, None, :], 2)
+        step = _logsumexp(batch.transitions + (batch.words[t] + betas[-1])[:, None, :], 2)
         betas.append(torch.where(batch.real[:, t, None], step, betas[-1]))
     void = ~(batch.real & (log_z != _NEVER)[:, None])[..., None]
     backward = torch.stack(betas[::-1], 1) - log_z[:, None, None]
-    return torch.stack(alphas, 1).masked_fill(void, _NEVER), backward.masked_fill(void, _NEVER)
-
-
-def marginals(*chain: Tensor) -> Tensor:
-    forward, backward = messages(*chain)
-    return (forward + backward).exp()
+    return (torch.stack(alphas, 1).masked_fill(void, _NEVER) + backward.masked_fill(void, _NEVER)).exp()
 
 
 @torch.no_grad()
 def viterbi(*chain: Tensor) -> Tensor:
     batch = _Batch(*chain)
     best, choices = batch.start + batch.words[0], []
-    stay = torch.arange(len(batch.moves), device=best.device)
+    stay = torch.arange(len(batch.transitions), device=best.device)
     for t in range(1, len(batch.words)):
-        step, choice = (best[:, :, None] + batch.moves).max(1)
+        step, choice = (best[:, :, None] + batch.transitions).max(1)
         best = torch.where(batch.real[:, t, None], step + batch.words[t], best)
         choices.append(torch.where(batch.real[:, t, None], choice, stay))
     score, state = (best + batch.end).max(1)

@@ -1,61 +1,23 @@
-"""The settings of a tagger, as saved in its `config.json`."""
+"""A tagger's settings as a config of transformers."""
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
+from typing import Any, cast
 
 from transformers.configuration_utils import PreTrainedConfig
 
-from .encoder_transformer import HubOptions, TransformerEncoder
-from .heads import HEADS
-from .posterior import DECODINGS, LOWEST_THRESHOLD
-from .schemes import SCHEMES, LabelSet, complete_labels, plain_tags
+from .encoder_transformer import TransformerEncoder
+from .schemes import LabelSet
+from .tagger_settings import FORMAT_VERSION, SETTINGS, HubOptions, TaggerConfig, take_settings
 from .word_encoder import EncoderSpec
-
-FORMAT_VERSION = 3  # The newest that can be read. A model is saved in the oldest that can hold it.
-
-
-class AnnotationLayer(TypedDict):
-    """Each of its tiers is a chain with its own head. The first layer's other settings are the config's own."""
-
-    name: str | None
-    tiers: int
-    labels: NotRequired[list[str]]
-    scheme: NotRequired[str]
-    decoding: NotRequired[str]
-    span_temperature: NotRequired[float]
-    span_threshold: NotRequired[float]
 
 
 def _types_in(id2label: Mapping[int | str, str]) -> list[str]:
     return LabelSet([id2label[key] for key in sorted(id2label, key=int)]).types
 
 
-class TaggerConfig:
-    """What a tagger's config holds above its encoders, with the defaults. docs/models.md explains each."""
-
-    head: str = "local-nonlinear"
-    head_width: int = 600
-    scheme: str | None = None
-    feature_dropout: float = 0.2
-    context: str = "sentence"
-    passage_words: int = 500
-    split_above: int | None = None
-    decoding: str = "viterbi"
-    span_temperature: float = 1.0
-    span_threshold: float = 0.5
-    line_break_cost: float = 4.6
-    annotation_layers: list[AnnotationLayer] | None = None
-    format_version: int = 1
-
-    if TYPE_CHECKING:
-        id2label: dict[int, str]
-        label2id: dict[str, int]
-        auto_map: dict[str, str]
-
-        # Hides those of PreTrainedConfig, under which a type checker lets any misspelt name pass.
-        __getattribute__: None  # type: ignore[assignment, misc]
-        __setattr__: None  # type: ignore[assignment, misc]
+class SavedTaggerConfig(TaggerConfig):
+    """What both kinds of config add to those of transformers, when they are read and saved."""
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:  # noqa: ANN401
@@ -70,50 +32,7 @@ class TaggerConfig:
         return super().from_dict(config_dict, **kwargs)  # type: ignore[misc]
 
     def to_dict(self) -> dict[str, Any]:
-        """What is saved. Its format follows from the settings, which may have changed since they were read."""
-        layers = self.annotation_layers or ()
-        has_threshold = "threshold" in (self.decoding, *(one.get("decoding") for one in layers))
-        return super().to_dict() | {"format_version": 3 if has_threshold else 2 if layers else 1}  # type: ignore[misc]
-
-
-SETTINGS = tuple(TaggerConfig.__annotations__)
-
-
-def settings_of(config: TaggerConfig) -> dict[str, object]:
-    return {name: getattr(config, name) for name in SETTINGS}
-
-
-def take_settings(config: TaggerConfig, kwargs: dict[str, object]) -> None:
-    """Move the tagger's settings from `kwargs` to `config`."""
-    for name in SETTINGS:
-        setattr(config, name, kwargs.pop(name, getattr(TaggerConfig, name)))
-    if config.format_version > FORMAT_VERSION:
-        raise ValueError(
-            f"This checkpoint has format {config.format_version}, and this localcrf reads up to format "
-            f"{FORMAT_VERSION}: upgrade localcrf."
-        )
-
-
-def settle(config: TaggerConfig) -> None:
-    """Check the settings and fill in what follows from the labels.
-
-    This waits until a model is built, since `from_pretrained` sets its overrides after the config's constructor.
-    """
-    labels = complete_labels([config.id2label[index] for index in range(len(config.id2label))])
-    config.id2label = dict(enumerate(labels))
-    config.label2id = {label: index for index, label in enumerate(labels)}
-    simplest = "plain" if plain_tags(labels) else "bio"
-    config.scheme = config.scheme or simplest
-    choices = {"head": HEADS, "scheme": SCHEMES, "context": ("sentence", "document"), "decoding": DECODINGS}
-    for name, allowed in choices.items():
-        if getattr(config, name) not in allowed:
-            raise ValueError(f"{name} must be one of {', '.join(allowed)}, but is {getattr(config, name)!r}.")
-    if config.head == "softmax" and config.scheme != simplest:
-        raise ValueError(f"The softmax head has no lattice: leave the scheme out, or use {simplest!r}.")
-    if not 0 <= config.feature_dropout < 1:
-        raise ValueError(f"feature_dropout must be at least 0 and below 1, but is {config.feature_dropout}.")
-    if not LOWEST_THRESHOLD <= config.span_threshold <= 1:
-        raise ValueError(f"span_threshold must be from {LOWEST_THRESHOLD} to 1, but is {config.span_threshold}.")
+        return super().to_dict() | {"format_version": FORMAT_VERSION}  # type: ignore[misc]
 
 
 def hub_options(options: dict[str, Any]) -> HubOptions:
@@ -133,7 +52,7 @@ def load_encoders(names: str | os.PathLike | Sequence[str], options: dict[str, A
     return [TransformerEncoder.from_pretrained(name, own, window, **hub) for name, own in zip(names, each, strict=True)]
 
 
-class LocalCRFConfig(TaggerConfig, PreTrainedConfig):  # type: ignore[misc]
+class LocalCRFConfig(SavedTaggerConfig, PreTrainedConfig):  # type: ignore[misc]
     """A tagger's encoders, labels and settings.
 
     >>> LocalCRFConfig(labels=["O", "B-PER", "I-PER"], scheme="latent-word").head

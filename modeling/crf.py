@@ -1,4 +1,4 @@
-"""The trainable layer above the encoders: a head, transition scores, and the lattice that forbids some moves."""
+"""The trainable layer above the encoders: a head, transition scores, and the lattice that forbids some transitions."""
 
 import re
 
@@ -7,22 +7,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .chain import LinearChain
-from .configuration_localcrf import AnnotationLayer, TaggerConfig
 from .heads import Head
-from .posterior import Calibration, Posterior
-from .schemes import Lattice
-from .sequences import places
-from .words import BLANK, CELL, ITEM, LINE, WRAP
+from .sequences import neighbour_counts
+from .tagger_settings import TaggerConfig
+from .tiers import Tier
 
 _NEVER = float("-inf")
 _NEW_STATE_COST = 4.5  # In nats.
-_BLANK_LINE_COST = 80.0  # In nats: more than any score, yet finite, so that a span can still be forced across one.
 
 
 class Transitions(nn.Module):
     def __init__(self, states: int) -> None:
         super().__init__()
-        self.moves = nn.Parameter(torch.zeros(states, states))
+        self.moves = nn.Parameter(torch.zeros(states, states))  # [from, to], under its name in saved files
         self.start = nn.Parameter(torch.zeros(states))
         self.end = nn.Parameter(torch.zeros(states))
 
@@ -46,7 +43,7 @@ class Scaler(nn.Module):
         return (features.to(self.mean.dtype) - self.mean).div_(self.deviation)
 
 
-class CRF(nn.Module):
+class CRF(Tier, nn.Module):
     """Word features → a chain over the lattice, for one tier of the annotation layer with the number `layer`.
 
     The lattice is numpy data, not buffers: `from_pretrained` leaves tensors that it does not load uninitialised.
@@ -55,18 +52,12 @@ class CRF(nn.Module):
     word_dropout = least_dropout = 0.0  # More noise, which one run may add. It is not saved.
 
     def __init__(self, config: TaggerConfig, width: int, layer: int = 0) -> None:
-        super().__init__()
-        self.config, self.layer = config, layer
-        labels = [config.id2label[index] for index in range(len(config.id2label))]
-        self.lattice = Lattice(self._own.get("scheme", str(config.scheme)), self._own.get("labels", labels))
+        nn.Module.__init__(self)
+        Tier.__init__(self, config, layer)
         states = len(self.lattice.states)
         self.scaler = Scaler(width) if width else None
         self.head = Head(config.head, width, config.head_width, states) if width else None
-        self.transitions = None if config.head == "softmax" else Transitions(states)
-
-    @property
-    def _own(self) -> AnnotationLayer:
-        return (self.config.annotation_layers or [{"name": None, "tiers": 1}])[self.layer]
+        self.transitions = None if self.word_by_word else Transitions(states)
 
     def score(self, features: Tensor, lengths: Tensor) -> Tensor:
         """Packed features [words, width] → packed scores [words, states]."""
@@ -77,7 +68,7 @@ class CRF(nn.Module):
         if self.training and (keep := 1.0 - max(self.config.feature_dropout, self.least_dropout)) < 1:
             # Dropout, by a uniform draw: on a CPU that is several times as fast as torch's Bernoulli one.
             features = features * torch.rand_like(features).lt_(keep).div_(keep)
-        before, after = places(lengths)
+        before, after = neighbour_counts(lengths)
         # Round the number of rows up: CPU libraries compile a kernel for each shape that they meet.
         spare = -len(features) % 32 if len(features) < 8192 else 0
         before, after = (functional.pad(part, (0, spare)).to(features.device) for part in (before, after))
@@ -92,10 +83,7 @@ class CRF(nn.Module):
             return scores
         line_breaks = line_breaks.cpu().long()
         kinds = line_breaks[(line_breaks > 0) & ((line_breaks > 0).cumsum(1) <= lengths[:, None])]
-        costs, line = torch.zeros(CELL + 1), self.config.line_break_cost
-        costs[[WRAP, LINE, ITEM]] = torch.tensor([line / 4, line, line**2])  # Still low where spans often go on.
-        costs[[BLANK, CELL]] = _BLANK_LINE_COST
-        return scores - (costs[kinds, None] * torch.from_numpy(~self.lattice.starts)).to(scores.device)
+        return scores - torch.from_numpy(self.line_costs(kinds.numpy())).to(scores.device)
 
     def chain(self, scores: Tensor, lengths: Tensor) -> LinearChain:
         """The distribution over legal paths, given packed scores."""
@@ -103,30 +91,11 @@ class CRF(nn.Module):
         emissions = scores.new_zeros(*real.shape, scores.shape[1]).index_put((real,), scores)
         lattice, own = self.lattice, self.transitions
         learned = own(scores) if own else (scores.new_zeros(()),) * 3
-        moves, start, end = (
+        transitions, start, end = (
             torch.where(torch.from_numpy(allowed).to(scores.device), values, _NEVER)
-            for allowed, values in zip((lattice.moves, lattice.starts, lattice.ends), learned, strict=True)
+            for allowed, values in zip((lattice.transitions, lattice.starts, lattice.ends), learned, strict=True)
         )
-        return LinearChain(emissions, moves, lengths, start, end)
-
-    @property
-    def calibration(self) -> Calibration:
-        """That of its annotation layer, which the config holds."""
-        return {
-            "temperature": self._own.get("span_temperature", self.config.span_temperature),
-            "decoding": self._own.get("decoding", self.config.decoding),
-            "threshold": self._own.get("span_threshold", self.config.span_threshold),
-        }
-
-    @calibration.setter
-    def calibration(self, fitted: Calibration) -> None:
-        own = self._own if self.layer else vars(self.config)
-        own["decoding"] = fitted["decoding"]
-        own["span_temperature"] = fitted["temperature"]
-        own["span_threshold"] = fitted["threshold"]
-
-    def posterior(self, chain: LinearChain) -> Posterior:
-        return Posterior(chain, self.lattice, word_by_word=self.transitions is None, **self.calibration)
+        return LinearChain(emissions, transitions, lengths, start, end)
 
     def by_state(self) -> dict[str, Tensor]:
         """The weights whose first axis has an entry for each state."""

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .word_encoder import Encoder, EncoderSpec, Pieces, length_batches
+from .windows import length_batches
+from .word_encoder import Encoder, EncoderSpec, Tokens
 
 _STEPS = 256  # Characters through the LSTM at a time, which bounds memory.
 
@@ -47,10 +48,10 @@ class CharacterEncoder(Encoder, kind="characters"):
         text[0], text[at] = self.spec["newline"], ids
         return text, torch.full_like(text, -1).index_put((at[last] + 1,), word[last])
 
-    def forward(self, pieces: Pieces) -> Tensor:
-        counts = pieces.counts.tolist()
-        texts = [self._text(*own) for own in zip(pieces.ids.split(counts), pieces.word.split(counts), strict=True)]
-        features = torch.zeros(int(pieces.lengths.sum()), self.width, device=pieces.ids.device)
+    def forward(self, tokens: Tokens) -> Tensor:
+        counts = tokens.counts.tolist()
+        texts = [self._text(*own) for own in zip(tokens.ids.split(counts), tokens.word.split(counts), strict=True)]
+        features = torch.zeros(int(tokens.lengths.sum()), self.width, device=tokens.ids.device)
         for batch in length_batches([len(text) for text, _ in texts], 16_384):
             text, ends = (nn.utils.rnn.pad_sequence([texts[i][side] for i in batch], True, -side) for side in (0, 1))
             state = None

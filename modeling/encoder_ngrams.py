@@ -1,44 +1,10 @@
-"""Hand-crafted features with sparse weights: the words and POS tags around a word, and their n-grams."""
+"""Sparse weights for the hand-crafted features of ngram_keys.py."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from .sequences import places
-from .word_encoder import Encoder, EncoderSpec, Pieces
-
-# Offsets from the word: a window of three, and every 2-, 3- and 4-gram that holds the word.
-TEMPLATES = [(-1,), (0,), (1,), *(tuple(range(first, first + n)) for n in (2, 3, 4) for first in range(1 - n, 1))]
-_REACH = 3
-_MIX = 0x5851F42D4C957F2D
-
-
-def feature_keys(pieces: Pieces, with_pos: bool) -> Tensor:
-    """[words, features]: 64-bit hashes. The first is a bias."""
-    columns = [pieces.first_ids()]
-    if with_pos and len(columns[0]):
-        if pieces.pos is None or len(pieces.pos) != len(columns[0]):
-            raise ValueError(
-                "This model reads POS tags, which raw text lacks: give Tagger dicts of words and pos, "
-                "or the command line a file and --pos_column_name."
-            )
-        columns.append(pieces.pos)
-    before, after = (part.to(pieces.ids.device) for part in places(pieces.lengths))
-    keys = [torch.zeros_like(columns[0])]
-    for ids in columns:
-        padded = functional.pad(ids, (_REACH, _REACH))
-        near = {
-            offset: padded[_REACH + offset :][: len(ids)].masked_fill(
-                (before if offset < 0 else after) < abs(offset), -1
-            )
-            for offset in range(-_REACH, _REACH + 1)
-        }
-        for template in TEMPLATES:
-            key = torch.full_like(ids, len(keys))
-            for offset in template:
-                key = (key ^ (key >> 29)) * _MIX + near[offset]
-            keys.append(key)
-    return torch.stack(keys, 1)
+from .ngram_keys import feature_keys
+from .word_encoder import Encoder, EncoderSpec, Tokens
 
 
 class NgramSpec(EncoderSpec):
@@ -71,8 +37,8 @@ class NgramEncoder(Encoder, kind="ngrams"):
     def freeze(self) -> None:
         """Its weights are scores, not features: they always train."""
 
-    def forward(self, pieces: Pieces) -> Tensor:
-        keys = feature_keys(pieces, self.needs_pos)
+    def forward(self, tokens: Tokens) -> Tensor:
+        keys = torch.from_numpy(feature_keys(tokens.arrays(), self.needs_pos)).to(tokens.ids.device)
         rows = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
         word, column = torch.nonzero(self.keys[rows] == keys, as_tuple=True)
         first, last = (self.bounds[rows[word, column] + step].long() for step in (0, 1))

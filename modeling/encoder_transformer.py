@@ -1,10 +1,8 @@
-"""Any Hugging Face encoder: windows over long input, a mean of layers, and a mean of each word's pieces."""
+"""Any Hugging Face encoder: windows over long input, a mean of layers, and a mean of each word's tokens."""
 
-import os
-from collections.abc import Iterator, Sequence
-from typing import Any, NotRequired, TypedDict, Unpack
+from collections.abc import Sequence
+from typing import Any, NotRequired, Unpack
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,26 +10,18 @@ from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.activations import GELUActivation
 from transformers.utils import logging
 
+from .tagger_settings import HubOptions
 from .transformer_families import encoder_class, final_norm, keep_lowest_layers
-from .word_encoder import Encoder, EncoderSpec, Pieces, length_batches
+from .windows import CALL_TOKENS, CPU_BATCH, GPU_BATCH, window_batches
+from .word_encoder import Encoder, EncoderSpec, Tokens
 
 _DEFAULT_WINDOW = 512
-_CALL_PIECES = 32  # On a CPU, with no backward pass, one more batch costs about as much as this many pieces.
-
-
-class HubOptions(TypedDict, total=False):
-    """Where and how a model is downloaded."""
-
-    revision: str | None
-    token: str | bool | None
-    cache_dir: str | os.PathLike | None
-    local_files_only: bool
 
 
 class TransformerSpec(EncoderSpec):
     config: NotRequired[dict[str, object]]  # The transformer's own. BERT's idiom keeps it in the tagger's config.
     layers: list[int] | None  # To average; 0 is the embeddings.
-    window: int | None  # In pieces.
+    window: int | None  # In tokens.
     final_norm: NotRequired[str]  # The module that the last layer's output has passed, and each other's must pass.
 
 
@@ -49,29 +39,6 @@ def longest_input(model: PreTrainedModel) -> int:
     reserved = getattr(positions, "padding_idx", None)  # RoBERTa's positions start after its padding id.
     limit = getattr(model.config, "max_position_embeddings", None) or -1
     return _DEFAULT_WINDOW if limit < 0 else limit - (0 if reserved is None else reserved + 1)
-
-
-def windows(word: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Cut one sequence into windows of at most `size` pieces, each with the sequence's special pieces around it.
-
-    Yields positions in the sequence, and a mask of the pieces that are more central here than in any other window.
-    """
-    positions = np.arange(len(word))
-    inside = np.flatnonzero(word >= 0)
-    if not len(inside):
-        return
-    if len(word) <= size:
-        yield positions, word >= 0
-        return
-    low, high = inside[0], inside[-1] + 1
-    before, after = positions[:low][: size // 4], positions[high:][-(size // 4) :]
-    room = min(size - len(before) - len(after), high - low)
-    count = 1 + int(np.ceil((high - low - room) / (room - room // 4)))  # Neighbours share at least a quarter.
-    starts = np.linspace(low, high - room, count).round().astype(np.int64)
-    borders = [low, *((starts[:-1] + starts[1:] + room) // 2), high]
-    for start, own_from, own_to in zip(starts, borders, borders[1:], strict=False):
-        window = np.concatenate([before, positions[start : start + room], after])
-        yield window, (window >= own_from) & (window < own_to) & (word[window] >= 0)
 
 
 def _gelu_in_flat_memory(values: Tensor) -> Tensor:
@@ -101,7 +68,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
         self.vocab_size = getattr(model.config, "vocab_size", 0)
         self.window = spec.get("window") or min(_DEFAULT_WINDOW, longest_input(model))
         if not 8 <= self.window <= longest_input(model):
-            raise ValueError(f"The window must be 8 to {longest_input(model)} pieces, but is {self.window}.")
+            raise ValueError(f"The window must be 8 to {longest_input(model)} tokens, but is {self.window}.")
 
     @classmethod
     def from_pretrained(
@@ -143,7 +110,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
         return cls(spec, model)
 
     def read(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """[windows, pieces] → [windows, pieces, width]."""
+        """[windows, tokens] → [windows, tokens, width]."""
         layers, top = self.spec.get("layers"), self.model.config.num_hidden_layers
         if not layers or layers == [top]:
             return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
@@ -156,31 +123,14 @@ class TransformerEncoder(Encoder, kind="transformer"):
             ]
         return torch.stack([own.to(ids.device, torch.float32) for own in states]).mean(0)
 
-    def run(self, batches: Sequence[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
-        """What `read` gives for each batch, in order."""
-        return (self.read(ids, mask) for ids, mask in batches)
-
-    def forward(self, pieces: Pieces) -> Tensor:
-        device, word = pieces.ids.device, pieces.word.numpy(force=True)
-        ends = np.cumsum(pieces.counts.numpy())
-        rows = [
-            (start + window, own)
-            for start, end in zip(ends - pieces.counts.numpy(), ends, strict=True)
-            for window, own in windows(word[start:end], self.window)
-        ]
-        sums = torch.zeros(int(pieces.lengths.sum()), self.width, device=device)
-        budget = 2048 if device.type == "cpu" else 16384
-        max_padding = _CALL_PIECES if device.type == "cpu" and not self.training else budget
-        batches, owners = [], []
-        for batch in length_batches([len(own) for _, own in rows], budget, max_padding):
-            positions = np.full((len(batch), len(rows[batch[0]][1])), -1)
-            owned = np.zeros(positions.shape, bool)
-            for line, index in enumerate(batch):
-                window, own = rows[index]
-                positions[line, : len(own)], owned[line, : len(own)] = window, own
-            at, kept = torch.from_numpy(positions).to(device), torch.from_numpy(owned).to(device)
-            batches.append((pieces.ids[at].masked_fill(at < 0, self.pad_id), (at >= 0).long()))
-            owners.append((pieces.word[at[kept]], kept))
-        for states, (words, kept) in zip(self.run(batches), owners, strict=True):
-            sums.index_add_(0, words, states.to(device)[kept].float())
-        return sums.div_(torch.bincount(pieces.word[pieces.word >= 0], minlength=len(sums)).clamp(min=1)[:, None])
+    def forward(self, tokens: Tokens) -> Tensor:
+        device = tokens.ids.device
+        budget = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        max_padding = CALL_TOKENS if device.type == "cpu" and not self.training else budget
+        batches = window_batches(tokens.word.numpy(force=True), tokens.counts.numpy(), self.window, budget, max_padding)
+        sums = torch.zeros(int(tokens.lengths.sum()), self.width, device=device)
+        for batch in batches:
+            at, owned = (torch.from_numpy(part).to(device) for part in batch)
+            states = self.read(tokens.ids[at].masked_fill(at < 0, self.pad_id), (at >= 0).long())
+            sums.index_add_(0, tokens.word[at[owned]], states.to(device)[owned].float())
+        return sums.div_(torch.bincount(tokens.word[tokens.word >= 0], minlength=len(sums)).clamp(min=1)[:, None])

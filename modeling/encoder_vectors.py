@@ -5,9 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .sequences import mirrored, over_sequences
-from .word_encoder import Encoder, EncoderSpec, Pieces
-
-_ATTENTION_WORDS = 512  # Words attend within blocks of this length, which keeps the cost linear in a long text.
+from .windows import attention_blocks
+from .word_encoder import Encoder, EncoderSpec, Tokens
 
 
 class VectorSpec(EncoderSpec):
@@ -39,8 +38,8 @@ class VectorEncoder(Encoder, kind="vectors"):
         queries, keys, values = padded.chunk(3, -1)
         return functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask[:, None])
 
-    def forward(self, pieces: Pieces) -> Tensor:
-        ids, lengths = pieces.first_ids(), pieces.lengths
+    def forward(self, tokens: Tokens) -> Tensor:
+        ids, lengths = tokens.first_ids(), tokens.lengths
         if not len(ids):
             return self.seen.new_zeros(0, self.width)
         other = ids >= len(self.seen)
@@ -52,10 +51,6 @@ class VectorEncoder(Encoder, kind="vectors"):
             back = over_sequences(lambda padded, _: self.lstms[1](padded)[0], mirrored(words, lengths), lengths)
             words = torch.cat([ahead, mirrored(back, lengths)], 1)
         if self.attention:
-            blocks = [
-                min(_ATTENTION_WORDS, count - at)
-                for count in lengths.tolist()
-                for at in range(0, count, _ATTENTION_WORDS)
-            ]
+            blocks = attention_blocks(lengths.tolist())
             words = words + over_sequences(self._attend, self.attention(words), torch.tensor(blocks))
         return words.float()

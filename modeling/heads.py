@@ -1,33 +1,14 @@
 """Heads turn word features into a score for each state: a set of offsets, and a kind of network."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BLOCK = 4096  # Words through a network at a time, which bounds the memory that a long text needs.
+from .head_kinds import BLOCK, HEADS, REACH
+
 _NEGLIGIBLE = 1e-3  # Of a batch's gradient: less than bf16 rounds away.
-
-
-class HeadKind(NamedTuple):
-    offsets: tuple[int, ...]
-    nonlinear: bool
-    joined: bool = False  # One network over the joined neighbours, instead of one an offset.
-
-
-HEADS = {
-    "linear": HeadKind((0,), False),
-    "local": HeadKind((-1, 0, 1), False),
-    "nonlinear": HeadKind((0,), True),
-    "local-nonlinear": HeadKind((-1, 0, 1), True),
-    "concat": HeadKind((-1, 0, 1), True, joined=True),
-    "wide": HeadKind((-2, -1, 0, 1, 2), True),
-    # A word scores the state that it enters and the state that it leaves, which is the previous word's.
-    "edges": HeadKind((0, 1), False),
-    "softmax": HeadKind((0,), False),
-}
-REACH = max(abs(offset) for kind in HEADS.values() for offset in kind.offsets)
 
 
 class _TellingWords(torch.autograd.Function):

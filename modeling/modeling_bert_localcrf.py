@@ -7,12 +7,13 @@ from typing import Any
 from transformers import BertConfig, BertModel
 
 from .alignment import STARTS_WORD
-from .configuration_localcrf import TaggerConfig, hub_options, take_settings
+from .configuration_localcrf import SavedTaggerConfig, hub_options
 from .encoder_transformer import TransformerEncoder
 from .modeling_localcrf import LocalCRFPreTrainedModel
+from .tagger_settings import take_settings
 
 
-class BertLocalCRFConfig(TaggerConfig, BertConfig):
+class BertLocalCRFConfig(SavedTaggerConfig, BertConfig):
     """BERT's config with a tagger's settings, and the `layers` and `window` of its encoder."""
 
     model_type = "bert-localcrf"
@@ -73,5 +74,5 @@ class BertForLocalCRFTagging(LocalCRFPreTrainedModel):
         loaded = super().from_pretrained(name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         if (model.piece_roles == STARTS_WORD).all():
-            model.learn_piece_roles(name_or_path, hub)
+            model.learn_token_roles(name_or_path, hub)
         return loaded

@@ -1,10 +1,11 @@
-"""The tagger as a transformers model: pieces → word features → scores → chain."""
+"""The tagger as a transformers model: tokens → word features → scores → chain."""
 
 import os
 import shutil
 from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -15,21 +16,23 @@ from transformers import PreTrainedModel, initialization
 from transformers.utils import ModelOutput
 
 from .adapters import train_head_whole
-from .alignment import IGNORE, STARTS_WORD, guess_word_index, piece_logits, piece_roles, word_labels
+from .alignment import IGNORE, STARTS_WORD, guess_word_index, token_logits, token_roles, word_labels
 from .chain import LinearChain
-from .configuration_localcrf import LocalCRFConfig, TaggerConfig, hub_options, load_encoders, settle
+from .configuration_localcrf import LocalCRFConfig, hub_options, load_encoders
 from .crf import CRF, Scaler, Transitions
-from .encoder_transformer import HubOptions, TransformerEncoder
-from .nesting import LayerPosterior, NestedPosterior, summed_loss
+from .encoder_transformer import TransformerEncoder
+from .losses import as_trained, summed_loss, taught_loss
 from .schemes import LabelSet
 from .shipping import ship_code
+from .tagger_settings import HubOptions, TaggerConfig, settle
+from .tiers import by_layer, layer_numbers, layer_posteriors
 from .tokenization_localcrf import LocalCRFTokenizer, pretrained_tokenizer
-from .word_encoder import Encoder, Pieces, encoder_from
+from .word_encoder import Encoder, Tokens, encoder_from
 
 
 @dataclass
 class LocalCRFOutput(ModelOutput):
-    """`logits` [batch, pieces, labels] are for the stock pipeline; `word_labels` [batch, words] are the answer."""
+    """`logits` [batch, tokens, labels] are for the pipeline; `word_labels` [batch, words] are the answer."""
 
     loss: Tensor | None = None
     logits: Tensor | None = None
@@ -79,7 +82,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         settle(self.config)
         width = sum(encoder.width for encoder in self.encoders if not encoder.gives_scores)
         self.crf = CRF(self.config, width)
-        layers = [at for at, one in enumerate(self.config.annotation_layers or ()) for _ in range(one["tiers"])]
+        layers = layer_numbers(self.config)
         if layers[1:] and any(encoder.gives_scores for encoder in self.encoders):
             raise ValueError("N-gram features score one lattice, so they cannot learn nested spans or several layers.")
         self.later_crfs = nn.ModuleList(CRF(self.config, width, layer) for layer in layers[1:])
@@ -114,13 +117,13 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         elif module is self:
             initialization.constant_(self.piece_roles, STARTS_WORD)
 
-    def learn_piece_roles(self, name_or_path: str | os.PathLike, hub: HubOptions) -> None:
-        """Note which pieces continue a word, for input from a stock tokenizer, which has no `word_index`."""
+    def learn_token_roles(self, name_or_path: str | os.PathLike, hub: HubOptions) -> None:
+        """Note which tokens continue a word, for input from an encoder's own tokenizer, which has no `word_index`."""
         try:
             tokenizer = pretrained_tokenizer(name_or_path, **hub)
-        except (OSError, ValueError):  # Weights with no tokenizer that we can use: each piece counts as a word.
+        except (OSError, ValueError):  # Weights with no tokenizer that we can use: each token counts as a word.
             return
-        self.piece_roles.copy_(piece_roles(tokenizer, len(self.piece_roles)))
+        self.piece_roles.copy_(token_roles(tokenizer, len(self.piece_roles)))
 
     def freeze_encoder(self) -> None:
         """Train only what lies above the encoders."""
@@ -143,14 +146,13 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
     @property
     def annotation_layers(self) -> dict[str | None, list[CRF]]:
         """The tiers of each, by its name. An only layer has none."""
-        names = [layer["name"] for layer in self.config.annotation_layers or ()] or [None]
-        return {name: [crf for crf in self.crfs if crf.layer == number] for number, name in enumerate(names)}
+        return by_layer(self.config, self.crfs)
 
     def get_input_embeddings(self) -> nn.Module | None:
         first = self.encoders[0]
         return first.model.get_input_embeddings() if isinstance(first, TransformerEncoder) else None
 
-    def _pieces(
+    def _tokens(
         self,
         input_ids: Tensor,
         attention_mask: Tensor | None = None,
@@ -158,9 +160,9 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         extra_pieces: Tensor | None = None,
         pos_ids: Tensor | None = None,
         labels: Tensor | None = None,
-    ) -> tuple[list[Pieces], Tensor]:
-        """Each encoder's packed pieces, and the first one's word index."""
-        input_ids = input_ids.long()  # A batch with no pieces at all arrives as floats.
+    ) -> tuple[list[Tokens], Tensor]:
+        """Each encoder's packed tokens, and the first one's word index."""
+        input_ids = input_ids.long()  # A batch with no tokens at all arrives as floats.
         mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         if word_index is None and not len(self.piece_roles):
             raise ValueError("Give this model the output of its own LocalCRFTokenizer.")
@@ -169,24 +171,24 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         word_index = word_index.long() * mask
         lengths = nn.functional.pad(word_index, (0, 1)).amax(1).cpu()
         pos = None if pos_ids is None else pos_ids[pos_ids > 0].long()
-        pieces = [Pieces.pack(input_ids, mask, word_index, lengths, pos)]
+        tokens = [Tokens.pack(input_ids, mask, word_index, lengths, pos)]
         for number in range(1, len(self.encoders)):
             if extra_pieces is None:
                 raise ValueError("This model has several encoders: give it the output of its own LocalCRFTokenizer.")
             owner, ids, words = extra_pieces.unbind(-1)
-            pieces.append(Pieces.pack(ids, owner == number, words, lengths, pos))
-        return pieces, word_index
+            tokens.append(Tokens.pack(ids, owner == number, words, lengths, pos))
+        return tokens, word_index
 
-    def _scores(self, pieces: Sequence[Pieces]) -> list[Tensor]:
-        """[words, states] for each tier."""
+    def tier_scores(self, tokens: Sequence[Tokens]) -> list[Tensor]:
+        """Packed scores [words, states] for each tier, from each encoder's tokens."""
         features: list[Tensor] = []
         scores: list[Tensor] = []
-        for encoder, own in zip(self.encoders, pieces, strict=True):
+        for encoder, own in zip(self.encoders, tokens, strict=True):
             (scores if encoder.gives_scores else features).append(encoder(own).to(own.ids.device))
         later: list[Tensor] = []
         if features:
             joined = torch.cat(features, 1) if features[1:] else features[0]
-            first, *later = (crf.score(joined, pieces[0].lengths) for crf in self.crfs)
+            first, *later = (crf.score(joined, tokens[0].lengths) for crf in self.crfs)
             scores.append(first)
         return [torch.stack([one.to(scores[-1].device) for one in scores]).sum(0), *later]
 
@@ -203,7 +205,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         line_breaks: Tensor | None = None,
         **unused: object,
     ) -> tuple[list[LinearChain], Tensor | None]:
-        """Each tier's chain, and the word of each piece if there are pieces."""
+        """Each tier's chain, and the word of each token if there are tokens."""
         if word_features is not None and word_counts is not None:
             if self._is_replica:
                 raise ValueError("DataParallel cannot divide packed word_features; use LocalCRFTrainer, or torchrun.")
@@ -212,28 +214,28 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         elif input_ids is None:
             raise ValueError("Give input_ids, or word_features and word_counts.")
         else:
-            pieces, word_index = self._pieces(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
-            lengths, scores = pieces[0].lengths, self._scores(pieces)
+            tokens, word_index = self._tokens(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
+            lengths, scores = tokens[0].lengths, self.tier_scores(tokens)
         if labels is None:  # An annotation says for itself where its spans end.
             scores = [crf.across_lines(own, line_breaks, lengths) for crf, own in zip(self.crfs, scores, strict=True)]
         return [crf.chain(own, lengths) for crf, own in zip(self.crfs, scores, strict=True)], word_index
 
-    def _posteriors(self, chains: Sequence[LinearChain]) -> dict[str | None, LayerPosterior]:
-        rest = iter(chains)
-        tiers = {name: [crf.posterior(next(rest)) for crf in crfs] for name, crfs in self.annotation_layers.items()}
-        return {name: NestedPosterior(own) if own[1:] else own[0] for name, own in tiers.items()}
+    def _answer(self, chains: Sequence[LinearChain], word_index: Tensor | None) -> tuple[Tensor | None, Tensor]:
+        """The logits of the tokens, if there are tokens, and the label of each word, in the first layer."""
+        device = chains[0].emissions.device
+        posterior, *_ = layer_posteriors(self.annotation_layers, [chain.arrays() for chain in chains]).values()
+        best = torch.from_numpy(posterior.best_labels).to(device)
+        logits = None
+        if word_index is not None:
+            marginals = torch.from_numpy(posterior.marginals()).to(chains[0].emissions.dtype).to(device)
+            logits = token_logits(marginals, best, word_index.to(device), self.label_set)
+            if self._is_replica:  # The copies' answers are joined, so need one width.
+                best = nn.functional.pad(best, (0, word_index.shape[1] - best.shape[1]), value=-1)
+        return logits, best.masked_fill(best < 0, IGNORE)
 
     def chain(self, **inputs: Tensor) -> LinearChain:
         """The distribution over the first tier's paths, for any batch that `forward` takes."""
         return self._read(**inputs)[0][0]
-
-    def posteriors(self, **inputs: Tensor) -> dict[str | None, LayerPosterior]:
-        """What the model believes about the answers in each annotation layer, for any batch that `forward` takes."""
-        return self._posteriors(self._read(**inputs)[0])
-
-    def posterior(self, **inputs: Tensor) -> LayerPosterior:
-        """The same for the first layer."""
-        return next(iter(self.posteriors(**inputs).values()))
 
     def forward(
         self,
@@ -251,15 +253,15 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         return_dict: bool | None = None,
         line_breaks: Tensor | None = None,
         teacher_states: Tensor | None = None,
-        teacher_moves: Tensor | None = None,
+        teacher_transitions: Tensor | None = None,
         later_tiers: Tensor | None = None,
         **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
         """Tag a batch from the tokenizer, or one of cached `word_features` [words, width] and `word_counts` [batch].
 
-        `labels` are aligned with words or with pieces. A word whose label is negative is unknown, and summed over
+        `labels` are aligned with words or with tokens. A word whose label is negative is unknown, and summed over
         with the log-weights `unknown_weights` [batch, words, labels]. The loss is a mean over labels other than -100.
-        A sequence of unknown words may learn a teacher's expected states and moves; see `Posterior.taught_loss`.
+        A sequence of unknown words may learn a teacher's expected states and transitions; see `taught_loss`.
         `later_tiers` [batch, words, later tiers] are the other tiers' labels. The answer has only outermost spans.
         """
         chains, word_index = self._read(
@@ -273,31 +275,18 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             labels,
             line_breaks,
         )
-        layers, loss, device = list(self._posteriors(chains).values()), None, chains[0].emissions.device
-        word_index, labels, unknown_weights, later_tiers = (
-            None if part is None else part.to(device) for part in (word_index, labels, unknown_weights, later_tiers)
-        )
-        posterior = layers[0]
-
-        def answer() -> tuple[Tensor | None, Tensor]:
-            best = posterior.best_labels
-            logits = (
-                None if word_index is None else piece_logits(posterior.marginals(), best, word_index, self.label_set)
-            )
-            if self._is_replica and word_index is not None:  # The copies' answers are joined, so need one width.
-                best = nn.functional.pad(best, (0, word_index.shape[1] - best.shape[1]), value=-1)
-            return logits, best.masked_fill(best < 0, IGNORE)
-
+        loss = None
         if labels is not None:
             count = (labels != IGNORE).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
-            loss = summed_loss(layers, word_labels(labels, chains[0].lengths, word_index), later_tiers, unknown_weights)
-            if teacher_states is not None and teacher_moves is not None:
-                loss = loss + posterior.tiers[0].taught_loss(teacher_states, teacher_moves).sum()
+            by_word = word_labels(labels, chains[0].lengths, word_index)
+            loss = summed_loss(self.crfs, chains, by_word, later_tiers, unknown_weights)
+            if teacher_states is not None and teacher_transitions is not None:
+                loss = loss + taught_loss(as_trained(chains[0], self.crf), teacher_states, teacher_transitions).sum()
             loss = loss / count.to(loss.device).clamp(min=1)
         if loss is not None and self.training and return_dict is not False:
-            _TrainingOutput.unread[loss] = answer
+            _TrainingOutput.unread[loss] = partial(self._answer, chains, word_index)
             return _TrainingOutput(loss)
-        output = LocalCRFOutput(loss, *answer())
+        output = LocalCRFOutput(loss, *self._answer(chains, word_index))
         return output.to_tuple() if return_dict is False else output
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
@@ -362,5 +351,5 @@ class LocalCRFForTokenClassification(LocalCRFPreTrainedModel):
         model = cls(LocalCRFConfig([encoder.spec for encoder in encoders], labels, **config), encoders)
         names = [name_or_path] if isinstance(name_or_path, str | os.PathLike) else name_or_path
         model.encoder_names = [str(name) for name in names]
-        model.learn_piece_roles(names[0], hub)
+        model.learn_token_roles(names[0], hub)
         return model.eval()

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NoReturn, Unpack
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from .posterior import Calibration, Posterior, Scored
 from .schemes import Span, outermost
@@ -18,10 +17,7 @@ class NestedPosterior:
     def __init__(self, tiers: Sequence[Posterior]) -> None:
         self.tiers, self.label_set, self.lengths = tiers, tiers[0].label_set, tiers[0].lengths
 
-    def cpu(self) -> "NestedPosterior":
-        return NestedPosterior([tier.cpu() for tier in self.tiers])
-
-    def given(self, weights: Tensor) -> "NestedPosterior":
+    def given(self, weights: np.ndarray) -> "NestedPosterior":
         """Every tier gets the same weights."""
         return NestedPosterior([tier.given(weights) for tier in self.tiers])
 
@@ -65,18 +61,18 @@ class NestedPosterior:
         return found
 
     @cached_property
-    def best_labels(self) -> Tensor:
+    def best_labels(self) -> np.ndarray:
         """`[batch, words]`: the label ids of the best answer's outermost spans, padded with -1."""
-        labels = self.tiers[0].best_labels.clone()
+        labels = self.tiers[0].best_labels.copy()
         for row, (spans, length) in enumerate(zip(self.best(), self.lengths, strict=True)):
-            labels[row, :length] = labels.new_tensor(self.label_set.spell(outermost(spans, length)[0], length))
+            labels[row, :length] = self.label_set.spell(outermost(spans, length)[0], length)
         return labels
 
-    def marginals(self) -> Tensor:
+    def marginals(self) -> np.ndarray:
         """`[batch, words, labels]`: a label's highest probability in any tier, and for `O` its lowest."""
-        each, outside = torch.stack([tier.marginals() for tier in self.tiers]), self.label_set.ids["O"]
-        highest = each.amax(0)
-        highest[..., outside] = each[..., outside].amin(0)
+        each, outside = np.stack([tier.marginals() for tier in self.tiers]), self.label_set.ids["O"]
+        highest = each.max(0)
+        highest[..., outside] = each[..., outside].min(0)
         return highest
 
     def best_log_probability(self) -> list[float]:
@@ -89,15 +85,3 @@ class NestedPosterior:
 
 
 LayerPosterior = Posterior | NestedPosterior  # About one annotation layer.
-
-
-def summed_loss(
-    layers: Sequence[LayerPosterior], labels: Tensor, later_tiers: Tensor | None, unknown_weights: Tensor | None
-) -> Tensor:
-    """Over a batch and the tiers that have labels. The tiers' `unknown_weights` lie side by side."""
-    each = [labels, *(() if later_tiers is None else later_tiers[:, : labels.shape[1]].unbind(-1))]
-    losses, done = [], 0
-    for tier, own in zip((tier for layer in layers for tier in layer.tiers), each, strict=False):
-        losses.append(tier.loss(own, None if unknown_weights is None else unknown_weights[..., done:]).sum())
-        done += len(tier.label_set.labels)
-    return torch.stack(losses).sum()

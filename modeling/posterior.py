@@ -5,11 +5,8 @@ from functools import cached_property
 from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
-from .chain import LinearChain
+from .array_chain import ArrayChain
 from .ranking import best_answers
 from .schemes import LabelSet, Lattice, Span
 from .span_probabilities import Regions, choose_spans, label_marginals, pair_marginals, span_probabilities
@@ -53,7 +50,7 @@ class Posterior:
 
     def __init__(
         self,
-        chain: LinearChain,
+        chain: ArrayChain,
         lattice: Lattice,
         *,
         temperature: float = 1.0,
@@ -61,59 +58,44 @@ class Posterior:
         threshold: float = 0.5,
         word_by_word: bool = False,
     ) -> None:
-        self._chain, self._lattice = chain, lattice
+        self.chain, self._lattice = chain, lattice
         self._temperature, self._word_by_word = temperature, word_by_word
         self.decoding, self.threshold = decoding, threshold
         self.label_set: LabelSet = lattice
         self.lengths: list[int] = chain.lengths.tolist()
 
-    def _like(self, chain: LinearChain, **changes: Unpack[Calibration]) -> "Posterior":
+    def _like(self, chain: ArrayChain, **changes: Unpack[Calibration]) -> "Posterior":
         own: Calibration = {"temperature": self._temperature, "decoding": self.decoding, "threshold": self.threshold}
         return Posterior(chain, self._lattice, word_by_word=self._word_by_word, **own | changes)
 
-    def _constant(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._chain.emissions.device)
+    def _tempered(self) -> ArrayChain:
+        return self.chain.temper(self._temperature)
 
-    def _on_host(self, chain: LinearChain, dtype: torch.dtype) -> LinearChain:
-        emissions, moves, start, end = (
-            part.detach().cpu().to(dtype) for part in (chain.emissions, chain.transitions, chain.start, chain.end)
-        )
-        return LinearChain(emissions, moves, chain.lengths, start, end, backend=chain.backend)
-
-    def _tempered(self) -> LinearChain:
-        return self._chain.temper(self._temperature)
-
-    def cpu(self) -> "Posterior":
-        """A copy on the host, with no gradient."""
-        return self._like(self._on_host(self._chain, self._chain.emissions.dtype))
-
-    def given(self, weights: Tensor) -> "Posterior":
-        """The belief under known facts, as `[batch, words, labels]` log-weights. -inf rules a label out."""
-        return self._like(self._chain.restrict(weights[..., self._lattice.state_label]))
+    def given(self, weights: np.ndarray) -> "Posterior":
+        """The distribution under constraints, as `[batch, words, labels]` log-weights. -inf rules a label out."""
+        return self._like(self.chain.restrict(weights[..., self._lattice.state_label]))
 
     def calibrated(self, **changes: Unpack[Calibration]) -> "Posterior":
-        """The belief that the model would have with these settings."""
-        return self._like(self._chain, **changes)
+        """The same model under these settings."""
+        return self._like(self.chain, **changes)
 
     @cached_property
-    def best_labels(self) -> Tensor:
+    def best_labels(self) -> np.ndarray:
         """`[batch, words]`: the label ids of the best answer, padded with -1."""
-        chain, lattice = self._chain, self._lattice
-        shown = self._constant(lattice.state_label)
-        padding = self._constant(np.arange(chain.emissions.shape[1]) >= np.array(self.lengths)[:, None])
+        chain, lattice = self.chain, self._lattice
         if self._word_by_word:
-            return self._well_formed(shown[chain.emissions.argmax(-1)].masked_fill(padding, -1))
-        if self.decoding == "viterbi":
-            answer = shown[chain.viterbi()]
+            answer = lattice.well_formed(lattice.state_label[chain.emissions.argmax(-1)])
+        elif self.decoding == "viterbi":
+            answer = lattice.state_label[chain.viterbi()]
         elif lattice.plain:
             answer = label_marginals(chain, lattice).argmax(-1)
         else:
-            answer = torch.zeros_like(padding, dtype=shown.dtype)
+            answer = np.zeros(chain.emissions.shape[:2], np.int64)
             by_threshold = self.decoding == "threshold"
             likely = self.candidates(self.threshold) if by_threshold else span_probabilities(chain, lattice, 0.5)
             for row, (found, length) in enumerate(zip(likely, self.lengths, strict=True)):
-                answer[row, :length] = answer.new_tensor(lattice.spell(choose_spans(found), length))
-        return answer.masked_fill(padding, -1)
+                answer[row, :length] = lattice.spell(choose_spans(found), length)
+        return np.where(chain.real, answer, -1)
 
     @property
     def tiers(self) -> Sequence["Posterior"]:
@@ -147,7 +129,7 @@ class Posterior:
 
     def nbest(self, k: int) -> list[list[Answer]]:
         """Up to `k` distinct answers for each sequence, the most probable first."""
-        chain, lattice = self._on_host(self._tempered(), torch.float64), self._lattice
+        chain, lattice = self._tempered(), self._lattice
         ranked = [[(weight, lattice.spans(ids)) for weight, ids in own] for own in best_answers(chain, lattice, k)]
         scores = span_probabilities(chain, lattice, wanted=[{x for _, spans in own for x in spans} for own in ranked])
         return [
@@ -155,7 +137,7 @@ class Posterior:
             for own, known in zip(ranked, scores, strict=True)
         ]
 
-    def marginals(self) -> Tensor:
+    def marginals(self) -> np.ndarray:
         """`[batch, words, labels]`: each label's probability at each word."""
         return label_marginals(self._tempered(), self._lattice)
 
@@ -163,43 +145,12 @@ class Posterior:
         """For each sequence, rows of (word, label before it, its label) that pass `floor`, and their probabilities."""
         return pair_marginals(self._tempered(), self._lattice, floor)
 
-    def log_probability(self, labels: Tensor) -> list[float]:
+    def log_probability(self, labels: np.ndarray) -> list[float]:
         """Of whole answers, as `[batch, words]` label ids."""
-        allowed = labels.cpu()[..., None] == torch.from_numpy(self._lattice.state_label)
-        return self._on_host(self._tempered(), torch.float64).log_mass(allowed).tolist()
+        allowed = labels[..., None] == self._lattice.state_label
+        return self._tempered().log_mass(allowed).tolist()
 
     def log_probability_of_regions(self, regions: Iterable[Region]) -> list[float]:
         """That each region has its labels, with the last of its spans ending where it does."""
         known, ids = Regions(self._tempered(), self._lattice), self._lattice.ids
         return [known.log_probability(row, start, [ids[label] for label in labels]) for row, start, labels in regions]
-
-    def loss(self, labels: Tensor, unknown_weights: Tensor | None = None) -> Tensor:
-        """`[batch]`: minus the log probability of the paths that agree with label ids `[batch, words]`.
-
-        A negative label leaves its word open, subject to `unknown_weights` `[batch, words, labels]` if given.
-        """
-        shown = self._constant(self._lattice.state_label)
-        labels = self._well_formed(labels)[..., None]
-        allowed = (labels < 0) | (labels == shown)
-        if unknown_weights is not None:
-            allowed = torch.where(allowed, unknown_weights[:, : labels.shape[1], shown], float("-inf"))
-        return -self._trained().log_mass(allowed)
-
-    def taught_loss(self, states: Tensor, moves: Tensor) -> Tensor:
-        """`[batch]`: the cross-entropy with a teacher, who expects these states at each word and these moves in all."""
-        return self._trained().cross_entropy(states[:, : self._chain.emissions.shape[1]], moves)
-
-    def _trained(self) -> LinearChain:
-        chain = self._chain
-        if self._word_by_word:  # Each word then has a softmax of its own.
-            return LinearChain(chain.emissions, torch.zeros_like(chain.transitions), chain.lengths)
-        return chain
-
-    def _well_formed(self, labels: Tensor) -> Tensor:
-        """Turn an `I-X` that continues nothing into `B-X`, as conlleval reads it."""
-        known, lattice = labels.clamp(min=0), self._lattice
-        if lattice.plain:
-            return torch.where(labels < 0, labels, self._constant(lattice.continuing)[known])
-        opening = torch.where(labels < 0, labels, self._constant(lattice.opening)[known])
-        previous = functional.pad(opening, (1, 0), value=lattice.ids["O"])[:, :-1]
-        return torch.where((previous >= 0) & (previous != opening), opening, labels)

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from .chain import LinearChain
+from .array_chain import ArrayChain
 from .schemes import Lattice
 
 _LATENT_BEAM = 8  # How much wider the search is where many paths spell one answer.
@@ -17,7 +17,7 @@ def _largest(values: np.ndarray, count: int, margin: float = 0.0) -> np.ndarray:
     return np.flatnonzero((values >= bar) & (values > -np.inf))
 
 
-def _search(scores: np.ndarray, moves: np.ndarray, lattice: Lattice, k: int) -> Iterator[tuple[float, list[int]]]:
+def _search(scores: np.ndarray, transitions: np.ndarray, lattice: Lattice, k: int) -> Iterator[tuple[float, list[int]]]:
     """A beam over prefixes of labels, each holding the summed weight of its paths and ranked by its best completion.
 
     Where one path spells an answer, that rank is exact, and a beam of k loses none of the k best.
@@ -25,16 +25,16 @@ def _search(scores: np.ndarray, moves: np.ndarray, lattice: Lattice, k: int) -> 
     width, combine = (_LATENT_BEAM * (k + 1), np.logaddexp) if lattice.latent else (k, np.maximum)
     ahead = np.zeros_like(scores)
     for word in range(len(scores) - 2, -1, -1):
-        ahead[word] = (moves + scores[word + 1] + ahead[word + 1]).max(1)
+        ahead[word] = (transitions + scores[word + 1] + ahead[word + 1]).max(1)
     labels = np.unique(lattice.state_label)
     members = [np.flatnonzero(lattice.state_label == label) for label in labels]
     most = max(map(len, members))
     states = np.array([np.resize(own, most) for own in members])  # [labels, most], filled up with repeats
     repeats = np.where(np.arange(most) < np.array([len(own) for own in members])[:, None], 0.0, -np.inf)
-    highest = moves.max(1, initial=-1e300)
-    onward = np.exp(moves - highest[:, None])
+    highest = transitions.max(1, initial=-1e300)
+    onward = np.exp(transitions - highest[:, None])
 
-    entering, trail = np.zeros((1, len(moves))), []
+    entering, trail = np.zeros((1, len(transitions))), []
     for word in range(len(scores)):
         # A label's sum is within log(most) of its best state, so only the prefixes near the top need summing.
         through = entering + scores[word] + ahead[word]
@@ -58,17 +58,13 @@ def _search(scores: np.ndarray, moves: np.ndarray, lattice: Lattice, k: int) -> 
     return zip(rank[kept[:k]].tolist(), answers.tolist(), strict=True)
 
 
-def best_answers(chain: LinearChain, lattice: Lattice, k: int) -> list[list[tuple[float, list[int]]]]:
+def best_answers(chain: ArrayChain, lattice: Lattice, k: int) -> list[list[tuple[float, list[int]]]]:
     """For each sequence, up to k answers as their exact log probability and their label ids, the best first."""
-    emissions, moves, start, end = (
-        part.numpy(force=True).astype(np.float64)
-        for part in (chain.emissions, chain.transitions, chain.start, chain.end)
-    )
     found = []
     for row, (length, log_z) in enumerate(zip(chain.lengths.tolist(), chain.log_partition().tolist(), strict=True)):
-        scores = emissions[row, :length]
-        scores[:1] += start
-        scores[-1:] += end
-        answers = _search(scores, moves, lattice, k) if length else [(0.0, [])]
+        scores = chain.emissions[row, :length].astype(np.float64)
+        scores[:1] += chain.start
+        scores[-1:] += chain.end
+        answers = _search(scores, chain.transitions, lattice, k) if length else [(0.0, [])]
         found.append([(min(0.0, weight - log_z), labels) for weight, labels in answers])
     return found

@@ -9,6 +9,8 @@ from types import ModuleType
 
 
 def _register() -> None:
+    if sys.modules["transformers"].__version__.startswith("4."):  # An export runs beside it; a checkpoint needs 5.
+        return
     from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
 
     from .configuration_localcrf import LocalCRFConfig

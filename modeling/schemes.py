@@ -1,6 +1,7 @@
 """Spans, the labels that spell them, and the lattices whose paths spell the labels."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,7 @@ def plain_tags(labels: Sequence[str]) -> list[str]:
 def complete_labels(labels: Sequence[str]) -> list[str]:
     """Append the labels that a model needs and `labels` lacks; the given ones keep their ids.
 
-    Plain tags gain a `B-` twin, which is the only way to keep equal neighbours apart in the stock pipeline.
+    Plain tags gain a `B-` twin, which is the only way to keep equal neighbours apart in the transformers pipeline.
     """
     if len(set(labels)) < len(labels):
         raise ValueError(f"The labels must differ from each other, but got {list(labels)}.")
@@ -137,6 +138,15 @@ class LabelSet:
         """The BIO label ids of spans that do not overlap."""
         return [self.ids[label] for label in labels_from_spans(spans, length)]
 
+    def well_formed(self, labels: np.ndarray) -> np.ndarray:
+        """Label ids `[batch, words]`, with an `I-X` that continues nothing as `B-X`, as conlleval reads it."""
+        known = labels.clip(min=0)
+        if self.plain:
+            return np.where(labels < 0, labels, self.continuing[known])
+        opening = np.where(labels < 0, labels, self.opening[known])
+        previous = np.pad(opening, ((0, 0), (1, 0)), constant_values=self.ids["O"])[:, :-1]
+        return np.where((previous >= 0) & (previous != opening), opening, labels)
+
 
 class State(NamedTuple):
     half: int
@@ -147,9 +157,9 @@ class State(NamedTuple):
 
 
 class Lattice(LabelSet):
-    """The states of a scheme over a label set, the moves between them, and the label that each state shows.
+    """The states of a scheme over a label set, the transitions between them, and the label that each state shows.
 
-    A word's label admits every state that shows it; the moves then leave one path in each half of the lattice,
+    A word's label admits every state that shows it; the transitions then leave one path in each half of the lattice,
     or one state a half and word in `latent-word`. Under a span scheme, a run of equal plain tags is a span.
     """
 
@@ -167,9 +177,18 @@ class Lattice(LabelSet):
             self.states += [State(half, role[0], kind, *role[1:]) for kind in self.types for role in roles]
 
         self.state_label = np.array([self.ids[self._label(state)] for state in self.states])  # [states]
-        self.moves = np.array([[self._allows(a, b) for b in self.states] for a in self.states])  # [from, to]
+        self.transitions = np.array([[self._allows(a, b) for b in self.states] for a in self.states])  # [from, to]
         self.starts = np.array([state.opens for state in self.states])
         self.ends = np.array([state.closes is not False for state in self.states])
+
+    @cached_property
+    def span_states(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each type, the states that open one of its spans, and those that continue one. Not for plain tags."""
+        opening, continuing = (
+            np.array([np.flatnonzero(self.state_label == self.ids[f"{prefix}-{kind}"]) for kind in self.types])
+            for prefix in "BI"
+        )
+        return opening, continuing
 
     def _label(self, state: State) -> str:
         if state.type is None:

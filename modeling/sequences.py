@@ -5,18 +5,18 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .word_encoder import length_batches
+from .windows import CPU_BATCH, length_batches, places
 
 
-def places(lengths: Tensor) -> tuple[Tensor, Tensor]:
+def neighbour_counts(lengths: Tensor) -> tuple[Tensor, Tensor]:
     """For each packed row, how many rows of its sequence lie before it, and how many after."""
-    before = torch.arange(int(lengths.sum())) - (lengths.cumsum(0) - lengths).repeat_interleave(lengths)
-    return before, lengths.repeat_interleave(lengths) - 1 - before
+    before, after = places(lengths.numpy())
+    return torch.from_numpy(before), torch.from_numpy(after)
 
 
 def mirrored(rows: Tensor, lengths: Tensor) -> Tensor:
     """Each sequence back to front."""
-    before, after = places(lengths)
+    before, after = neighbour_counts(lengths)
     return rows[(torch.arange(len(rows)) - before + after).to(rows.device)]
 
 
@@ -24,7 +24,7 @@ def over_sequences(layer: Callable[[Tensor, Tensor], Tensor], rows: Tensor, leng
     """Apply `layer(padded, mask)` to batches of like length, and pack its output. There must be a row."""
     lengths = lengths[lengths > 0]
     starts, outputs, order = lengths.cumsum(0) - lengths, [], []
-    for batch in length_batches(lengths.tolist(), 2048):
+    for batch in length_batches(lengths.tolist(), CPU_BATCH):
         steps = torch.arange(int(lengths[batch[0]]))
         mask = (steps < lengths[batch, None]).to(rows.device)
         at = (starts[batch, None] + steps).to(rows.device) * mask

@@ -1,8 +1,7 @@
-"""A tokenizer that cuts text into words by one rule, whatever the vocabulary, and says which word each piece is in."""
+"""A tokenizer that cuts text into words by one rule, whatever the vocabulary, and says which word each token is in."""
 
 import json
 import os
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,19 +13,26 @@ from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import PaddingStrategy, is_torch_tensor, to_py_obj
 
 from .shipping import ship_code
-from .words import FIRST_RULES, WORD_RULES, as_read, cut_words, line_breaks
+from .word_tokens import (
+    EXTRA_FILE,
+    WordTokenizer,
+    encode_words,
+    pos_id,
+    read_extra_backends,
+    readable,
+    saved_word_rule,
+    word_index,
+)
+from .words import FIRST_RULES, line_breaks
 
-_EXTRA_FILE = "extra_tokenizers.json"
-_LONGEST_WORD = 100  # Characters. The encoder reads a longer word by its two ends.
-_STAND_IN = "_"  # Read for a word of which the vocabulary keeps nothing, such as a zero-width space.
 _SAMPLE_WORDS = ["Mara", "left", "in", "2019", "(", "U.S.", "don't", "3.5", "e-mail", "é", ",", "the", "end"]
 _MARKING: dict[str, dict[str, Any]] = {
     "ByteLevel": {"add_prefix_space": True},
     "Metaspace": {"prepend_scheme": "always"},
 }
-_NO_PIECE = [0, 0, 0]
-_FILLERS = {"word_index": 0, "offset_mapping": (0, 0), "extra_pieces": _NO_PIECE, "pos_ids": 0, "line_breaks": 0}
-_NOT_BY_PIECE = ("extra_pieces", "pos_ids", "line_breaks")
+_NO_TOKEN = [0, 0, 0]
+_FILLERS = {"word_index": 0, "offset_mapping": (0, 0), "extra_pieces": _NO_TOKEN, "pos_ids": 0, "line_breaks": 0}
+_NOT_BY_TOKEN = ("extra_pieces", "pos_ids", "line_breaks")
 
 
 def _marking_starts(spec: dict[str, Any]) -> dict[str, Any]:
@@ -75,32 +81,8 @@ def pretrained_tokenizer(name_or_path: str | os.PathLike, **hub: Any) -> Tokeniz
     return tokenizer
 
 
-def _encode(backend: Tokenizer, batch: list[list[str]], special: bool) -> list[Encoding]:
-    """Encode word lists so that every word has at least one piece."""
-    if not backend.encode_special_tokens:  # It cannot be set while another thread encodes.
-        backend.encode_special_tokens = True  # "[SEP]" in a user's text is text.
-    encodings = backend.encode_batch(batch, is_pretokenized=True, add_special_tokens=special)
-    for row, (words, encoding) in enumerate(zip(batch, encodings, strict=True)):
-        seen = set(encoding.word_ids) - {None}
-        if len(seen) < len(words):
-            words = [word if index in seen else _STAND_IN for index, word in enumerate(words)]
-            encodings[row] = backend.encode(words, is_pretokenized=True, add_special_tokens=special)
-    return encodings
-
-
-def _readable(word: str, rule: str) -> str:
-    word = as_read(word, rule)
-    if len(word) > _LONGEST_WORD:
-        word = word[: _LONGEST_WORD // 2] + word[-_LONGEST_WORD // 2 :]
-    return word if word.isascii() else word.encode(errors="replace").decode()  # A lone surrogate is not UTF-8.
-
-
-def _word_index(encoding: Encoding) -> list[int]:
-    return [0 if word is None else word + 1 for word in encoding.word_ids]
-
-
 def _offsets(encoding: Encoding, words: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Pieces' offsets in the text. Together, a word's pieces cover exactly the word."""
+    """Tokens' offsets in the text. Together, a word's tokens cover exactly the word."""
     owners = [None, *encoding.word_ids, None]
     offsets = []
     for before, word, after, (low, high) in zip(owners, owners[1:], owners[2:], encoding.offsets, strict=False):
@@ -111,15 +93,27 @@ def _offsets(encoding: Encoding, words: Sequence[tuple[int, int]]) -> list[tuple
     return offsets
 
 
-def pos_id(tag: str) -> int:
-    """A POS tag's id: never 0, and needing no vocabulary."""
-    return zlib.crc32(tag.encode()) + 1
+def _fields(encodings: list[Encoding], cuts: list[list[tuple[int, int]]], asked: dict[str, Any]) -> dict[str, list]:
+    """Those with an entry for each token, and what else was `asked` for."""
+    data: dict[str, list] = {
+        "input_ids": [one.ids for one in encodings],
+        "word_index": list(map(word_index, encodings)),
+    }
+    if asked.get("return_special_tokens_mask"):
+        data["special_tokens_mask"] = [[int(word == 0) for word in row] for row in data["word_index"]]
+    if asked.get("return_offsets_mapping"):
+        data["offset_mapping"] = list(map(_offsets, encodings, cuts))
+    if asked.get("return_token_type_ids"):
+        data["token_type_ids"] = [one.type_ids for one in encodings]
+    if asked.get("return_length"):
+        data["length"] = list(map(len, encodings))
+    return data
 
 
-class LocalCRFTokenizer(TokenizersBackend):
-    """Gives `input_ids`, `attention_mask` and `word_index`: each piece's word, from 1, or 0 if it is special.
+class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
+    """Gives `input_ids`, `attention_mask` and `word_index`: each token's word, from 1, or 0 if it is special.
 
-    With several encoders, `extra_pieces` holds the others' pieces as rows of (encoder, id, word index).
+    With several encoders, `extra_pieces` holds the others' tokens as rows of (encoder, id, word index).
     For raw text, all but the first four word rules add `line_breaks`: what comes before each word.
     Nothing is truncated unless you ask with `max_length`.
 
@@ -128,21 +122,18 @@ class LocalCRFTokenizer(TokenizersBackend):
     [0, 1, 1, 2, 2, 3, 0]
     """
 
-    vocab_files_names = {"tokenizer_file": "tokenizer.json", "extra_file": _EXTRA_FILE}
+    vocab_files_names = {"tokenizer_file": "tokenizer.json", "extra_file": EXTRA_FILE}
     model_input_names = ["input_ids", "attention_mask", "word_index"]
 
     def __init__(
         self, word_rule: str = "standard", extra_file: str | None = None, language: str = "en", **kwargs: Any
     ) -> None:
-        if word_rule in FIRST_RULES and kwargs.pop("word_rule_revised", False):
-            word_rule += "-2"
+        word_rule = saved_word_rule(word_rule, kwargs.pop("word_rule_revised", False))
         kwargs["auto_map"] = {"AutoTokenizer": ["tokenization_localcrf.LocalCRFTokenizer", None]}
         super().__init__(word_rule=word_rule, language=language, **kwargs)
-        if word_rule not in WORD_RULES:
-            raise ValueError(f"word_rule must be one of {', '.join(WORD_RULES)}, but is {word_rule!r}.")
-        self.word_rule, self.language = word_rule, language  # The language's own rules cut long text into sentences.
-        specs = json.loads(Path(extra_file).read_bytes()) if extra_file else []
-        self.extra_backends = [Tokenizer.from_str(json.dumps(spec)) for spec in specs]
+        self.word_rule = word_rule
+        self.language = language
+        self.extra_backends = read_extra_backends(extra_file)
 
     @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **kwargs: Any) -> dict[str, Any]:
@@ -155,11 +146,11 @@ class LocalCRFTokenizer(TokenizersBackend):
     ) -> "LocalCRFTokenizer":
         """The tokenizer for a tagger over one pretrained encoder, or a list of them."""
         names = [name_or_path] if isinstance(name_or_path, str | os.PathLike) else name_or_path
-        stock = [pretrained_tokenizer(name, **hub) for name in names]
-        return cls.from_stock(stock, word_rule)
+        plain = [pretrained_tokenizer(name, **hub) for name in names]
+        return cls.from_tokenizers(plain, word_rule)
 
     @classmethod
-    def from_stock(cls, tokenizers: Sequence[TokenizersBackend], word_rule: str) -> "LocalCRFTokenizer":
+    def from_tokenizers(cls, tokenizers: Sequence[TokenizersBackend], word_rule: str) -> "LocalCRFTokenizer":
         """The same, from the encoders' own tokenizers."""
         first, *others = (_word_by_word(tokenizer.backend_tokenizer)[0] for tokenizer in tokenizers)
         special = {name: str(token) for name, token in tokenizers[0].special_tokens_map.items()}
@@ -170,7 +161,7 @@ class LocalCRFTokenizer(TokenizersBackend):
 
     @classmethod
     def from_pretrained(cls, name_or_path: str | os.PathLike, *args: Any, **kwargs: Any) -> "LocalCRFTokenizer":
-        """Load a tagger's tokenizer. A stock tokenizer is wrapped, as by `from_encoder`."""
+        """Load a tagger's tokenizer. An encoder's own tokenizer is wrapped, as by `from_encoder`."""
         hub = {
             key: kwargs[key]
             for key in ("cache_dir", "revision", "token", "subfolder", "local_files_only")
@@ -190,23 +181,25 @@ class LocalCRFTokenizer(TokenizersBackend):
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> tuple[str, ...]:
         for origin in ("is_local", "local_files_only", "extra_file", "tokenizer_file"):
             self.init_kwargs.pop(origin, None)
-        # A revised rule is saved under its first name, so that release 0.1.0 opens the model, with its older rule.
-        rule, first = self.word_rule, self.word_rule.removesuffix("-2")
-        self.init_kwargs |= {"word_rule": first, "word_rule_revised": first != rule, "language": self.language}
+        self.init_kwargs |= {"word_rule": self.word_rule, "language": self.language}
         ship_code(__name__, save_directory)
-        extra = Path(save_directory, _EXTRA_FILE)
-        extra.unlink(missing_ok=True)
-        if self.extra_backends:
-            extra.write_text(f"[{','.join(backend.to_str() for backend in self.extra_backends)}]", encoding="utf-8")
-        self.word_rule = first  # The base class saves the attribute.
-        try:
-            return super().save_pretrained(save_directory, *args, **kwargs)
-        finally:
-            self.word_rule = rule
+        self.save_extra_backends(Path(save_directory))
+        return super().save_pretrained(save_directory, *args, **kwargs)
 
-    def cut(self, text: str) -> list[tuple[int, int]]:
-        """The character offsets of the words of `text`."""
-        return cut_words(text, self.word_rule)
+    def _encodings(self, batch: list[list[str]], special: bool, max_length: int | None) -> list[Encoding]:
+        if max_length is None:
+            return encode_words(self._tokenizer, batch, special)
+        encodings = encode_words(self._tokenizer, batch, False)
+        for encoding in encodings:
+            encoding.truncate(max_length - self.num_special_tokens_to_add() * special)
+        return [self._tokenizer.post_process(one, None, special) for one in encodings]
+
+    def _extra_tokens(self, batch: list[list[str]]) -> list[list[list[int]]]:
+        found = [[_NO_TOKEN] for _ in batch]  # Never empty, so that it always has three axes.
+        for number, backend in enumerate(self.extra_backends, 1):
+            for rows, one in zip(found, encode_words(backend, batch, True), strict=True):
+                rows += ([number, *token] for token in zip(one.ids, word_index(one), strict=True))
+        return found
 
     def _encode_plus(
         self,
@@ -225,40 +218,21 @@ class LocalCRFTokenizer(TokenizersBackend):
         batched = not isinstance(text, str) and (not is_split_into_words or bool(text) and not isinstance(text[0], str))
         texts = text if batched else [text]
         if is_split_into_words:
-            batch = [[_readable(word, self.word_rule) for word in words] for words in texts]
+            cuts = [[(0, len(word)) for word in words] for words in texts]
+            batch = [[readable(word, self.word_rule) for word in words] for words in texts]
         else:
-            cuts = [self.cut(one) for one in texts]
-            batch = [
-                [_readable(one[a:b], self.word_rule) for a, b in cut] for one, cut in zip(texts, cuts, strict=True)
-            ]
+            cuts = list(map(self.cut, texts))
+            batch = [[readable(one[a:b], self.word_rule) for a, b in cut] for one, cut in zip(texts, cuts, strict=True)]
 
-        encodings = _encode(self._tokenizer, batch, add_special_tokens)
-        if max_length is not None and options.get("truncation_strategy", "do_not_truncate") != "do_not_truncate":
-            encodings = _encode(self._tokenizer, batch, False)
-            for encoding in encodings:
-                encoding.truncate(max_length - self.num_special_tokens_to_add() * add_special_tokens)
-            encodings = [self._tokenizer.post_process(one, None, add_special_tokens) for one in encodings]
-        data: dict[str, list] = {"input_ids": [one.ids for one in encodings]}
-        data["word_index"] = [_word_index(one) for one in encodings]
-        if options.get("return_special_tokens_mask"):
-            data["special_tokens_mask"] = [[int(word == 0) for word in row] for row in data["word_index"]]
-        if options.get("return_offsets_mapping"):
-            if is_split_into_words:
-                cuts = [[(0, len(word)) for word in words] for words in texts]
-            data["offset_mapping"] = [_offsets(one, cut) for one, cut in zip(encodings, cuts, strict=True)]
-        if options.get("return_token_type_ids"):
-            data["token_type_ids"] = [one.type_ids for one in encodings]
-        if options.get("return_length"):
-            data["length"] = [len(one) for one in encodings]
+        truncates = options.get("truncation_strategy", "do_not_truncate") != "do_not_truncate"
+        encodings = self._encodings(batch, add_special_tokens, max_length if truncates else None)
+        data = _fields(encodings, cuts, options)
         if pos_tags is not None:
             data["pos_ids"] = [[pos_id(tag) for tag in tags] for tags in (pos_tags if batched else [pos_tags])]
         if not is_split_into_words and self.word_rule not in FIRST_RULES:
             data["line_breaks"] = list(map(line_breaks, texts, cuts))
         if self.extra_backends:
-            data["extra_pieces"] = [[_NO_PIECE] for _ in batch]  # Never empty, so that it always has three axes.
-        for number, backend in enumerate(self.extra_backends, 1):
-            for rows, one in zip(data["extra_pieces"], _encode(backend, batch, True), strict=True):
-                rows += ([number, *piece] for piece in zip(one.ids, _word_index(one), strict=True))
+            data["extra_pieces"] = self._extra_tokens(batch)
 
         passed = {key: options.get(key) for key in ("pad_to_multiple_of", "padding_side", "return_attention_mask")}
         padded = self.pad(data, padding_strategy, max_length, **passed).data
@@ -271,15 +245,15 @@ class LocalCRFTokenizer(TokenizersBackend):
         if isinstance(encoded_inputs, list | tuple):
             encoded_inputs = {key: [row[key] for row in encoded_inputs] for key in encoded_inputs[0]}
         own = {key: to_py_obj(rows) for key, rows in encoded_inputs.items() if key in _FILLERS}
-        stock = {key: rows for key, rows in encoded_inputs.items() if key not in own}
-        padded = super().pad(stock, padding, *args, **kwargs)
+        plain = {key: rows for key, rows in encoded_inputs.items() if key not in own}
+        padded = super().pad(plain, padding, *args, **kwargs)
         ids = padded["input_ids"]
         batched = len(ids) > 0 and np.ndim(ids[0]) > 0
         left = (kwargs.get("padding_side") or self.padding_side) == "left"
         for key, rows in own.items():
             rows = rows if batched else [rows]
             if padding not in (False, PaddingStrategy.DO_NOT_PAD):
-                width = max(map(len, rows)) if key in _NOT_BY_PIECE else len(ids[0] if batched else ids)
+                width = max(map(len, rows)) if key in _NOT_BY_TOKEN else len(ids[0] if batched else ids)
                 fills = [[_FILLERS[key]] * (width - len(row)) for row in rows]
                 rows = [fill + row if left else row + fill for row, fill in zip(rows, fills, strict=True)]
             own[key] = rows if batched else rows[0]

@@ -1,34 +1,44 @@
-"""What every encoder is: a module from one tokenizer's pieces to one row of features a word."""
+"""What every encoder is: a module from one tokenizer's tokens to one row of features a word."""
 
 import importlib
-import math
-from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple, NotRequired, TypedDict
 
 import torch
 from torch import Tensor, nn
 
+from .word_tokens import TokenArrays
 
-class Pieces(NamedTuple):
-    """A batch of one encoder's pieces, packed."""
 
-    ids: Tensor  # [pieces]
-    word: Tensor  # [pieces]: the piece's row among all the batch's words; -1 on special pieces
-    counts: Tensor  # [batch], on the host: pieces in each sequence
+class Tokens(NamedTuple):
+    """A batch of one encoder's tokens, packed."""
+
+    ids: Tensor  # [tokens]
+    word: Tensor  # [tokens]: the token's row among all the batch's words; -1 on special tokens
+    counts: Tensor  # [batch], on the host: tokens in each sequence
     lengths: Tensor  # [batch], on the host: words in each sequence
     pos: Tensor | None = None  # [words]: ids of POS tags, where the data has them
 
     @classmethod
     def pack(
         cls, ids: Tensor, mask: Tensor, word_index: Tensor, lengths: Tensor, pos: Tensor | None = None
-    ) -> "Pieces":
-        """From padded [batch, pieces] inputs. Words beyond `lengths`, which truncation leaves, count as special."""
+    ) -> "Tokens":
+        """From padded [batch, tokens] inputs. Words beyond `lengths`, which truncation leaves, count as special."""
         limit = lengths.to(ids.device)[:, None]
         word = torch.where((word_index > 0) & (word_index <= limit), word_index - 1 + limit.cumsum(0) - limit, -1)
         return cls(ids[mask], word[mask], mask.sum(1).cpu(), lengths, pos)
 
+    @classmethod
+    def of(cls, arrays: TokenArrays, device: torch.device) -> "Tokens":
+        ids, word, counts, lengths = map(torch.from_numpy, arrays[:4])
+        pos = None if arrays.pos is None else torch.from_numpy(arrays.pos).to(device)
+        return cls(ids.to(device), word.to(device), counts, lengths, pos)
+
+    def arrays(self) -> TokenArrays:
+        ids, word, counts, lengths = (part.numpy(force=True) for part in self[:4])
+        return TokenArrays(ids, word, counts, lengths, None if self.pos is None else self.pos.numpy(force=True))
+
     def first_ids(self) -> Tensor:
-        """[words]: each word's first piece."""
+        """[words]: each word's first token."""
         return self.ids[(self.word >= 0) & (self.word != nn.functional.pad(self.word, (1, 0), value=-1)[:-1])]
 
 
@@ -40,7 +50,7 @@ class EncoderSpec(TypedDict):
 
 
 class Encoder(nn.Module):
-    """A subclass lies in `encoder_KIND.py`, is built from its spec, and maps `Pieces` to [words, width]."""
+    """A subclass lies in `encoder_KIND.py`, is built from its spec, and maps `Tokens` to [words, width]."""
 
     kinds: ClassVar[dict[str, type["Encoder"]]] = {}
     gives_scores: ClassVar[bool] = False  # Its output is added to the head's, instead of being read by it.
@@ -69,20 +79,3 @@ def encoder_from(spec: EncoderSpec) -> Encoder:
     if spec["kind"] not in Encoder.kinds:
         importlib.import_module(f".encoder_{spec['kind']}", __package__)
     return Encoder.kinds[spec["kind"]](spec)
-
-
-def length_batches(lengths: Sequence[int], budget: int, max_padding: float = math.inf) -> Iterator[list[int]]:
-    """Indices in batches of like length, longest first, each of at most `budget` items once padded."""
-    batch: list[int] = []
-    padding = 0
-    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        if batch:
-            longest = lengths[batch[0]]
-            wasteful = lengths[index] < 0.75 * longest and len(batch) * longest >= budget // 8
-            padding += longest - lengths[index]
-            if wasteful or padding > max_padding or (len(batch) + 1) * longest > budget:
-                yield batch
-                batch, padding = [], 0
-        batch.append(index)
-    if batch:
-        yield batch

@@ -11,6 +11,11 @@ from transformers import BertConfig, BertModel, BertTokenizer
 import localcrf
 from localcrf.data.documents import sentences_of
 from localcrf.schemes import SCHEMES, Lattice
+from localcrf.training.loop.job import job_for
+from localcrf.training.loop.workload import measure
+from localcrf.training.options.parsing import parse
+from localcrf.training.plan import resolve
+from localcrf.training.prepare import prepare
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -36,12 +41,12 @@ def tiny_encoder(folder, width=32, seed=0, layers=2):
     """A random BERT that knows the example corpus's words, and spells out any other."""
     words = sorted({word for one in sentences(EXAMPLES / "train.conll") for word in one.words if word.isalpha()})
     letters = [*string.ascii_letters, *string.digits]
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation, *"北京上海我在住他去了"]
-    pieces = list(dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters), *words]))
-    BertTokenizer({piece: index for index, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(folder)
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation, *"北京上海我在住他去了"]
+    tokens = list(dict.fromkeys([*tokens, *(f"##{letter}" for letter in letters), *words]))
+    BertTokenizer({token: index for index, token in enumerate(tokens)}, do_lower_case=False).save_pretrained(folder)
     torch.manual_seed(seed)
     sizes = {"hidden_size": width, "intermediate_size": width, "num_hidden_layers": layers, "num_attention_heads": 2}
-    BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)).save_pretrained(folder)
+    BertModel(BertConfig(vocab_size=len(tokens), max_position_embeddings=64, **sizes)).save_pretrained(folder)
     return folder
 
 
@@ -72,17 +77,17 @@ def spans_of(entities):
 
 
 def random_chain(lattice, lengths, seed, backend, scale=1.5):
-    """Random scores on a lattice's legal moves, with their leaves for gradients."""
+    """Random scores on a lattice's legal transitions, with their leaves for gradients."""
     generator, states = torch.Generator().manual_seed(seed), len(lattice.states)
     shapes = (len(lengths), max(lengths), states), (states, states), (states,), (states,)
     leaves = [
         (scale * torch.randn(shape, generator=generator, dtype=torch.float64)).requires_grad_() for shape in shapes
     ]
-    moves, start, end = (
+    transitions, start, end = (
         scores.masked_fill(~torch.from_numpy(allowed), -torch.inf)
-        for scores, allowed in zip(leaves[1:], (lattice.moves, lattice.starts, lattice.ends), strict=True)
+        for scores, allowed in zip(leaves[1:], (lattice.transitions, lattice.starts, lattice.ends), strict=True)
     )
-    return localcrf.LinearChain(leaves[0], moves, lengths, start, end, backend=backend), leaves
+    return localcrf.LinearChain(leaves[0], transitions, lengths, start, end, backend=backend), leaves
 
 
 def enumerate_paths(chain, row):
@@ -115,3 +120,9 @@ def span_totals(answers, lattice):
         for span in lattice.spans(labels):
             totals[span] = totals.get(span, 0.0) + probability
     return totals
+
+
+def job_of(*argv):
+    """A run, up to where it would start to train."""
+    prepared = prepare(resolve(parse(list(map(str, argv)))))
+    return job_for(prepared, measure(prepared))

@@ -1,16 +1,17 @@
 """Mistakes that mypy must catch. It is never run: mypy fails if one of these lines no longer needs its comment."""
 
-from localcrf import LocalCRFConfig, LocalCRFForTokenClassification, Tagger
+from localcrf import LocalCRFConfig, LocalCRFForTokenClassification, Tagger, train
 from localcrf.posterior import Posterior
-from localcrf.training.plan import Plan
-from localcrf.training.settings import Settings
+from localcrf.training.loop.job import Job
+from localcrf.training.options.run_options import Options
 
 
-def settings(given: Settings, plan: Plan) -> None:
+def settings(given: Options, job: Job) -> None:
     print(given.model.freze_encoder)  # type: ignore[attr-defined]
     print(given.trainer.ouput_dir)  # type: ignore[attr-defined]
-    print(plan.args.lerning_rate)  # type: ignore[attr-defined]
+    print(job.args.lerning_rate)  # type: ignore[attr-defined]
     given.run.l2 = 1.0  # type: ignore[misc]
+    train("a.conll", freze_encoder=True)  # type: ignore[call-arg]
 
 
 def configs(config: LocalCRFConfig, model: LocalCRFForTokenClassification) -> None:

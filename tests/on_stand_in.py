@@ -52,8 +52,10 @@ def chain():
         results = []
         for device in ("cpu", DEVICE):
             leaf = host.emissions.detach().float().requires_grad_()
-            moves, start, end = (part.detach().float().to(device) for part in (host.transitions, host.start, host.end))
-            own = LinearChain(leaf.to(device), moves, host.lengths, start, end, backend=backend)
+            transitions, start, end = (
+                part.detach().float().to(device) for part in (host.transitions, host.start, host.end)
+            )
+            own = LinearChain(leaf.to(device), transitions, host.lengths, start, end, backend=backend)
             paths = own.viterbi()
             loss = own.log_prob(paths.clamp(min=0)).sum() + own.log_mass(own.emissions > -1.5).clamp(min=-50).sum()
             results.append([part.cpu() for part in (paths, own.marginals(), *torch.autograd.grad(loss, leaf))])
@@ -67,13 +69,13 @@ def queries():
             tagger = Tagger(folder, device)
             assert tagger.model.device.type == (device or "standin")
             kind, plain = tagger.model.label_set.types[0], tagger.model.label_set.plain
-            facts = {"force": [(0, 9, kind)], "forbid": [(29, 33, kind)], "gazetteer": {"bakery": kind}}
+            constraints = {"force": [(0, 9, kind)], "forbid": [(29, 33, kind)], "gazetteer": {"bakery": kind}}
             layer, tiers = next(iter(tagger.model.annotation_layers.items()))
             first = Tagger.from_model(tagger.model, tagger.tokenizer, layer=layer)
             answers.append(
                 [
                     tagger([TEXT, "", TEXT * 9], alternatives=True),
-                    first(TEXT, threshold=0.1, **facts),
+                    first(TEXT, threshold=0.1, **constraints),
                     len(tiers) > 1 or first.nbest(TEXT, 3, types=[kind]),
                     tagger.uncertainty(TEXT),
                     plain or first.evaluate(TEST),

@@ -125,11 +125,11 @@ def test_the_back_ends_agree_on_a_large_lattice(scheme, scale, prefix):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_large_scores_in_half_precision_stay_close_to_fp64(backend, dtype):
     torch.manual_seed(0)
-    scores, moves, tags = (300 * torch.randn(1, 400, 5)).to(dtype), torch.randn(5, 5), torch.randint(5, (1, 400))
+    scores, transitions, tags = (300 * torch.randn(1, 400, 5)).to(dtype), torch.randn(5, 5), torch.randint(5, (1, 400))
     results = []
     for emissions in (scores.clone().requires_grad_(), scores.double().requires_grad_()):
         with torch.autocast("cpu", dtype):
-            loss = -LinearChain(emissions, moves, [400], backend=backend).log_prob(tags).sum()
+            loss = -LinearChain(emissions, transitions, [400], backend=backend).log_prob(tags).sum()
         results.append((loss.double(), torch.autograd.grad(loss, emissions)[0].double()))
     assert_close(*results, rtol=1e-5, atol=1e-2)
 

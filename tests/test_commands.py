@@ -122,7 +122,7 @@ def test_the_published_scores_of_wnut_submissions(cli, name, f1):
 
 def test_bulk_tagging_resumes_after_an_interruption(cli, trained, lines, tmp_path, monkeypatch):
     monkeypatch.setattr(predictor, "BLOCK_TEXTS", 5)
-    whole, chains, calls = cli("tag", trained, lines, "--to", "label-studio"), predictor.Predictor._believe, []
+    whole, chains, calls = cli("tag", trained, lines, "--to", "label-studio"), predictor.Predictor._predict, []
 
     def fail_on_the_third_part(self, *args):
         calls.append(args)
@@ -130,7 +130,7 @@ def test_bulk_tagging_resumes_after_an_interruption(cli, trained, lines, tmp_pat
             raise OSError("No space left on device")
         return chains(self, *args)
 
-    monkeypatch.setattr(predictor.Predictor, "_believe", fail_on_the_third_part)
+    monkeypatch.setattr(predictor.Predictor, "_predict", fail_on_the_third_part)
     command = ["tag", trained, lines, "--to", "label-studio", "--output", tmp_path / "out.json"]
     cli.fails(*command)
     assert not (tmp_path / "out.json").exists()

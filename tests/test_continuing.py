@@ -3,13 +3,11 @@
 import shutil
 
 import pytest
-from helpers import EXAMPLES, results_of, sentences, spans_of
+from helpers import EXAMPLES, job_of, results_of, sentences, spans_of
 from huggingface_hub import ModelCard
 
 import localcrf
 from localcrf import Document, Sentence
-from localcrf.training.plan import plan
-from localcrf.training.settings import parse
 
 TRAIN = EXAMPLES / "train.conll"
 OLD = ["LOC", "ORG", "PER"]
@@ -46,7 +44,7 @@ def test_the_earlier_tagger_labels_only_the_types_that_a_file_does_not_cover(tra
     flags = ["--model_name_or_path", trained, "--validation_split", 0, "--output_dir", "x", "--train_file", *files]
 
     def taught(*more):
-        passages = plan(parse(list(map(str, [*flags, *more])))).passages
+        passages = job_of(*flags, *more).passages
         return [[span.type for span in one.spans] for (one,) in passages]
 
     assert taught() == [["PER", "TIME"], ["PER", "LOC"]]

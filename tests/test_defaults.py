@@ -12,8 +12,9 @@ from transformers import AutoModelForTokenClassification, TrainerCallback
 
 import localcrf
 from localcrf import Tagger
-from localcrf.training import run
-from localcrf.training.settings import parse, with_default_recipe
+from localcrf.training.loop import fit
+from localcrf.training.options.parsing import parse
+from localcrf.training.options.recipes import with_default_recipe
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 BRIEF = ["--num_train_epochs", 1]
@@ -51,8 +52,8 @@ def test_alone_and_then_from_that_tagger(by_default, cli, file):
 
 
 def test_with_unlabelled_text_the_first_run_keeps_its_own_folder_and_seed(by_default, cli, monkeypatch):
-    runs, inner = [], run.RunTrainer
-    monkeypatch.setattr(run, "RunTrainer", lambda plan: runs.append(plan.args) or inner(plan))
+    runs, inner = [], fit.RunTrainer
+    monkeypatch.setattr(fit, "RunTrainer", lambda job: runs.append(job.args) or inner(job))
     folder = by_default("--train_file", TRAIN, "--unlabeled_file", "raw.txt", "--freeze_encoder", "--seed", 7, *BRIEF)
     teachers = [(str(folder / ".teachers" / str(number)), 7 + number) for number in range(3)]
     assert [(one.output_dir, one.seed) for one in runs] == [*teachers, (str(folder), 7)]

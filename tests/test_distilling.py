@@ -31,29 +31,31 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer, BertTok
 from localcrf import Document, Tagger
 from localcrf.data.documents import Sentence
 from localcrf.data.soft_labels import SoftLabels
-from localcrf.inference.beliefs import Beliefs
+from localcrf.inference.predictions import Predictions
+from localcrf.losses import taught_loss
 from localcrf.posterior import Posterior
 from localcrf.schemes import Lattice
-from localcrf.training import self_teaching, teachers
-from localcrf.training.collation import padded_targets
-from localcrf.training.run_flags import DataFlags
-from localcrf.training.soft_targets import soft_targets
-from localcrf.training.swapping import swapped
-from localcrf.training.unlabelled_text import matched, rules_for
+from localcrf.training.data.collation import padded_targets
+from localcrf.training.data.soft_targets import soft_targets
+from localcrf.training.data.unlabelled_text import matched, rules_for
+from localcrf.training.options.flags import DataFlags
+from localcrf.training.strategies import winner
+from localcrf.training.teachers import labelling
+from localcrf.training.teachers.swapping import swapped
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 LENGTHS = [4, 1, 3, 2]
 LEARNS = ["--learning_rate", 5e-3, "--num_train_epochs", 8, "--per_device_train_batch_size", 8]
 
 
-def taught_loss(teacher, student):
+def loss_under(teacher, student, lattice):
     """By the way that a run takes: soft labels, their targets, a batch, and the loss."""
     examples = []
     for length, pairs in zip(teacher.lengths, teacher.pair_marginals(0.0), strict=True):
         sentence = Sentence(["w"] * length, ["?"] * length, soft=SoftLabels(*pairs))
-        examples.append({"labels": [-1] * length, **soft_targets([sentence], student._lattice)})
+        examples.append({"labels": [-1] * length, **soft_targets([sentence], lattice)})
     batch = padded_targets(examples)
-    return student.taught_loss(batch["teacher_states"], batch["teacher_moves"])
+    return taught_loss(student, batch["teacher_states"], batch["teacher_transitions"])
 
 
 def enumerated_loss(answers, chain, lattice, row):
@@ -73,7 +75,7 @@ def test_the_loss_and_its_gradient_equal_enumeration(lattice, backend):
         random_chain(simple, LENGTHS, 1, backend)[0],
         random_chain(lattice, LENGTHS, 2, backend),
     )
-    found = taught_loss(Posterior(teacher, simple), Posterior(student, lattice))
+    found = loss_under(Posterior(teacher.arrays(), simple), student, lattice)
     wanted = torch.stack(
         [enumerated_loss(enumerate_answers(teacher, simple, row), student, lattice, row) for row in range(4)]
     )
@@ -87,7 +89,7 @@ def test_the_loss_and_its_gradient_equal_enumeration(lattice, backend):
 @every_lattice
 def test_a_teachers_pairs_equal_enumeration(lattice):
     chain = random_chain(lattice, LENGTHS, 3, "numba")[0]
-    for row, pairs in enumerate(Posterior(chain, lattice, temperature=1.5).pair_marginals(0.0)):
+    for row, pairs in enumerate(Posterior(chain.arrays(), lattice, temperature=1.5).pair_marginals(0.0)):
         wanted = np.zeros((LENGTHS[row], len(lattice.labels), len(lattice.labels)))
         for labels, probability in enumerate_answers(chain.temper(1.5), lattice, row).items():
             for word, pair in enumerate(itertools.pairwise((0, *labels))):
@@ -98,7 +100,7 @@ def test_a_teachers_pairs_equal_enumeration(lattice):
 def test_a_student_that_equals_its_teacher_has_no_gradient():
     lattice = Lattice("bio", LABELS)
     chain, leaves = random_chain(lattice, [30, 7], 0, "numba")
-    loss = taught_loss(Posterior(chain, lattice), Posterior(chain, lattice)).sum()
+    loss = loss_under(Posterior(chain.arrays(), lattice), chain, lattice).sum()
     assert loss > 1 and max(one.abs().max() for one in torch.autograd.grad(loss, leaves)) < 1e-3
 
 
@@ -140,14 +142,14 @@ def test_a_student_learns_from_a_teacher_with_no_annotation_at_all(learn, traine
 
 def test_a_student_may_have_another_vocabulary_and_several_teachers(learn, trained, exported, encoder, tmp_path):
     other = shutil.copytree(encoder, tmp_path / "other")
-    pieces = sorted(AutoTokenizer.from_pretrained(encoder).get_vocab(), reverse=True)
-    pieces = ["[PAD]", *(piece for piece in pieces if piece not in ("[PAD]", "the", "Oslo"))]
-    BertTokenizer({piece: index for index, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(other)
+    tokens = sorted(AutoTokenizer.from_pretrained(encoder).get_vocab(), reverse=True)
+    tokens = ["[PAD]", *(token for token in tokens if token not in ("[PAD]", "the", "Oslo"))]
+    BertTokenizer({token: index for index, token in enumerate(tokens)}, do_lower_case=False).save_pretrained(other)
     flags = ["--model_name_or_path", other, *LEARNS, "--swapped_words", 1000]
     assert f1_of(learn("--teacher", trained, exported, *flags)) > 0.85
 
 
-def test_a_stock_model_teaches_only_the_types_of_the_annotated_data(learn, encoder, cli, tmp_path):
+def test_a_softmax_model_model_teaches_only_the_types_of_the_annotated_data(learn, encoder, cli, tmp_path):
     names = ["O", *(f"{prefix}-{kind}" for kind in ("per", "loc", "org", "misc", "date") for prefix in "BI")]
     AutoModelForTokenClassification.from_pretrained(encoder, id2label=dict(enumerate(names))).save_pretrained(tmp_path)
     AutoTokenizer.from_pretrained(encoder).save_pretrained(tmp_path)
@@ -163,9 +165,9 @@ def test_a_teacher_that_lacks_a_type_is_refused(learn, encoder, tmp_path):
 
 
 def test_a_teachers_labels_are_computed_once_and_survive_damage(learn, trained, cli, monkeypatch, tmp_path):
-    calls, compute = [], Beliefs.soft_labels
-    monkeypatch.setattr(Beliefs, "soft_labels", lambda self: calls.append(1) or compute(self))
-    monkeypatch.setattr(teachers, "BLOCK_WORDS", 400)
+    calls, compute = [], Predictions.soft_labels
+    monkeypatch.setattr(Predictions, "soft_labels", lambda self: calls.append(1) or compute(self))
+    monkeypatch.setattr(labelling, "BLOCK_WORDS", 400)
     flags = ["--teacher", trained, "--swapped_words", 0, "--feature_cache_dir", tmp_path / "cache"]
     first, blocks = learn(*flags), sorted((tmp_path / "cache").glob("teacher-*/*"))
     assert len(calls) == len(blocks) == 3
@@ -178,10 +180,10 @@ def test_a_teachers_labels_are_computed_once_and_survive_damage(learn, trained, 
 _DIES = """
 import os, signal, sys
 from localcrf.cli import main
-from localcrf.training.trainer import LocalCRFTrainer
+from localcrf import LocalCRFTrainer
 save = LocalCRFTrainer._save_rng_state
 def die(self, folder):
-    if self.plan.teachers and self.state.global_step == 20:
+    if self.job.teachers and self.state.global_step == 20:
         os.kill(os.getpid(), signal.SIGKILL)
     save(self, folder)
 LocalCRFTrainer._save_rng_state = die
@@ -198,7 +200,7 @@ def test_a_killed_run_resumes_to_the_same_weights(learn, encoder, texts, trained
     assert subprocess.run(list(map(str, command)), capture_output=True).returncode == -signal.SIGKILL
     if not own:
         assert "the teachers" in learn(*flags, "--teacher", exported, "--resume_from_checkpoint", fails=True)
-    monkeypatch.setattr(self_teaching, "verdict", lambda *unused: {"difference": 1, "a": {"f1": 0}, "b": {"f1": 1}})
+    monkeypatch.setattr(winner, "verdict", lambda *unused: {"difference": 1, "a": {"f1": 0}, "b": {"f1": 1}})
     resumed, whole = learn(*flags, "--resume_from_checkpoint"), learn(*flags, name="whole")
     assert_close(weights_of(resumed), weights_of(whole), rtol=0, atol=0)
 
@@ -206,7 +208,7 @@ def test_a_killed_run_resumes_to_the_same_weights(learn, encoder, texts, trained
 @pytest.mark.parametrize("gain", [0.0, 0.1])
 def test_a_run_that_teaches_itself_keeps_the_result_only_if_dev_is_better(learn, train, monkeypatch, gain):
     found = {"difference": gain, "a": {"f1": 0.5}, "b": {"f1": 0.5 + gain}}
-    monkeypatch.setattr(self_teaching, "verdict", lambda *unused: found)
+    monkeypatch.setattr(winner, "verdict", lambda *unused: found)
     flags = ["--train_file", TEST, "--validation_split", 4, "--freeze_encoder"]
     taught, alone = learn(*flags, "--swapped_words", 0), train(*flags)
     same = all(torch.equal(weights, weights_of(alone)[name]) for name, weights in weights_of(taught).items())

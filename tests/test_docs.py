@@ -14,7 +14,7 @@ from helpers import EXAMPLES, ROOT
 
 import localcrf
 from localcrf.cli import COMMANDS, main
-from localcrf.configuration_localcrf import SETTINGS
+from localcrf.tagger_settings import SETTINGS
 
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = sorted({getattr(localcrf, name).__module__ for name in localcrf.__all__})
@@ -52,7 +52,7 @@ NOT_OURS |= {"--constraint", "--editable", "--nproc_per_node", "--config_file", 
 @cache
 def help_of(command):
     with contextlib.redirect_stdout(io.StringIO()) as output, pytest.raises(SystemExit, match="0"):
-        main([command, "--help"])
+        main([command, "--help_all" if command == "train" else "--help"])
     return output.getvalue()
 
 

@@ -12,7 +12,7 @@ from helpers import EXAMPLES, ROOT, json_lines, sentences, spans_of, untrained
 from transformers import AutoModel
 
 from localcrf import Tagger
-from localcrf.inference.onnx import graph_writer
+from localcrf.inference.exporting import graph_writer
 
 TEXTS = ["Mara Voss opened a bakery in Oslo last winter.", "", "x", "Zwartewaterland 東京 hired Okonkwoh " * 40]
 TEST = EXAMPLES / "test.conll"
@@ -35,13 +35,10 @@ def test_an_export_answers_the_other_questions_and_crosses_to_another_process(ex
     assert_same(*([answer["entities"] for answer in one.nbest(TEXTS[0], 3)] for one in (ours, tagger)))
 
 
-def test_batches_that_run_side_by_side_keep_their_texts(exported, tagger):
+def test_batches_that_run_side_by_side_keep_their_texts(exported, tagger, monkeypatch):
     texts = [one.words for one in sentences(EXAMPLES / "train.conll")] + TEXTS
-    torch.set_num_threads(2)
-    try:
-        assert_same(Tagger(exported)(texts), tagger(texts))
-    finally:
-        torch.set_num_threads(1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert_same(Tagger(exported)(texts), tagger(texts))
 
 
 def test_the_commands_run_an_export(cli, exported, trained):

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from localcrf import LocalCRFForTokenClassification, LocalCRFTokenizer, Tagger
-from localcrf.training.named_encoders import tune_top_layers
+from localcrf.training.encoders.named_encoders import tune_top_layers
 
 TEXTS = [one.text for one in sentences(EXAMPLES / "train.conll")]
 TEXT = "Mara Voss left in 2019 for the U.S. and didn't return"

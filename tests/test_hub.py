@@ -141,7 +141,7 @@ from localcrf import Tagger
 from localcrf.annotating import demo_page
 from localcrf.cli import main
 text, file, export, *snippets = sys.argv[1:]
-demo_page.serve_demo = lambda predictor, *where: print(demo_page.shower(predictor)(text, demo_page.BEST, 0))
+demo_page.serve_demo = lambda predictor, *where: print(demo_page.renderer(predictor)(text, demo_page.BEST, 0))
 found = {}
 for revision in ("main", "v2"):
     tagger, folder = pickle.loads(pickle.dumps(Tagger("me/a", revision=revision))), tempfile.mkdtemp(dir=".")

@@ -17,14 +17,15 @@ from transformers import (
 
 import localcrf
 from localcrf import BertForLocalCRFTagging, Tagger
-from localcrf.heads import HEADS, Head
+from localcrf.head_kinds import HEADS
+from localcrf.heads import Head
 
 WORDS = [["Mara", "Zwartewaterland", "left", "Oslo"], ["Okonkwoh"]]
 IDS = [[1, 2, 0, 3], [1]]
 
 
-def stock_examples(tokenizer, word_lists, label_lists):
-    """Labels on first pieces and -100 elsewhere, as run_ner.py makes them."""
+def plain_examples(tokenizer, word_lists, label_lists):
+    """Labels on first tokens and -100 elsewhere, as run_ner.py makes them."""
     examples = []
     for words, labels in zip(word_lists, label_lists, strict=True):
         encoded = tokenizer(words, is_split_into_words=True)
@@ -54,26 +55,26 @@ def test_a_head_reads_its_offsets_and_nothing_beyond_the_sequence(name):
 
 
 @pytest.mark.parametrize("layers", [None, [0, 1]])
-def test_a_words_features_are_the_mean_of_its_pieces_and_layers(encoder, layers):
+def test_a_words_features_are_the_mean_of_its_tokens_and_layers(encoder, layers):
     model, tokenizer = untrained(encoder, layers=layers)
     batch = tokenizer(WORDS[:1], is_split_into_words=True, return_tensors="pt")
     states = BertModel.from_pretrained(encoder)(batch["input_ids"], output_hidden_states=True).hidden_states
-    pieces = torch.stack([states[layer][0] for layer in layers or [2]]).mean(0)
-    expected = torch.stack([pieces[batch["word_index"][0] == word].mean(0) for word in (1, 2, 3, 4)])
-    assert_close(model.encoders[0](model._pieces(**batch)[0][0]), expected)
+    tokens = torch.stack([states[layer][0] for layer in layers or [2]]).mean(0)
+    expected = torch.stack([tokens[batch["word_index"][0] == word].mean(0) for word in (1, 2, 3, 4)])
+    assert_close(model.encoders[0](model._tokens(**batch)[0][0]), expected)
 
 
 @pytest.mark.parametrize("scheme", ["bio", "latent-word"])
 @pytest.mark.parametrize("side", ["left", "right"])
-@pytest.mark.parametrize("stock_tokenizer", [False, True])
-def test_piece_aligned_labels_give_the_loss_of_word_aligned_ones(encoder, scheme, side, stock_tokenizer):
+@pytest.mark.parametrize("plain_tokenizer", [False, True])
+def test_token_aligned_labels_give_the_loss_of_word_aligned_ones(encoder, scheme, side, plain_tokenizer):
     model, ours = untrained(encoder, scheme=scheme)
     by_word = [{**ours(words, is_split_into_words=True), "labels": ids} for words, ids in zip(WORDS, IDS, strict=True)]
     expected = model(**localcrf.DataCollatorForLocalCRF(ours)(by_word)).loss
-    tokenizer = AutoTokenizer.from_pretrained(encoder) if stock_tokenizer else ours
+    tokenizer = AutoTokenizer.from_pretrained(encoder) if plain_tokenizer else ours
     tokenizer.padding_side = side
     assert_close(
-        model(**DataCollatorForTokenClassification(tokenizer)(stock_examples(tokenizer, WORDS, IDS))).loss, expected
+        model(**DataCollatorForTokenClassification(tokenizer)(plain_examples(tokenizer, WORDS, IDS))).loss, expected
     )
     assert expected > 0
 
@@ -94,8 +95,8 @@ def test_a_model_of_two_encoders_comes_back_identical(encoder, tmp_path, auto):
     assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
     batch = AutoTokenizer.from_pretrained(tmp_path / "model")(text, padding=True, return_tensors="pt")
     assert torch.equal(loaded(**batch).logits, model(**tokenizer(text, padding=True, return_tensors="pt")).logits)
-    stock = pipeline("token-classification", str(tmp_path / "model"), aggregation_strategy="simple", device="cpu")
-    assert list(map(spans_of, stock(text, batch_size=2))) == list(map(spans_of, Tagger(tmp_path / "model")(text)))
+    piped = pipeline("token-classification", str(tmp_path / "model"), aggregation_strategy="simple", device="cpu")
+    assert list(map(spans_of, piped(text, batch_size=2))) == list(map(spans_of, Tagger(tmp_path / "model")(text)))
     assert json.loads((tmp_path / "model" / "config.json").read_text())["format_version"] == 1
 
 
@@ -113,12 +114,12 @@ def test_the_crf_stays_in_fp32_in_a_half_precision_model(trained):
     assert model(**AutoTokenizer.from_pretrained(trained)("Mara Voss", return_tensors="pt")).logits.isfinite().all()
 
 
-def test_berts_idiom_under_the_stock_trainer_and_collator(encoder, tmp_path, train):
+def test_berts_idiom_under_the_softmax_trainer_and_collator(encoder, tmp_path, train):
     labels = [*LABELS, "B-ORG", "I-ORG"]
     model = BertForLocalCRFTagging.from_pretrained(encoder, id2label=dict(enumerate(labels)), head_width=32)
     assert_close(model.bert.state_dict(), BertModel.from_pretrained(encoder, add_pooling_layer=False).state_dict())
     tokenizer, data = AutoTokenizer.from_pretrained(encoder), sentences(EXAMPLES / "train.conll")[:16]
-    examples = stock_examples(
+    examples = plain_examples(
         tokenizer, [one.words for one in data], [list(map(labels.index, one.labels)) for one in data]
     )
     args = TrainingArguments(tmp_path, learning_rate=5e-3, num_train_epochs=30, save_strategy="no", use_cpu=True)
@@ -139,7 +140,7 @@ def test_berts_idiom_under_the_stock_trainer_and_collator(encoder, tmp_path, tra
 
 def test_our_trainer_from_a_notebook(encoder, tmp_path):
     model, tokenizer = untrained(encoder)
-    examples = stock_examples(tokenizer, WORDS, IDS)
+    examples = plain_examples(tokenizer, WORDS, IDS)
     args = TrainingArguments(tmp_path, num_train_epochs=60, save_strategy="no", use_cpu=True)
     trainer = localcrf.LocalCRFTrainer(
         model, args, train_dataset=examples, processing_class=tokenizer, head_learning_rate=0.02

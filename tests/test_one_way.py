@@ -80,7 +80,7 @@ def test_every_way_of_asking_gives_the_same_spans(models, tmp_path_factory, back
     model, folder = models[backend], tmp_path_factory.mktemp("asked")
     path, texts, gold = write_corpus(folder, drawn, raw)
     tagger, predictor = Tagger(model), Predictor.load(find_model(model))
-    show = demo_page.shower(predictor)
+    show = demo_page.renderer(predictor)
     for level in (None, threshold):
         flags, found = ["--threshold", level] * bool(level), tagger(texts, threshold=level)
         printed("tag", model, path, *flags, "--output", folder / "tagged.jsonl")
@@ -144,5 +144,5 @@ def test_a_long_document_is_divided_in_one_way(cli, trained, tmp_path, monkeypat
     tagger.save(tmp_path / "m")
     found = [row["entities"] for row in json_lines(cli("tag", tmp_path / "m", EXAMPLES / "test.conll"))]
     blocks = Predictor.load(find_model(tmp_path / "m")).read(read(EXAMPLES / "test.conll"))
-    assert found == [row.entities for beliefs in blocks for row in beliefs.rows()] and any(found)
+    assert found == [row.entities for predictions in blocks for row in predictions.rows()] and any(found)
     assert cli("tag", tmp_path / "m", EXAMPLES / "test.conll", "--to", "conll").count("-DOCSTART-") == 1

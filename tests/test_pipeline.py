@@ -1,4 +1,4 @@
-"""The stock pipeline and `Tagger`, over the real vocabularies of four families with small random weights."""
+"""The transformers pipeline and `Tagger`, over the real vocabularies of four families with small random weights."""
 
 import random
 
@@ -53,9 +53,9 @@ def both(folder):
 
 @pytest.mark.parametrize("batch_size", [1, 5])
 def test_the_pipeline_gives_taggers_spans(both, batch_size):
-    stock, tagger = both
+    piped, tagger = both
     expected = list(map(spans_of, tagger(TEXTS)))
-    assert list(map(spans_of, stock(TEXTS, batch_size=batch_size))) == expected
+    assert list(map(spans_of, piped(TEXTS, batch_size=batch_size))) == expected
     assert sum(map(len, expected)) > 10 and expected[-2:] == [[], []]
 
 
@@ -69,12 +69,12 @@ def test_entities_are_whole_words_of_the_users_string(both):
 
 
 def test_twenty_thousand_words_need_no_stride(both):
-    stock, tagger = both
+    piped, tagger = both
     words = [word for one in sentences(EXAMPLES / "train.conll") for word in one.words]
     text = " ".join(random.Random(0).choices(words, k=20_000))
     expected = spans_of(tagger(text))
-    assert spans_of(stock(text[:9000], stride=16)) == spans_of(tagger(text[:9000]))
-    assert spans_of(stock(text)) == expected and expected[-1][1] > len(text) - 500
+    assert spans_of(piped(text[:9000], stride=16)) == spans_of(tagger(text[:9000]))
+    assert spans_of(piped(text)) == expected and expected[-1][1] > len(text) - 500
 
 
 def test_words_that_a_vocabulary_drops_still_get_tags(both):
@@ -88,8 +88,8 @@ def test_words_that_a_vocabulary_drops_still_get_tags(both):
 def test_every_strategy_spells_the_answer(encoder, strategy, settings):
     model, tokenizer = untrained(encoder, **settings)
     texts = ["Zwartewaterland Okonkwoh Quixote hired Xylo in Oslo", "Mara Voss met Jordanian Chad Brightwaterish folk"]
-    stock = pipeline("token-classification", model, tokenizer=tokenizer, aggregation_strategy=strategy, device="cpu")
-    assert list(map(spans_of, stock(texts))) == list(map(spans_of, Tagger.from_model(model, tokenizer)(texts)))
+    piped = pipeline("token-classification", model, tokenizer=tokenizer, aggregation_strategy=strategy, device="cpu")
+    assert list(map(spans_of, piped(texts))) == list(map(spans_of, Tagger.from_model(model, tokenizer)(texts)))
 
 
 @pytest.mark.parametrize("scheme", ["plain", "bilou"])
@@ -98,5 +98,5 @@ def test_neighbours_with_the_same_plain_tag_stay_apart(encoder, scheme):
     text = "dog house Zwartewaterland roof tile shop"
     ours = spans_of(Tagger.from_model(model, tokenizer)(text))
     assert [span[:2] for span in ours] == tokenizer.cut(text)
-    stock = pipeline("token-classification", model, tokenizer=tokenizer, aggregation_strategy="simple", device="cpu")
-    assert spans_of(stock(text)) == ours
+    piped = pipeline("token-classification", model, tokenizer=tokenizer, aggregation_strategy="simple", device="cpu")
+    assert spans_of(piped(text)) == ours

@@ -5,17 +5,19 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import EXAMPLES, results_of, sentences, weights_of
+from helpers import EXAMPLES, job_of, results_of, sentences, weights_of
 from torch.testing import assert_close
 from transformers import AutoModel, AutoTokenizer
 
 from localcrf import Sentence, Tagger
-from localcrf.training import run_trainer, workload
-from localcrf.training.estimates import Pace
-from localcrf.training.languages import language_of, warn_of_english
-from localcrf.training.plan import plan
-from localcrf.training.settings import parse, with_default_recipe
-from localcrf.training.time_budget import Work, seconds_in, within
+from localcrf.training.loop import run_trainer, workload
+from localcrf.training.loop.estimates import Pace, Work
+from localcrf.training.options.checks import seconds_in
+from localcrf.training.options.languages import language_of, warn_of_english
+from localcrf.training.options.parsing import parse
+from localcrf.training.options.recipes import with_default_recipe
+from localcrf.training.strategies import time_budget
+from localcrf.training.strategies.time_budget import within
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 
@@ -63,7 +65,7 @@ def test_a_batch_in_parts_gives_the_same_step(train, encoder, tmp_path, monkeypa
     flags = ["--model_name_or_path", tmp_path / "e", "--feature_dropout", 0, "--max_steps", 3, "--optim", "sgd"]
     whole, steps = weights_of(train(*flags, "--learning_rate", 0.1)), []
     step = run_trainer.LocalCRFTrainer.training_step
-    monkeypatch.setattr(run_trainer, "part_pieces", lambda model: 60)
+    monkeypatch.setattr(run_trainer, "part_tokens", lambda model: 60)
     monkeypatch.setattr(
         run_trainer.LocalCRFTrainer,
         "training_step",
@@ -77,7 +79,7 @@ def test_a_batch_in_parts_gives_the_same_step(train, encoder, tmp_path, monkeypa
 def test_the_best_epoch_is_loaded_without_a_copy_of_the_frozen_weights(encoder, tmp_path):
     flags = {"model_name_or_path": encoder, "tuned_layers": 1, "head_width": 8, "num_train_epochs": 2}
     flags |= {"metric_for_best_model": "loss", "greater_is_better": True}  # So the first epoch is the best.
-    ready = plan(parse([f"--{k}={v}" for k, v in (flags | {"train_file": TRAIN, "output_dir": tmp_path}).items()]))
+    ready = job_of(*(f"--{k}={v}" for k, v in (flags | {"train_file": TRAIN, "output_dir": tmp_path}).items()))
     embeddings = ready.model.encoders[0].model.get_input_embeddings().weight
     embeddings.data = embeddings.data[:1].expand_as(embeddings)  # Torch refuses to write to such a tensor.
     trainer = run_trainer.RunTrainer(ready)
@@ -108,7 +110,7 @@ def test_a_run_keeps_to_its_time_budget(cli, train, monkeypatch):
     folder = train("--try_frozen", "--time_budget", "1h")
     assert "with the encoder frozen" in cli.err and "This run should take about" in cli.err
     assert ", frozen" in (folder / "README.md").read_text()
-    monkeypatch.setattr(run_trainer, "Deadline", lambda at, real=run_trainer.Deadline: real(0))
+    monkeypatch.setattr(time_budget, "Deadline", lambda at, real=time_budget.Deadline: real(0))
     folder = train("--time_budget", "10h", name="late")
     assert "The time budget ends training at step 1 of" in cli.err and "eval_f1" in results_of(folder)
 

@@ -1,38 +1,38 @@
-"""The questions of `Posterior` against enumeration, for every lattice and both back ends."""
+"""The questions of `Posterior` against enumeration, for every lattice."""
 
 import itertools
 import math
 
 import pytest
 import torch
-from helpers import BACKENDS, enumerate_answers, every_lattice, random_chain, span_totals
+from helpers import enumerate_answers, every_lattice, random_chain, span_totals
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from localcrf.data.documents import Coverage, Sentence
-from localcrf.inference.beliefs import best_joined
-from localcrf.inference.known_facts import Fact, label_weights
+from localcrf.inference.constraints import Constraint, label_weights
+from localcrf.inference.predictions import best_joined
+from localcrf.losses import label_loss
 from localcrf.posterior import Posterior, Region
 from localcrf.schemes import Span
-from localcrf.training.collation import padded_targets
-from localcrf.training.partial_annotation import targets
+from localcrf.training.data.collation import padded_targets
+from localcrf.training.data.partial_annotation import targets
 
-pytestmark = [every_lattice, pytest.mark.parametrize("backend", BACKENDS)]
+pytestmark = every_lattice
 seeds = st.integers(0, 10_000)
 few = settings(max_examples=6)
 LENGTHS = [4, 0, 1, 3]
 
 
-def detached_chain(lattice, lengths, seed, backend):
-    with torch.no_grad():
-        return random_chain(lattice, lengths, seed, backend)[0].temper(1.0)
+def some_chain(lattice, lengths, seed):
+    return random_chain(lattice, lengths, seed, "torch")[0]
 
 
 @few
 @given(seed=seeds, floor=st.sampled_from([1e-9, 0.05, 0.5]))
-def test_span_probabilities(lattice, backend, seed, floor):
-    chain = detached_chain(lattice, LENGTHS, seed, backend)
-    posterior = Posterior(chain, lattice)
+def test_span_probabilities(lattice, seed, floor):
+    chain = some_chain(lattice, LENGTHS, seed)
+    posterior = Posterior(chain.arrays(), lattice)
     for row, (best, found, above) in enumerate(
         zip(posterior.best(), posterior.candidates(floor), posterior.above(floor), strict=True)
     ):
@@ -47,11 +47,11 @@ def test_span_probabilities(lattice, backend, seed, floor):
 
 @few
 @given(seed=seeds, threshold=st.sampled_from([0.15, 0.4]), temperature=st.sampled_from([0.6, 2.0]))
-def test_decoding_by_a_threshold(lattice, backend, seed, threshold, temperature):
+def test_decoding_by_a_threshold(lattice, seed, threshold, temperature):
     if lattice.plain:
         pytest.skip("every word has a tag")
-    chain = detached_chain(lattice, LENGTHS, seed, backend)
-    posterior = Posterior(chain, lattice, decoding="threshold", threshold=threshold, temperature=temperature).cpu()
+    chain = some_chain(lattice, LENGTHS, seed)
+    posterior = Posterior(chain.arrays(), lattice, decoding="threshold", threshold=threshold, temperature=temperature)
     for row, best in enumerate(posterior.best()):
         totals, wanted = span_totals(enumerate_answers(chain.temper(temperature), lattice, row), lattice), {}
         for span in sorted(totals, key=totals.get, reverse=True):
@@ -63,9 +63,9 @@ def test_decoding_by_a_threshold(lattice, backend, seed, threshold, temperature)
 
 @few
 @given(seed=seeds, k=st.sampled_from([1, 3, 200]))
-def test_the_best_answers_and_their_probabilities(lattice, backend, seed, k):
-    chain = detached_chain(lattice, LENGTHS, seed, backend)
-    posterior = Posterior(chain, lattice)
+def test_the_best_answers_and_their_probabilities(lattice, seed, k):
+    chain = some_chain(lattice, LENGTHS, seed)
+    posterior = Posterior(chain.arrays(), lattice)
     whole = posterior.log_probability(posterior.best_labels)
     for row, ranked in enumerate(posterior.nbest(k)):
         by_labels = enumerate_answers(chain, lattice, row)
@@ -83,8 +83,8 @@ def test_the_best_answers_and_their_probabilities(lattice, backend, seed, k):
         )
 
 
-def test_the_best_answers_of_a_text_in_parts(lattice, backend):
-    ranked = Posterior(detached_chain(lattice, [2, 1, 2], 0, backend), lattice).nbest(5)
+def test_the_best_answers_of_a_text_in_parts(lattice):
+    ranked = Posterior(some_chain(lattice, [2, 1, 2], 0).arrays(), lattice).nbest(5)
     parts = [[answer.log_probability for answer in own] for own in ranked]
     every = [(sum(w for _, w in picks), [at for at, _ in picks]) for picks in itertools.product(*map(enumerate, parts))]
     assert best_joined(parts, 5) == sorted(every, reverse=True)[:5]
@@ -92,48 +92,50 @@ def test_the_best_answers_of_a_text_in_parts(lattice, backend):
 
 @few
 @given(seed=seeds)
-def test_the_probability_of_a_region(lattice, backend, seed):
-    chain = detached_chain(lattice, [4], seed, backend)
+def test_the_probability_of_a_region(lattice, seed):
+    chain = some_chain(lattice, [4], seed)
     totals = span_totals(enumerate_answers(chain, lattice, 0), lattice)
     for (start, end, kind), probability in totals.items():
         labels = [kind] if lattice.plain else [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
-        (found,) = Posterior(chain, lattice).log_probability_of_regions([Region(0, start, labels)])
+        (found,) = Posterior(chain.arrays(), lattice).log_probability_of_regions([Region(0, start, labels)])
         assert math.exp(found) == pytest.approx(probability)
 
 
 @few
 @given(seed=seeds, hidden=st.lists(st.booleans(), min_size=4, max_size=4))
-def test_unknown_words_are_summed_over(lattice, backend, seed, hidden):
-    chain = detached_chain(lattice, [4], seed, backend)
+def test_unknown_words_are_summed_over(lattice, seed, hidden):
+    chain = some_chain(lattice, [4], seed)
     answers = enumerate_answers(chain, lattice, 0)
     labels = [-1 if hide else label for label, hide in zip(list(answers)[seed % len(answers)], hidden, strict=True)]
     mass = sum(
         p for ids, p in answers.items() if all(given in (-1, one) for given, one in zip(labels, ids, strict=True))
     )
-    assert Posterior(chain, lattice).loss(torch.tensor([labels])).item() == pytest.approx(-math.log(mass), abs=1e-9)
+    assert label_loss(chain, lattice, torch.tensor([labels])).item() == pytest.approx(-math.log(mass), abs=1e-9)
 
 
 @pytest.mark.parametrize("coverage", [Coverage(None, True), Coverage(frozenset("X")), Coverage(frozenset("X"), True)])
-def test_the_loss_of_a_partly_annotated_file(lattice, backend, coverage):
+def test_the_loss_of_a_partly_annotated_file(lattice, coverage):
     if lattice.plain:
         pytest.skip("only spans can be unmarked")
-    chain, share, mass = detached_chain(lattice, [4], 1, backend), 0.4, 0.0
+    chain, share, mass = some_chain(lattice, [4], 1), 0.4, 0.0
     for ids, probability in enumerate_answers(chain, lattice, 0).items():
         if Span(1, 2, "X") in (spans := lattice.spans(ids)):
             covered = sum(span.type in (coverage.types or "XY") for span in spans) - 1
             mass += probability * (1 - share if coverage.incomplete else 0.0) ** covered
     wanted = targets([Sentence(list("abcd"), ["O", "B-X", "O", "O"], coverage=coverage)], lattice, share)
-    loss = Posterior(chain, lattice).loss(**padded_targets([wanted]))
+    loss = label_loss(chain, lattice, **padded_targets([wanted]))
     assert loss.item() == pytest.approx(-math.log(mass))
 
 
 @few
 @given(seed=seeds, start=st.integers(0, 1), size=st.integers(1, 2), bonus=st.floats(-2, 2))
-def test_constrained_decoding(lattice, backend, seed, start, size, bonus):
+def test_constrained_decoding(lattice, seed, start, size, bonus):
     one, other = lattice.types
     forced, favoured = Span(start, start + size, one), Span(3, 4, other)
-    weights = label_weights(lattice, 4, [Fact(forced, "")], [Fact(Span(3, 4, one), "")], None, [favoured], bonus)
-    chain = detached_chain(lattice, [4], seed, backend)
+    weights = label_weights(
+        lattice, 4, [Constraint(forced, "")], [Constraint(Span(3, 4, one), "")], None, [favoured], bonus
+    )
+    chain = some_chain(lattice, [4], seed)
     wanted = {Span(word, word + 1, one) for word in range(*forced[:2])} if lattice.plain else {forced}
     expected = {}
     for ids, probability in enumerate_answers(chain, lattice, 0).items():
@@ -141,7 +143,7 @@ def test_constrained_decoding(lattice, backend, seed, start, size, bonus):
         if wanted <= set(spans) and not any(span.type == one and span.end > 3 for span in spans):
             expected[ids] = probability * math.exp(bonus * (favoured in spans))
     expected = {ids: weight / sum(expected.values()) for ids, weight in expected.items()}
-    constrained = Posterior(chain, lattice).given(torch.from_numpy(weights)[None])
+    constrained = Posterior(chain.arrays(), lattice).given(weights[None])
     assert constrained.candidates(1e-9)[0] == pytest.approx(span_totals(expected, lattice), abs=1e-6)
     best = tuple(constrained.best_labels[0].tolist())
     assert best in expected if lattice.latent else best == max(expected, key=expected.get)

@@ -8,6 +8,7 @@ from helpers import spans_of, untrained
 from transformers import pipeline
 
 from localcrf import Document, Tagger
+from localcrf.inference.backends.pytorch import TorchBackend
 from localcrf.inference.predictor import Predictor
 from localcrf.words import BLANK, LINE, SPACE, WRAP, cut_words, line_breaks
 
@@ -48,7 +49,7 @@ def test_sentences_are_cut_by_the_saved_language(eager, tmp_path, language, firs
     eager.tokenizer.language = language
     eager.save(tmp_path / "m")
     loaded = Tagger(tmp_path / "m")
-    passages = Predictor(loaded.model, loaded.tokenizer, split_sentences=True).passages(
+    passages = Predictor(TorchBackend(loaded.model, loaded.tokenizer), split_sentences=True).passages(
         [Document.from_text(f"{first} {first}")]
     )
     assert ["".join(one.words) for (one,) in passages] == [first.replace(" ", "")] * 2
@@ -67,9 +68,9 @@ def test_a_blank_line_ends_a_span_and_a_line_break_counts_against_it(eager):
         "Oslo\nMara Voss and all her many friends": 2,  # A headline.
         "all the many friends of Mara\nVoss": 1,  # Hard-wrapped.
     }
-    stock = pipeline("token-classification", eager.model, tokenizer=eager.tokenizer, aggregation_strategy="simple")
+    piped = pipeline("token-classification", eager.model, tokenizer=eager.tokenizer, aggregation_strategy="simple")
     assert [len(found) for found in eager(texts.keys())] == list(texts.values())
-    assert list(map(spans_of, stock(list(texts), batch_size=4))) == list(map(spans_of, eager(texts.keys())))
+    assert list(map(spans_of, piped(list(texts), batch_size=4))) == list(map(spans_of, eager(texts.keys())))
     assert spans_of(eager("Mara\n\nVoss", force=[(0, 10, "LOC")])) == [(0, 10, "LOC")]
     eager.tokenizer.word_rule = "standard"  # As the first release saved it.
     assert [len(found) for found in eager(texts.keys())] == [1] * 4

@@ -15,9 +15,10 @@ from transformers import AutoModel, AutoTokenizer, pipeline
 import localcrf
 from localcrf import Tagger
 from localcrf.hub.publishing import files_to_send
-from localcrf.training.settings import RECIPES, parse, with_default_recipe
-from localcrf.training.sources.flair_models import flair_encoder
-from localcrf.training.sources.static_vectors import read_vectors
+from localcrf.training.encoders.sources.flair_models import flair_encoder
+from localcrf.training.encoders.sources.static_vectors import read_vectors
+from localcrf.training.options.parsing import parse
+from localcrf.training.options.recipes import RECIPES, with_default_recipe
 
 FLAIR = ROOT / "tests" / "flair"
 NAMES = sorted(str(path.relative_to(RECIPES).with_suffix("")) for path in RECIPES.rglob("*.yaml"))
@@ -50,14 +51,14 @@ def test_a_recipe_trains_saves_loads_and_runs_in_the_pipeline(cli, encoder, vect
     model = AutoModel.from_pretrained(tmp_path)
     assert_close(model.state_dict(), weights_of(tmp_path), rtol=0, atol=0)
     tagger = Tagger(tmp_path, split_sentences=False)
-    stock = pipeline(
+    piped = pipeline(
         "token-classification",
         model,
         tokenizer=AutoTokenizer.from_pretrained(tmp_path),
         aggregation_strategy="simple",
         device="cpu",
     )
-    assert list(map(spans_of, stock(TEXTS, batch_size=2))) == list(map(spans_of, tagger(TEXTS)))
+    assert list(map(spans_of, piped(TEXTS, batch_size=2))) == list(map(spans_of, tagger(TEXTS)))
     assert tagger.uncertainty(TEXTS) == pytest.approx([tagger.uncertainty(text) for text in TEXTS], abs=1e-4)
     kinds = {spec["kind"] for spec in model.config.encoders} | {"transformer"}
     assert {path.stem.removeprefix("encoder_") for path in tmp_path.glob("encoder_*.py")} == kinds
@@ -168,21 +169,21 @@ def test_vectors_are_updated_and_those_of_unseen_words_kept(train, vectors):
         Tagger(train("--model_name_or_path", f"vectors:{vectors}", "--validation_split", 0, "--learning_rate", 0.01)),
         read_vectors(vectors),
     )
-    pieces, _ = tagger.model._pieces(
+    tokens, _ = tagger.model._tokens(
         **tagger.tokenizer(["Oslo", "Zurich"], is_split_into_words=True, return_tensors="pt")
     )
-    seen, unseen = tagger.model.encoders[0](pieces[0]).detach().numpy()
+    seen, unseen = tagger.model.encoders[0](tokens[0]).detach().numpy()
     assert 0 < abs(seen - given["Oslo"]).max() < 0.5 and (unseen == given["Zurich"]).all()
 
 
 @pytest.mark.parametrize("way", ["forward", "backward"])
 def test_character_features_equal_flairs(way):
-    encoder, stock = flair_encoder(FLAIR / f"{way}.pt")
+    encoder, plain = flair_encoder(FLAIR / f"{way}.pt")
     model = localcrf.LocalCRFForTokenClassification(localcrf.LocalCRFConfig([encoder.spec], ["O", "B-X"]), [encoder])
-    batch = localcrf.LocalCRFTokenizer.from_stock([stock], "standard")(
+    batch = localcrf.LocalCRFTokenizer.from_tokenizers([plain], "standard")(
         json.loads((FLAIR / "words.json").read_bytes()), is_split_into_words=True, padding=True, return_tensors="pt"
     )
-    assert_close(encoder(model._pieces(**batch)[0][0]), load_file(FLAIR / "features.safetensors")[way])
+    assert_close(encoder(model._tokens(**batch)[0][0]), load_file(FLAIR / "features.safetensors")[way])
 
 
 @pytest.mark.parametrize("save", [torch.save, lambda value, path: path.write_bytes(pickle.dumps(value))])

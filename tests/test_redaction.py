@@ -70,19 +70,19 @@ TEXTS = st.sampled_from([one.text for one in sentences(TEST)])
 
 @given(st.lists(TEXTS, min_size=1, max_size=3).map(" ".join), st.data())
 def test_adding_a_rule_never_uncovers_a_character(tagger, text, data):
-    def hidden(facts):
-        rules = unchecked_rules({"propagate": True, **facts}, tagger._predictor)
+    def hidden(constraints):
+        rules = unchecked_rules({"propagate": True, **constraints}, tagger._predictor)
         (findings,) = Redactor(tagger._predictor, rules).findings([Document.from_text(text)])
         return {at for start, end, _ in union(findings, 0.1) for at in range(start, end)}
 
-    words, facts = text.split(), {}
-    before = hidden(facts)
+    words, constraints = text.split(), {}
+    before = hidden(constraints)
     for _ in range(3):
         first, kind = data.draw(st.integers(0, len(words) - 1)), data.draw(st.sampled_from(["PER", "ORG", "NEW"]))
         phrase = " ".join(words[first : first + data.draw(st.integers(1, 3))])
         key, rule = data.draw(st.sampled_from([("gazetteer", phrase), ("patterns", re.escape(phrase))]))
-        facts[key] = {rule: kind} | facts.get(key, {})
-        assert before <= (before := hidden(facts))
+        constraints[key] = {rule: kind} | constraints.get(key, {})
+        assert before <= (before := hidden(constraints))
 
 
 def test_tabs_and_line_ends_stay(tagger):
@@ -112,8 +112,8 @@ def test_redact_hides_the_best_answer_and_more_as_the_threshold_falls(tagger):
     texts = [one.text for one in sentences(TEST)]
     left = [len(re.sub(r"\[\w+\]|\s", "", "".join(tagger.redact(texts, threshold=one)))) for one in (1, 0.1, 0.001, 0)]
     assert left[0] > left[1] > left[2] >= left[3] == 0
-    facts = {"gazetteer": {"Ana": "X", "ANA": "X", "Bo": "X"}, "types": ["X"], "consistent": True}
-    assert tagger.redact(["Ana, Bo, ANA", "Bo"], **facts) == ["[X_1], [X_2], [X_1]", "[X_1]"]
+    constraints = {"gazetteer": {"Ana": "X", "ANA": "X", "Bo": "X"}, "types": ["X"], "consistent": True}
+    assert tagger.redact(["Ana, Bo, ANA", "Bo"], **constraints) == ["[X_1], [X_2], [X_1]", "[X_1]"]
 
 
 def test_a_threshold_for_a_wanted_recall_is_the_highest_that_gives_it(tagger):

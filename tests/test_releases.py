@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, json_lines, spans_of, weights_of
+from helpers import ROOT, json_lines, spans_of
 from pinned import record as pinned
 from transformers import AutoModel, pipeline
 
@@ -15,11 +15,11 @@ import localcrf
 def test_a_released_checkpoint_opens_whole_and_tags_as_it_did(folder):
     _, report = AutoModel.from_pretrained(folder, output_loading_info=True)
     assert not any(report.values())
-    stock = pipeline("token-classification", str(folder), aggregation_strategy="simple", device="cpu")
+    piped = pipeline("token-classification", str(folder), aggregation_strategy="simple", device="cpu")
     for record in json_lines((folder / "expected.jsonl").read_text(encoding="utf-8")):
         found = localcrf.Tagger(folder, "cpu")(record["text"])
         assert spans_of(found) == [tuple(one[:3]) for one in record["entities"]]
-        assert spans_of(stock(record["text"])) == list(map(tuple, record.get("pipeline", spans_of(found))))
+        assert spans_of(piped(record["text"])) == list(map(tuple, record.get("pipeline", spans_of(found))))
         assert [one["score"] for one in found] == pytest.approx([one[3] for one in record["entities"]], abs=1e-4)
 
 
@@ -59,12 +59,15 @@ def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
             assert_as_it_was(now[row["of"]], row["is"], row["of"])
 
 
-def test_a_flat_model_is_saved_in_terms_that_the_first_release_knows(trained, tagger):
-    config, words = (json.loads((trained / name).read_text()) for name in ("config.json", "tokenizer_config.json"))
-    assert (config["format_version"], words["word_rule"], tagger.tokenizer.word_rule) == (1, "standard-3", "standard-3")
-    assert localcrf.LocalCRFTokenizer.from_pretrained(trained, word_rule="spaces").word_rule == "spaces"
-    old = weights_of(ROOT / "tests" / "checkpoints" / "format-1")
-    assert {name for name in weights_of(trained) if not name.startswith("encoders.")} <= old.keys()
+def test_an_old_model_is_saved_again_in_todays_format_and_under_its_word_rules_own_name(tmp_path):
+    for source in (ROOT / "tests" / "checkpoints" / "format-2", ROOT / "tests" / "exports" / "format-2"):
+        assert json.loads((source / "tokenizer_config.json").read_text())["word_rule"] == "standard"
+        localcrf.Tagger(source).save(folder := tmp_path / source.parent.name)
+        words = json.loads((folder / "tokenizer_config.json").read_text())
+        assert words["word_rule"] == "standard-2" and "word_rule_revised" not in words
+        assert localcrf.Tagger(folder)("Mara Voss left F. Oslo") == localcrf.Tagger(source)("Mara Voss left F. Oslo")
+    assert json.loads((tmp_path / "checkpoints" / "config.json").read_text())["format_version"] == 3
+    assert localcrf.LocalCRFTokenizer.from_pretrained(source, word_rule="spaces").word_rule == "spaces"
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused():

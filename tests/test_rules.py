@@ -14,11 +14,11 @@ def names(entities):
 
 
 def test_a_gazetteer_may_ignore_case_and_bring_a_type(cli, trained, tagger, file):
-    facts = {"gazetteer": {"LAST Winter": "TIME", "oslo": "org"}, "gazetteer_ignore_case": True}
-    found = tagger(["", KNOWN], **facts)[1]
+    constraints = {"gazetteer": {"LAST Winter": "TIME", "oslo": "org"}, "gazetteer_ignore_case": True}
+    found = tagger(["", KNOWN], **constraints)[1]
     assert names(found) == [("Mara Voss", "PER"), ("Oslo", "ORG"), ("last winter", "TIME")] and found[2]["score"] == 1
-    assert tagger(KNOWN, gazetteer=facts["gazetteer"]) == tagger(KNOWN)
-    assert all(("last winter", "TIME") in names(one["entities"]) for one in tagger.nbest(KNOWN, 3, **facts))
+    assert tagger(KNOWN, gazetteer=constraints["gazetteer"]) == tagger(KNOWN)
+    assert all(("last winter", "TIME") in names(one["entities"]) for one in tagger.nbest(KNOWN, 3, **constraints))
     assert names(tagger(KNOWN, gazetteer={"Mara": "X"}, types=["X"])) == [("Mara", "X")]
     flags = "--gazetteer", file("names.tsv", "LAST Winter\tTIME\noslo\torg\n"), "--gazetteer_ignore_case"
     assert names(json_lines(cli("tag", trained, file("a.txt", KNOWN), *flags))[0]["entities"]) == names(found)
@@ -27,7 +27,7 @@ def test_a_gazetteer_may_ignore_case_and_bring_a_type(cli, trained, tagger, file
         tagger(KNOWN, gazetteer=file("titled.tsv", "My names\nOslo\tLOC\n"))
 
 
-def test_patterns_mark_whole_words_and_give_way_to_facts(tagger, file):
+def test_patterns_mark_whole_words_and_give_way_to_constraints(tagger, file):
     text, source = (
         f"{KNOWN} Ref AB12345, 2020-01-02.",
         file("p.tsv", "\ufeff# Ours\r\n\\d{4}\tID\r\n\r\n\\d+-\\d+-\\d+\tDATE\r\n"),
@@ -70,8 +70,8 @@ def test_a_sure_name_is_evidence_only_in_its_own_document(tagger):
     def second(entities):
         return sum(one["score"] for one in entities if (one["start"], one["entity_group"]) == (40, "PER"))
 
-    def odds(**facts):
-        answers = tagger.nbest([{"text": text, "force": force}, text], 1000, **facts)
+    def odds(**constraints):
+        answers = tagger.nbest([{"text": text, "force": force}, text], 1000, **constraints)
         return [sum(one["probability"] for one in own if second(one["entities"])) for own in answers]
 
     plain, helped = odds(), odds(propagate=True)

@@ -129,7 +129,7 @@ def test_the_temperature_changes_scores_and_never_the_answer(encoder):
         assert spans_of(cold) == spans_of(warm) and cold != warm
 
 
-def test_known_facts(tagger):
+def test_constraints(tagger):
     forced = tagger(KNOWN, force=[(19, 25, "org")])
     assert ("bakery", "ORG") in names(forced) and forced[1]["score"] == pytest.approx(1)
     assert ("Mara", "PER") in names(tagger(KNOWN, force=[(0, 4, "PER")]))
@@ -181,8 +181,12 @@ def test_inside_datasets_map_with_two_processes(tagger):
     assert len(pickle.dumps(tagger)) < 2000
 
 
+def transitions_of(model):
+    return model.crf.transitions.moves.data if hasattr(model, "crf") else model.transitions[0][0]
+
+
 EDITS = {
-    "a weight": lambda tagger: tagger.model.crf.transitions.moves.data[0].sub_(3),
+    "a weight": lambda tagger: transitions_of(tagger.model)[0].__isub__(3),
     "a setting": lambda tagger: setattr(tagger.model.config, "span_temperature", 5.0),
     "the word rule": lambda tagger: setattr(tagger.tokenizer, "word_rule", "spaces"),
 }

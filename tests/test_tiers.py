@@ -24,7 +24,7 @@ from localcrf.posterior import Posterior
 from localcrf.schemes import Lattice, Span
 from localcrf.serving.calls import answers
 from localcrf.serving.server import Limits, application
-from localcrf.training.tiers import in_tiers
+from localcrf.training.data.tier_targets import in_tiers
 from localcrf.views.terminal import marked
 
 LEARNS = ["--learning_rate", 5e-3, "--num_train_epochs", 8, "--load_best_model_at_end", "false"]
@@ -47,7 +47,7 @@ def test_spans_that_nest_or_cross_become_tiers_and_come_back_unchanged(drawn):
 def test_each_tiers_probabilities_and_their_sum_equal_enumeration(scheme):
     lattice = Lattice(scheme, ["O", "B-X", "I-X", "B-Y", "I-Y"])
     chains = [random_chain(lattice, [4, 2], seed, "numba", 2.5)[0] for seed in range(3)]
-    posterior = NestedPosterior([Posterior(chain, lattice) for chain in chains]).cpu()
+    posterior = NestedPosterior([Posterior(chain.arrays(), lattice) for chain in chains])
     for row in range(2):
         each = [span_totals(enumerate_answers(chain, lattice, row), lattice) for chain in chains]
         for tier, wanted in zip(posterior.tiers, each, strict=True):
@@ -67,12 +67,12 @@ def test_a_temperature_changes_the_probabilities_but_not_the_answer(tiers, schem
     """Otherwise the temperature that fits dev best is one that leaves only the surest spans."""
     lattice = Lattice(scheme, ["O", "B-X", "I-X", "B-Y", "I-Y"])
     chains = [random_chain(lattice, [9, 7, 4], seed, "numba", 2.5)[0] for seed in range(tiers)]
-    each = [Posterior(chain, lattice, decoding=decoding) for chain in chains]
+    each = [Posterior(chain.arrays(), lattice, decoding=decoding) for chain in chains]
     plain = NestedPosterior(each) if each[1:] else each[0]
     warm = plain.calibrated(temperature=4.0)
     assert list(map(list, warm.best())) == list(map(list, plain.best()))
     assert warm.best() == warm.probabilities(plain.best()) != plain.best()
-    assert torch.equal(warm.best_labels, plain.best_labels)
+    assert (warm.best_labels == plain.best_labels).all()
 
 
 def made_up(count, seed):
@@ -260,8 +260,8 @@ def test_audit_finds_an_inner_span_that_was_missed(nested, file, cli):
 
 def test_unknown_words_and_uncovered_types_are_open_in_every_tier(nested):
     from localcrf.data.documents import Coverage
-    from localcrf.training.collation import padded_targets
-    from localcrf.training.tiers import tier_targets
+    from localcrf.training.data.collation import padded_targets
+    from localcrf.training.data.tier_targets import tier_targets
 
     tagger, words = Tagger(nested), TEXT.split()
 

@@ -12,12 +12,14 @@ from helpers import EXAMPLES, sentences, spans_of, untrained
 from torch.testing import assert_close
 from transformers import Trainer, TrainingArguments
 
-from localcrf import Document, LinearChain, LocalCRFTrainer, Sentence, Tagger
+from localcrf import Document, LocalCRFTrainer, Sentence, Tagger
+from localcrf.array_chain import ArrayChain
+from localcrf.inference.backends.pytorch import TorchBackend
 from localcrf.inference.predictor import Predictor
 from localcrf.training.calibration import best_temperature, best_threshold
-from localcrf.training.run_flags import TrainerFlags
-from localcrf.training.run_trainer import RunTrainer
-from localcrf.training.schedule import training_arguments
+from localcrf.training.loop.run_trainer import RunTrainer
+from localcrf.training.options.flags import TrainerFlags
+from localcrf.training.options.schedule import training_arguments
 
 PRIVATE = {
     "_get_train_sampler": ["self", "train_dataset"],
@@ -45,7 +47,7 @@ def test_a_training_step_decodes_only_if_asked(encoder, monkeypatch):
     expected = model(**batch)
     with monkeypatch.context() as patch:
         for name in ("viterbi", "marginals"):
-            patch.setattr(LinearChain, name, lambda self: pytest.fail("it decoded"))
+            patch.setattr(ArrayChain, name, lambda self: pytest.fail("it decoded"))
         outputs = [model.train()(**batch), convert_to_fp32(model(**batch))]
         outputs[0]["loss"].backward()
     assert_close(outputs[0][1], expected.logits)
@@ -84,7 +86,7 @@ def test_the_temperature_that_labels_were_drawn_at_is_found(encoder, temperature
     model, tokenizer = untrained(encoder, head="linear", span_temperature=temperature)
     gold = drawn_from(Tagger.from_model(model, tokenizer), 50)
     model.config.span_temperature = 1.0
-    blocks = list(Predictor(model, tokenizer).read([Document(gold)]))
+    blocks = list(Predictor(TorchBackend(model, tokenizer)).read([Document(gold)]))
     assert best_temperature(gold, blocks) == pytest.approx(temperature, rel=0.12)
 
 
@@ -102,7 +104,7 @@ def test_the_threshold_is_half_of_the_dev_f1_and_raises_that_of_a_calibrated_mod
     model, tokenizer = untrained(encoder, head="linear", span_temperature=3.0)
     tagger = Tagger.from_model(model, tokenizer)
     dev = [Document(drawn_from(tagger, 50))]
-    before, blocks = tagger.evaluate(dev)["f1"], list(Predictor(model, tokenizer).read(dev))
+    before, blocks = tagger.evaluate(dev)["f1"], list(Predictor(TorchBackend(model, tokenizer)).read(dev))
     found = best_threshold(dev[0].sentences, blocks)
     assert found == {"decoding": "threshold", "threshold": pytest.approx(before / 2, abs=0.005)}
     model.config.decoding, model.config.span_threshold = found["decoding"], found["threshold"]
@@ -111,7 +113,7 @@ def test_the_threshold_is_half_of_the_dev_f1_and_raises_that_of_a_calibrated_mod
 
 def test_a_threshold_that_loses_right_spans_is_refused(encoder):
     model, tokenizer = untrained(encoder, head="linear", span_temperature=6.0)
-    blocks = list(Predictor(model, tokenizer).read([Document(sentences(EXAMPLES / "test.conll"))]))
+    blocks = list(Predictor(TorchBackend(model, tokenizer)).read([Document(sentences(EXAMPLES / "test.conll"))]))
     assert best_threshold([row.sentence for row in blocks[0].rows()], blocks) == {}
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 import datasets
 import pytest
 import torch
-from helpers import EXAMPLES, results_of, sentences, spans_of, tiny_encoder, untrained, weights_of
+from helpers import EXAMPLES, job_of, results_of, sentences, spans_of, tiny_encoder, untrained, weights_of
 from torch.testing import assert_close
 
 import localcrf
 from localcrf import Tagger
 from localcrf.data.passages import recut
-from localcrf.heads import HEADS
+from localcrf.head_kinds import HEADS
 from localcrf.storage.feature_cache import WordFeatures
-from localcrf.training import starting_model
-from localcrf.training.plan import plan
-from localcrf.training.settings import RECIPES, parse, with_default_recipe
+from localcrf.training.encoders import named_encoders
+from localcrf.training.options.parsing import parse
+from localcrf.training.options.recipes import RECIPES, with_default_recipe
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 QUICK_HEAD = ["--head_learning_rate", 2e-2]
@@ -110,7 +110,7 @@ def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
         (100_000, ["--learning_rate", "1e-5"], "tuned"),
         (100_001, [], "balanced"),
         (50_000, ["--freeze_encoder"], "balanced"),
-        (50_000, ["--freeze_encoder", "false"], "balanced"),
+        (50_000, ["--freeze_encoder", "false"], "tuned"),
         (50_000, ["--tuned_layers", "2"], "balanced"),
     ],
 )
@@ -124,7 +124,7 @@ def test_the_default_recipe_follows_the_corpus_and_the_flags(words, flags, recip
 def test_a_run_with_no_model_says_its_recipe_and_its_card_has_it(cli, encoder, tmp_path, monkeypatch, count, recipe):
     text = (RECIPES / f"{recipe}.yaml").read_text().replace("FacebookAI/roberta-base", encoder).replace("7-10", "2")
     (tmp_path / f"{recipe}.yaml").write_text(text)
-    monkeypatch.setattr("localcrf.training.settings.RECIPES", tmp_path)
+    monkeypatch.setattr("localcrf.training.options.recipes.RECIPES", tmp_path)
     data = ["--train_file", conll(tmp_path / "a.conll", visits(count)), "--validation_split", 10]
     cli("train", *data, "--head_width", 8, "--max_steps", 1, "--language", "en", "--output_dir", tmp_path / "m")
     assert f"the recipe is {recipe}" in cli.err and ("frozen features first" in cli.err) == (recipe == "small")
@@ -177,8 +177,8 @@ def test_cached_features_are_the_encoders_own_and_memory_mapped(tagger, tmp_path
     words = [["Mara", "Zwartewaterland"], ["Oslo"] * 150]
     features = WordFeatures(tagger.model, tagger.tokenizer, words, tmp_path)
     for own in words:
-        pieces, _ = tagger.model._pieces(**tagger.tokenizer(own, is_split_into_words=True, return_tensors="pt"))
-        assert_close(features.of(own).float(), tagger.model.encoders[0](pieces[0]), atol=5e-3, rtol=1e-3)
+        tokens, _ = tagger.model._tokens(**tagger.tokenizer(own, is_split_into_words=True, return_tensors="pt"))
+        assert_close(features.of(own).float(), tagger.model.encoders[0](tokens[0]), atol=5e-3, rtol=1e-3)
     if Path("/proc/self/maps").exists():
         assert str(tmp_path) in Path("/proc/self/maps").read_text()
 
@@ -201,11 +201,11 @@ def test_document_context_scores_as_evaluate_does(train, cli, tmp_path, frozen):
 def test_one_long_annotated_text_is_trained_on_in_parts_and_whole(tmp_path, encoder, frozen):
     row = [pair for one in visits(400) for pair in [*one, ("Mara", "B-PER"), (".", "I-PER"), ("Voss", "I-PER")]]
     flags = ["--model_name_or_path", encoder, "--freeze_encoder", frozen, "--output_dir", str(tmp_path)]
-    ready = plan(parse([*flags, "--train_file", str(conll(tmp_path / "a.conll", [row]))]))
-    parts = [one for passage in ready.train.passages for one in passage]
+    ready = job_of(*flags, "--train_file", conll(tmp_path / "a.conll", [row]))
+    parts = [one for passage in ready.examples.passages for one in passage]
     assert [pair for one in parts for pair in zip(one.words, one.labels, strict=True)] == row
-    assert max(len(example["labels"]) for example in ready.train) < 700
-    assert len(ready.train) > 5 and sum(len(example["labels"]) for example in ready.train) == len(row)
+    assert max(len(example["labels"]) for example in ready.examples) < 700
+    assert len(ready.examples) > 5 and sum(len(example["labels"]) for example in ready.examples) == len(row)
     assert all(not one.labels[0].startswith("I-") for one in parts)
 
 
@@ -285,7 +285,7 @@ def test_flags_override_a_recipe(cli, encoder, tmp_path):
         ([], "a X O\nb X O\nc O\n", "line 3: expected 3 columns"),
         ([], "a B-X\nb Z-X\n", "no known prefix"),
         ([], "\n", "no labelled examples"),
-        ([], "a O\n", "marks no span"),
+        ([], "a O\n", "has no spans at all"),
         (["--freze_encoder"], "a B-X\n", "did you mean --freeze_encoder?"),
         (["--head", "nonlinaer"], "a B-X\n", "invalid choice: 'nonlinaer'"),
         (["--scheme", "plain"], "a B-X\n", "is for tags such as POS"),
@@ -296,7 +296,7 @@ def test_flags_override_a_recipe(cli, encoder, tmp_path):
     ],
 )
 def test_bad_input_is_refused_before_a_model_loads(cli, tmp_path, monkeypatch, flags, content, message):
-    monkeypatch.setattr(starting_model, "find_model", lambda *args, **hub: pytest.fail("a model was looked for"))
+    monkeypatch.setattr(named_encoders, "find_model", lambda *args, **hub: pytest.fail("a model was looked for"))
     (tmp_path / "a.conll").write_text(content)
     assert message in cli.fails("train", "--train_file", tmp_path / "a.conll", "--output_dir", tmp_path / "m", *flags)
     assert not (tmp_path / "m").exists()

@@ -28,8 +28,8 @@ def choose(predictor: Predictor, sentences: Iterable[Sentence], count: int) -> l
     """The `count` most worthwhile, the best first, with the model's answers. A repeated text counts once."""
     judged = (
         pair
-        for beliefs in predictor.read(_distinct(sentences))
-        for pair in zip(beliefs.log_probabilities(), beliefs.rows(), strict=True)
+        for predictions in predictor.read(_distinct(sentences))
+        for pair in zip(predictions.log_probabilities(), predictions.rows(), strict=True)
     )
     return [
         row._replace(

@@ -8,7 +8,7 @@ from functools import lru_cache
 import gradio
 
 from ..data.documents import Document
-from ..inference.beliefs import Beliefs
+from ..inference.predictions import Predictions
 from ..inference.predictor import Predictor
 from ..views.pages import entities_html
 
@@ -18,12 +18,12 @@ _STEP = 0.01
 _EXAMPLE = "Ines Calloway joined Northgate Freight in Rotterdam last spring, after six years with the Port of Oslo."
 
 
-def shower(predictor: Predictor) -> Callable[[str, str, float], str]:
+def renderer(predictor: Predictor) -> Callable[[str, str, float], str]:
     """The page's one function: its three inputs → HTML."""
     one_at_a_time = threading.Lock()
 
     @lru_cache(maxsize=8)
-    def read(text: str) -> Beliefs:
+    def read(text: str) -> Predictions:
         """Moving the threshold does not run the encoder again."""
         return next(predictor.read([Document.from_text(text)]))
 
@@ -39,7 +39,7 @@ def shower(predictor: Predictor) -> Callable[[str, str, float], str]:
 
 
 def demo_page(predictor: Predictor) -> gradio.Blocks:
-    show = shower(predictor)
+    show = renderer(predictor)
 
     def update(text: str | None, mode: str, threshold: float | None) -> Iterator[str]:
         """It gets a threshold unchecked, at each key that is typed."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 
 from ..data.documents import Sentence
 from ..data.formats.contract import Entity, as_entities
-from ..inference.beliefs import Beliefs
+from ..inference.predictions import Predictions
 from ..schemes import UNKNOWN
 from ..scoring.error_kinds import Difference, differences
 
@@ -49,29 +49,33 @@ class Suspect(NamedTuple):
         }
 
 
-def _suspects(beliefs: Beliefs) -> Iterator[Suspect]:
-    sources = (document.source for document in beliefs.documents for _ in document.sentences)
+def _suspects(predictions: Predictions) -> Iterator[Suspect]:
+    sources = (document.source for document in predictions.documents for _ in document.sentences)
     places = []
     regions: list[tuple[int, Sequence[str]]] = []
-    for source, sentence, row, start in zip(sources, beliefs.sentences, beliefs.rows(), beliefs.starts, strict=False):
+    for source, sentence, row, start in zip(
+        sources, predictions.sentences, predictions.rows(), predictions.starts, strict=False
+    ):
         found = differences(sentence.spans, row.sentence.spans)
         sentence = sentence.placed() if found else sentence
         for one in found:
             ours, given = (own.labels[one.start : one.end] for own in (row.sentence, sentence))
-            known = all(label in beliefs.label_set.ids for label in given)
+            known = all(label in predictions.label_set.ids for label in given)
             if known and UNKNOWN not in sentence.labels[one.end : one.end + 1]:
                 places.append((source, sentence, one))
                 regions += [(start + one.start, ours), (start + one.start, given)]
-    values = beliefs.log_probabilities_of(regions)
+    values = predictions.log_probabilities_of(regions)
     return (Suspect(*place, *pair) for place, *pair in zip(places, values[::2], values[1::2], strict=True))
 
 
-def _nested_suspects(beliefs: Beliefs) -> Iterator[Suspect]:
+def _nested_suspects(predictions: Predictions) -> Iterator[Suspect]:
     """No one sequence of labels spells an answer, so each span counts by itself."""
-    sources = (document.source for document in beliefs.documents for _ in document.sentences)
-    likely = beliefs.candidates(_FLOOR)
-    for index, (source, sentence, row) in enumerate(zip(sources, beliefs.sentences, beliefs.rows(), strict=True)):
-        gold = [span for span in sentence.spans if span.type in beliefs.label_set.types]
+    sources = (document.source for document in predictions.documents for _ in document.sentences)
+    likely = predictions.candidates(_FLOOR)
+    for index, (source, sentence, row) in enumerate(
+        zip(sources, predictions.sentences, predictions.rows(), strict=True)
+    ):
+        gold = [span for span in sentence.spans if span.type in predictions.label_set.types]
         found = differences(gold, row.sentence.spans)
         sentence = sentence.placed() if found else sentence
         for one in (one for one in found if UNKNOWN not in sentence.labels[one.start : one.end + 1]):
@@ -83,9 +87,11 @@ def _log_chance(present: Iterable[float], absent: Iterable[float]) -> float:
     return sum(map(math.log, present)) + sum(math.log1p(-share) for share in absent)
 
 
-def ranked_suspects(stream: Iterable[Beliefs]) -> list[Suspect]:
+def ranked_suspects(stream: Iterable[Predictions]) -> list[Suspect]:
     """By the odds of the model's labels against the file's. Unknown words and types are passed over."""
     found = (
-        suspect for beliefs in stream for suspect in (_nested_suspects if beliefs.tiers > 1 else _suspects)(beliefs)
+        suspect
+        for predictions in stream
+        for suspect in (_nested_suspects if predictions.tiers > 1 else _suspects)(predictions)
     )
     return sorted(found, key=lambda suspect: suspect.annotated - suspect.suggested)

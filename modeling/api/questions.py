@@ -8,8 +8,8 @@ from ..data.documents import Document, Sentence
 from ..data.formats.span_fields import is_missing
 from ..data.problems import quote
 from ..data.text_files import MAX_WORDS
+from ..inference.constraints import Question, Range, Rules
 from ..inference.gazetteer import Gazetteer, recent_gazetteer
-from ..inference.known_facts import Question, Range, Rules
 from ..inference.patterns import Patterns
 from ..inference.predictor import Predictor
 from ..schemes import UNKNOWN
@@ -19,7 +19,20 @@ Several = Iterable[One | Sequence[str]]
 _KEYS = {"text", "words", "pos", "force", "forbid"}
 
 
-class Facts(TypedDict, total=False):
+class Constraints(TypedDict, total=False):
+    """What you already know about the texts of a call. The rest of each answer adapts to it.
+
+    Args:
+        force: spans that are entities, as `(start, end, type)` in characters. For one string only.
+        forbid: ranges that hold no entity of a type, or as `(start, end)`, of any type. For one string only.
+        types: find only these types.
+        gazetteer: known names, as a file or as a mapping from each name to its type.
+        gazetteer_bonus: favour those names by so many nats, instead of forcing them.
+        gazetteer_ignore_case: match them in any letter case.
+        patterns: regular expressions, as a file or as a mapping from each to its type.
+        propagate: a sure name is evidence for its other mentions in the same text.
+    """
+
     force: Sequence[Range]
     forbid: Sequence[Range]
     types: Iterable[str] | None
@@ -30,24 +43,41 @@ class Facts(TypedDict, total=False):
     propagate: bool
 
 
+class CallOptions(Constraints, total=False):
+    """The keywords that every question to a `Tagger` takes: those of `Constraints`, and these two.
+
+    Args:
+        batch_size: at most so many sentences or passages go through the model at once. By default a batch is
+            filled up to a number of words that suits the device.
+        show_progress_bar: count the finished texts on standard error.
+    """
+
+    batch_size: int | None
+    show_progress_bar: bool
+
+
 def is_one(texts: One | Several) -> bool:
     return isinstance(texts, str | Mapping)
 
 
-def rules_of(facts: Facts, predictor: Predictor) -> Rules:
-    return predictor.checked(unchecked_rules(facts, predictor))
+def rules_of(constraints: Constraints, predictor: Predictor) -> Rules:
+    return predictor.checked(unchecked_rules(constraints, predictor))
 
 
-def unchecked_rules(facts: Facts, predictor: Predictor) -> Rules:
-    if unknown := facts.keys() - Facts.__annotations__.keys():
-        raise TypeError(f"Unknown option {min(unknown)!r}; the known facts are {', '.join(Facts.__annotations__)}.")
-    known, names, types = predictor.types, facts.get("gazetteer"), facts.get("types")
+def unchecked_rules(constraints: Constraints, predictor: Predictor) -> Rules:
+    if unknown := constraints.keys() - CallOptions.__annotations__.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}; a call takes {', '.join(CallOptions.__annotations__)}.")
+    known, names, types = predictor.types, constraints.get("gazetteer"), constraints.get("types")
     if names is not None and not isinstance(names, Gazetteer):
-        names = recent_gazetteer(names, known, predictor.tokenizer.word_rule, facts.get("gazetteer_ignore_case", False))
-    if (patterns := facts.get("patterns")) is not None and not isinstance(patterns, Patterns):
+        names = recent_gazetteer(
+            names, known, predictor.tokenizer.word_rule, constraints.get("gazetteer_ignore_case", False)
+        )
+    if (patterns := constraints.get("patterns")) is not None and not isinstance(patterns, Patterns):
         patterns = Patterns(patterns, known)
     wanted = None if types is None else [types] if isinstance(types, str) else list(types)
-    return Rules(wanted, names, facts.get("gazetteer_bonus"), False, patterns, facts.get("propagate", False))
+    return Rules(
+        wanted, names, constraints.get("gazetteer_bonus"), False, patterns, constraints.get("propagate", False)
+    )
 
 
 def _sentence(given: object, pos: Sequence[str] | None, rule: str) -> Sentence:
@@ -82,13 +112,13 @@ def _question(item: object, rule: str) -> Question:
     return Question(Document([sentence]), list(fields.get("force") or ()), list(fields.get("forbid") or ()))
 
 
-def questions(texts: One | Several, facts: Facts, rule: str) -> Iterator[Question]:
+def questions(texts: One | Several, constraints: Constraints, rule: str) -> Iterator[Question]:
     if hasattr(texts, "columns") or hasattr(texts, "column_names") and set(texts.column_names) - _KEYS:
         raise TypeError('For a table, call tagger.table(frame, column="text"), or give one column of it.')
     if not isinstance(texts, Iterable) or isinstance(texts, bytes):
         raise TypeError(f"Give a text or several, not {quote(texts)}.")
-    if facts.get("force") or facts.get("forbid"):
+    if constraints.get("force") or constraints.get("forbid"):
         if not isinstance(texts, str):
             raise ValueError("force and forbid are for one string; else give dicts of text, force and forbid.")
-        texts = {"text": texts, "force": facts.get("force"), "forbid": facts.get("forbid")}
+        texts = {"text": texts, "force": constraints.get("force"), "forbid": constraints.get("forbid")}
     return (_question(item, rule) for item in ([texts] if is_one(texts) else texts))

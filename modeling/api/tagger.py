@@ -1,40 +1,40 @@
 """Text → entities with exact probabilities."""
 
-import copy
-import io
 import math
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import SupportsIndex, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, SupportsIndex, TypedDict, Unpack, cast, overload
 
-import torch
+from tqdm.auto import tqdm
 
 from ..data.documents import Corpus
 from ..data.entity_tables import entity_columns
 from ..data.formats.contract import Entity, ReadOptions
 from ..data.inputs import Data, read_data, rereadable
 from ..data.reading import Reading, warn_about
-from ..encoder_transformer import HubOptions
-from ..hub.publishing import push
-from ..hub.saving import save_tagger
-from ..inference.beliefs import MAX_ANSWERS, Beliefs, Threshold, check_threshold
-from ..inference.devices import Device, choose_device, choose_precision, lost_in_fork
+from ..inference.backends import load_backend
+from ..inference.backends.contract import Backend, Device, State
+from ..inference.constraints import Question, Rules
+from ..inference.predictions import MAX_ANSWERS, Predictions, Threshold, check_threshold
 from ..inference.predictor import Predictor
-from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..redaction.placeholders import redacted
 from ..redaction.recall import Expectation, expectation
 from ..redaction.redactor import THRESHOLD, Redactor, words_to_keep
 from ..scoring.evaluation import Results, evaluate_model
 from ..scoring.matching_data import read_for
 from ..storage.finding_models import SavedModel, find_model
-from ..tokenization_localcrf import LocalCRFTokenizer
+from ..tagger_settings import HubOptions
 from ..views.pages import Picture
-from .edits import Snapshot
-from .questions import Facts, One, Several, is_one, questions, rules_of, unchecked_rules
+from .questions import CallOptions, One, Several, is_one, questions, rules_of, unchecked_rules
 from .tables import Frame, table_of
+
+if TYPE_CHECKING:  # An export is used without torch. What needs torch is imported by the method that does.
+    from ..modeling_localcrf import LocalCRFPreTrainedModel
+    from ..tokenization_localcrf import LocalCRFTokenizer
 
 Keep = str | os.PathLike | Iterable[str] | None
 
@@ -45,16 +45,16 @@ class RankedAnswer(TypedDict):
 
 
 class Tagger:
-    """Tags a text, or an iterable of texts or word lists. docs/tagging.md has the options of a call.
+    """Finds the entities in texts, each with its probability.
 
     Args:
-        model_name_or_path: a trained or exported tagger, in a folder or on the Hub.
-        device: by default a GPU if there is one.
+        model_name_or_path: a trained tagger, an export or a pretrained softmax model, in a folder or on the Hub.
+        device: such as `"cpu"` or `"cuda:0"`. By default it is a GPU if there is one.
         split_sentences: by default, a model that was trained on sentences gets a long text sentence by sentence.
-            With False the answer is the stock pipeline's.
+            With False the answer is that of the transformers pipeline.
         precision: of the encoder and the head: fp32, bf16, fp16, or auto for bf16 where the hardware has it.
         layer: the only one to answer for, of a model with several annotation layers.
-        hub: `revision`, `token`, `cache_dir`, `local_files_only`.
+        hub: `revision`, `token`, `cache_dir` and `local_files_only`, as in transformers.
 
     >>> tagger = Tagger("tests/checkpoints/format-1")
     >>> [(entity["word"], entity["entity_group"]) for entity in tagger("We met Mara Voss", force=[(7, 16, "PER")])]
@@ -65,8 +65,8 @@ class Tagger:
 
     _saved: SavedModel | None = None
     _card: str | None = None  # Of a model whose folder is gone.
-    _in_fork: Predictor | None = None
-    _as_loaded: Snapshot | None = None  # Taken when the model or the tokenizer is first handed out.
+    _in_fork: Backend | None = None
+    _as_loaded: State | None = None  # Taken when the model or the tokenizer is first handed out.
 
     def __init__(
         self,
@@ -84,94 +84,112 @@ class Tagger:
     @classmethod
     def from_model(
         cls,
-        model: LocalCRFPreTrainedModel,
-        tokenizer: LocalCRFTokenizer,
+        model: "LocalCRFPreTrainedModel",
+        tokenizer: "LocalCRFTokenizer",
         *,
         split_sentences: bool | None = None,
         precision: str = "fp32",
         card: str | None = None,
         layer: str | None = None,
     ) -> "Tagger":
-        """A tagger over a model in memory, on the model's device. `card` is the README.md to save with it."""
-        tagger = cls.__new__(cls)
-        dtype = choose_precision(precision, model.device)
-        predictor = Predictor(model, tokenizer, split_sentences=split_sentences, precision=dtype, layer=layer)
-        tagger._predictor, tagger._card = predictor, card  # noqa: SLF001
-        return tagger
+        """Tag with a model that is in memory.
 
-    def _editable(self) -> Predictor:
+        Args:
+            model: it stays on its device, and is put in evaluation mode.
+            tokenizer: the model's own.
+            split_sentences, precision, layer: as for `Tagger`.
+            card: the README.md to save with it. By default one is made from the model's settings.
+
+        Returns:
+            A `Tagger` that shares the model's weights.
+        """
+        from ..inference.backends.pytorch import TorchBackend
+
+        backend = TorchBackend.over(model, tokenizer, precision)
+        return tagger_over(Predictor(backend, split_sentences, chosen_layer=layer), card)
+
+    def _editable(self) -> Backend:
         if self._saved is not None and self._as_loaded is None:
-            self._as_loaded = Snapshot(self._predictor)
-        return self._predictor
+            self._as_loaded = _state(self._predictor.backend)
+        return self._predictor.backend
 
     def _is_edited(self) -> bool:
-        return self._as_loaded is not None and not self._as_loaded.matches(self._predictor)
+        if self._as_loaded is None:
+            return False
+        before, now = self._as_loaded, _state(self._predictor.backend)
+        comparable = before.contents is not None and now.contents is not None
+        return before.settings != now.settings or (comparable and before.contents != now.contents)
 
     def _same_files(self) -> SavedModel | None:
         """Those that still hold exactly this model."""
         return self._saved if self._saved and self._saved.is_unchanged() and not self._is_edited() else None
 
     @property
-    def model(self) -> LocalCRFPreTrainedModel:
-        return self._editable().model
+    def model(self) -> "LocalCRFPreTrainedModel":
+        """The torch model. That of an export has only its `config` and its `label_set`."""
+        return cast("LocalCRFPreTrainedModel", self._editable().model)
 
     @model.setter
-    def model(self, model: LocalCRFPreTrainedModel) -> None:
-        self._editable().model = model.eval()
-        self._predictor = self._predictor.only(self._predictor.chosen_layer)  # Its labels may differ.
+    def model(self, model: "LocalCRFPreTrainedModel") -> None:
+        self._predictor = replace(self._predictor, backend=replace(self._editable(), model=model))
 
     @property
-    def tokenizer(self) -> LocalCRFTokenizer:
-        return self._editable().tokenizer
+    def tokenizer(self) -> "LocalCRFTokenizer":
+        """The model's tokenizer. That of an export has only its `word_rule`, its `language` and `cut`."""
+        return cast("LocalCRFTokenizer", self._editable().tokenizer)
 
     @tokenizer.setter
-    def tokenizer(self, tokenizer: LocalCRFTokenizer) -> None:
-        self._editable().tokenizer = tokenizer
+    def tokenizer(self, tokenizer: "LocalCRFTokenizer") -> None:
+        self._predictor = replace(self._predictor, backend=replace(self._editable(), tokenizer=tokenizer))
+
+    @property
+    def types(self) -> list[str]:
+        """The types of entity that it finds."""
+        return list(self._predictor.types)
 
     @property
     def split_sentences(self) -> bool | None:
+        """As it was given to `Tagger`. You may change it."""
         return self._predictor.split_sentences
 
     @split_sentences.setter
     def split_sentences(self, split: bool | None) -> None:
-        self._predictor.split_sentences = split
+        self._predictor = replace(self._predictor, split_sentences=split)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         """While its files hold the same model, another process loads them again: no weights are sent or hashed."""
-        device = str(self._predictor.model.device)
         if saved := self._same_files():
+            device = self._predictor.backend.device
             return _reload, (saved, device, self._precision, self.split_sentences, self._predictor.chosen_layer)
-        state = vars(self) | {"_predictor": copy.copy(self._predictor), "_in_fork": None}
-        if device == "cpu":
-            return _restore, (state,)
-        torch.save(state, packed := io.BytesIO())  # The other process may be unable to use this device.
-        return _restore_on, (packed.getvalue(), device)
+        return _restore, (vars(self) | {"_in_fork": None},)
 
-    def _usable(self) -> Predictor:
+    def _usable(self, batch_size: int | None = None) -> Predictor:
         """A forked process inherits a model on a GPU that it cannot use, and loads one of its own."""
-        device = self._predictor.model.device
-        if not lost_in_fork(device):
-            return self._predictor
+        backend = self._predictor.backend
+        if not backend.lost_in_fork:
+            return self._predictor if batch_size is None else replace(self._predictor, batch_size=batch_size)
         saved = self._same_files()
         if saved is None:
             raise ValueError("A forked process cannot use a model on a GPU; save it and load it, or drop num_proc.")
-        if self._in_fork is None:
-            loaded = Predictor.load(saved, device, self._precision, self.split_sentences)
-            self._in_fork = loaded.only(self._predictor.chosen_layer)
-        return self._in_fork
+        self._in_fork = self._in_fork or load_backend(saved, backend.device, self._precision)
+        return replace(self._predictor, backend=self._in_fork, batch_size=batch_size)
 
-    def _read(self, texts: One | Several, facts: Facts) -> Iterator[Beliefs]:
-        asked = questions(texts, facts, self._predictor.tokenizer.word_rule)
-        return self._usable().read(asked, rules_of(facts, self._predictor))
+    def _read(self, texts: One | Several, options: CallOptions) -> Iterator[Predictions]:
+        asked = questions(texts, options, self._predictor.tokenizer.word_rule)
+        rules = rules_of(options, self._predictor)
+        predictor = self._usable(options.get("batch_size"))
+        if options.get("show_progress_bar"):
+            return _with_progress_bar(predictor, asked, rules, _count(texts))
+        return predictor.read(asked, rules)
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
-        self, texts: One, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
+        self, texts: One, *, threshold: Threshold = None, alternatives: bool = False, **options: Unpack[CallOptions]
     ) -> list[Entity]: ...
 
     @overload
     def __call__(
-        self, texts: Several, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
+        self, texts: Several, *, threshold: Threshold = None, alternatives: bool = False, **options: Unpack[CallOptions]
     ) -> list[list[Entity]]: ...
 
     def __call__(
@@ -180,10 +198,23 @@ class Tagger:
         *,
         threshold: Threshold = None,
         alternatives: bool = False,
-        **facts: Unpack[Facts],
+        **options: Unpack[CallOptions],
     ) -> list[Entity] | list[list[Entity]]:
-        """A list of entities for a text; for several texts, a list of those."""
-        found = list(self.stream(texts, threshold=threshold, alternatives=alternatives, **facts))
+        """Find the entities in one text, or in several.
+
+        Args:
+            texts: a string; or an iterable of strings, of lists of words, or of dicts with `text` or `words` and
+                maybe `pos`, `force` and `forbid`.
+            threshold: keep the spans of at least this probability, instead of the best answer. A dict gives one
+                for each type.
+            alternatives: give each entity a list of the overlapping candidates that lost.
+            options: `batch_size`, `show_progress_bar` and the constraints of `CallOptions`.
+
+        Returns:
+            For a string, a list of dicts with `entity_group`, `word`, `start`, `end` and `score`. For several texts,
+            one such list for each.
+        """
+        found = list(self.stream(texts, threshold=threshold, alternatives=alternatives, **options))
         return found[0] if is_one(texts) else found
 
     def stream(
@@ -192,22 +223,41 @@ class Tagger:
         *,
         threshold: Threshold = None,
         alternatives: bool = False,
-        **facts: Unpack[Facts],
+        **options: Unpack[CallOptions],
     ) -> Iterator[list[Entity]]:
-        """Each text's entities in turn, in memory that does not grow with the number of texts."""
+        """Tag texts as they come, in memory that does not grow with their number.
+
+        Args:
+            texts, threshold, alternatives, options: as for a call.
+
+        Returns:
+            An iterator over each text's list of entities.
+        """
         check_threshold(threshold)
-        return (row.entities for beliefs in self._read(texts, facts) for row in beliefs.rows(threshold, alternatives))
+        return (
+            row.entities
+            for predictions in self._read(texts, options)
+            for row in predictions.rows(threshold, alternatives)
+        )
 
     @overload
-    def nbest(self, texts: One, k: int, **facts: Unpack[Facts]) -> list[RankedAnswer]: ...  # type: ignore[overload-overlap]
+    def nbest(self, texts: One, k: int, **options: Unpack[CallOptions]) -> list[RankedAnswer]: ...  # type: ignore[overload-overlap]
 
     @overload
-    def nbest(self, texts: Several, k: int, **facts: Unpack[Facts]) -> list[list[RankedAnswer]]: ...
+    def nbest(self, texts: Several, k: int, **options: Unpack[CallOptions]) -> list[list[RankedAnswer]]: ...
 
     def nbest(
-        self, texts: One | Several, k: int, **facts: Unpack[Facts]
+        self, texts: One | Several, k: int, **options: Unpack[CallOptions]
     ) -> list[RankedAnswer] | list[list[RankedAnswer]]:
-        """The k most probable answers, as dicts of `entities` and `probability`; for several texts, a list of those."""
+        """Rank the whole answers for a text.
+
+        Args:
+            texts, options: as for a call.
+            k: how many answers, up to 1,000.
+
+        Returns:
+            Dicts of `entities` and `probability`, the most probable first. For several texts, a list for each.
+        """
         if not 1 <= k <= MAX_ANSWERS:
             raise ValueError(f"k must be 1 to {MAX_ANSWERS:,}, but is {k}.")
         self._predictor.refuse_several_layers("For nbest")
@@ -215,34 +265,52 @@ class Tagger:
             raise ValueError("nbest is not for a model of nested spans; ask for alternatives, or give a threshold.")
         found = [
             [RankedAnswer(entities=entities, probability=math.exp(weight)) for weight, entities in answers]
-            for beliefs in self._read(texts, facts)
-            for answers in beliefs.nbest(k)
+            for predictions in self._read(texts, options)
+            for answers in predictions.nbest(k)
         ]
         return found[0] if is_one(texts) else found
 
     @overload
-    def uncertainty(self, texts: One, **facts: Unpack[Facts]) -> float: ...  # type: ignore[overload-overlap]
+    def uncertainty(self, texts: One, **options: Unpack[CallOptions]) -> float: ...  # type: ignore[overload-overlap]
 
     @overload
-    def uncertainty(self, texts: Several, **facts: Unpack[Facts]) -> list[float]: ...
+    def uncertainty(self, texts: Several, **options: Unpack[CallOptions]) -> list[float]: ...
 
-    def uncertainty(self, texts: One | Several, **facts: Unpack[Facts]) -> float | list[float]:
-        """One minus the probability of a text's whole answer; for several texts, a list of those."""
+    def uncertainty(self, texts: One | Several, **options: Unpack[CallOptions]) -> float | list[float]:
+        """Say how unsure the model is of a text.
+
+        Args:
+            texts, options: as for a call.
+
+        Returns:
+            One minus the probability of the text's whole answer. For several texts, a list of those.
+        """
         found = [
-            abs(math.expm1(value)) for beliefs in self._read(texts, facts) for value in beliefs.log_probabilities()
+            abs(math.expm1(value))
+            for predictions in self._read(texts, options)
+            for value in predictions.log_probabilities()
         ]
         return found[0] if is_one(texts) else found
 
     def table(
-        self, frame: Frame, column: str = "text", *, threshold: Threshold = None, **facts: Unpack[Facts]
+        self, frame: Frame, column: str = "text", *, threshold: Threshold = None, **options: Unpack[CallOptions]
     ) -> Frame:
-        """A DataFrame or a `datasets` data set with a row an entity: `id`, the other columns, and the entity's keys."""
-        keys = entity_columns(self._predictor.layer is not None)
-        return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **facts), keys)
+        """Tag a column of a table.
 
-    def _redactor(self, facts: Facts, keep: Keep, identifiers: bool) -> Redactor:
-        rules = unchecked_rules({"propagate": True, **facts}, self._predictor)
-        return Redactor(self._usable(), rules, words_to_keep(keep), identifiers)
+        Args:
+            frame: a DataFrame or a `datasets` data set.
+            column: the one with the texts.
+            threshold, options: as for a call.
+
+        Returns:
+            A table of the same kind with a row for each entity: `id`, the other columns, and the entity's keys.
+        """
+        keys = entity_columns(self._predictor.layer is not None)
+        return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **options), keys)
+
+    def _redactor(self, options: CallOptions, keep: Keep, identifiers: bool) -> Redactor:
+        rules = unchecked_rules({"propagate": True, **options}, self._predictor)
+        return Redactor(self._usable(options.get("batch_size")), rules, words_to_keep(keep), identifiers)
 
     @overload
     def redact(  # type: ignore[overload-overlap]
@@ -253,7 +321,7 @@ class Tagger:
         consistent: bool = ...,
         keep: Keep = ...,
         identifiers: bool = ...,
-        **facts: Unpack[Facts],
+        **options: Unpack[CallOptions],
     ) -> str: ...
 
     @overload
@@ -265,7 +333,7 @@ class Tagger:
         consistent: bool = ...,
         keep: Keep = ...,
         identifiers: bool = ...,
-        **facts: Unpack[Facts],
+        **options: Unpack[CallOptions],
     ) -> list[str]: ...
 
     def redact(
@@ -276,42 +344,81 @@ class Tagger:
         consistent: bool = False,
         keep: Keep = None,
         identifiers: bool = True,
-        **facts: Unpack[Facts],
+        **options: Unpack[CallOptions],
     ) -> str | list[str]:
-        """The text with each entity replaced by `[TYPE]`. Some entities stay visible.
+        """Replace each entity by `[TYPE]`. Some entities stay visible.
 
         Args:
+            texts, options: as for a call.
             threshold: it also hides each word whose probability of being in an entity reaches this.
             consistent: number the names of a text, as in `[PER_1]`.
             keep: words and phrases never to hide, or a file with one on each line.
             identifiers: also hide e-mail addresses, phone numbers, card numbers and IBANs.
+
+        Returns:
+            The redacted text. For several texts, a list of those.
         """
         check_threshold(threshold)
-        found = self._redactor(facts, keep, identifiers).findings(
-            questions(texts, facts, self._predictor.tokenizer.word_rule)
-        )
-        results = [one.text for one in redacted(found, threshold, consistent)]
+        asked = questions(texts, options, self._predictor.tokenizer.word_rule)
+        found = redacted(self._redactor(options, keep, identifiers).findings(asked), threshold, consistent)
+        shown = tqdm(found, "Redacting", _count(texts), unit=" texts") if options.get("show_progress_bar") else found
+        results = [one.text for one in shown]
         return results[0] if is_one(texts) else results
 
     def redaction_threshold(
-        self, data: Data, recall: float, *, keep: Keep = None, identifiers: bool = True, **facts: Unpack[Facts]
+        self, data: Data, recall: float, *, keep: Keep = None, identifiers: bool = True, **options: Unpack[CallOptions]
     ) -> Expectation:
-        """The `threshold` at which `redact` hides this share of the annotated entities' characters, and its scores."""
-        redactor = self._redactor(facts, keep, identifiers)
+        """Find the threshold at which `redact` hides enough.
+
+        Args:
+            data: annotated texts, in any form that `train` takes.
+            recall: the share of their entities' characters that must be hidden.
+            keep, identifiers, options: as for `redact`.
+
+        Returns:
+            A dict of the `threshold`, its `recall` and `precision`, and how many `entities` stay `visible`.
+        """
+        redactor = self._redactor(options, keep, identifiers)
         return expectation(redactor.findings(_annotated(self._predictor, data, {})[1]), redactor.types, recall)
 
     def show(
-        self, text: str, *, threshold: Threshold = None, alternatives: bool = False, **facts: Unpack[Facts]
+        self, text: str, *, threshold: Threshold = None, alternatives: bool = False, **options: Unpack[CallOptions]
     ) -> Picture:
-        """The text with its entities, for a notebook or `print`. The options are those of a call."""
-        return Picture(text, self(text, threshold=threshold, alternatives=alternatives, **facts), self._predictor.types)
+        """Show a text with its entities marked.
+
+        Args:
+            text: a string.
+            threshold, alternatives, options: as for a call.
+
+        Returns:
+            A picture, which a notebook shows in colour and `print` as text.
+        """
+        return Picture(
+            text, self(text, threshold=threshold, alternatives=alternatives, **options), self._predictor.types
+        )
 
     def evaluate(self, data: Data, *, threshold: Threshold = None, **options: Unpack[Reading]) -> Results:
-        """The scores of `localcrf evaluate --json`, on any data that `train` takes. `options` are those of `read`."""
+        """Score the model against annotations.
+
+        Args:
+            data: annotated texts, in any form that `train` takes.
+            threshold: as for a call.
+            options: those of `read`.
+
+        Returns:
+            What `localcrf evaluate --json` prints, such as `f1`, `f1_interval` and `per_type`.
+        """
         return evaluate_model(*_annotated(self._usable(), data, options), threshold).results
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
-        """Write the model, its tokenizer, code and card. A model that is there is replaced only with `overwrite`."""
+        """Write the model, its tokenizer, its code and its card.
+
+        Args:
+            folder: where they go.
+            overwrite: replace a model that is there.
+        """
+        from ..hub.saving import save_tagger
+
         save_tagger(self._predictor, self._saved, self._card, Path(folder), overwrite)
 
     def push_to_hub(
@@ -324,11 +431,47 @@ class Tagger:
         commit_message: str = "Upload the tagger",
         token: str | None = None,
     ) -> str:
-        """The commit of `localcrf push`. Returns its address."""
+        """Publish the model in one commit, as `localcrf push` does.
+
+        Args:
+            repo_id: such as `me/tagger`. It is created if need be.
+            private: whether a new repository is private.
+            revision: the branch to commit to.
+            create_pr: open a pull request instead.
+            commit_message: its title.
+            token: by default, that of `hf auth login`.
+
+        Returns:
+            The address of the commit or of the pull request.
+        """
+        from ..hub.publishing import push
+
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, repo_id.rpartition("/")[2].strip(".") or "tagger")
             self.save(folder)
             return push(folder, repo_id, private, revision, create_pr, commit_message, token)
+
+
+def tagger_over(predictor: Predictor, card: str | None = None) -> Tagger:
+    return _restore({"_predictor": predictor, "_card": card})
+
+
+def _state(backend: Backend) -> State:
+    tokenizer = backend.tokenizer
+    words = id(tokenizer), tokenizer.word_rule, tokenizer.language, tokenizer.backend_tokenizer.get_vocab_size()
+    model = backend.state()
+    return State([model.settings, words], model.contents)
+
+
+def _count(texts: One | Several) -> int | None:
+    return 1 if is_one(texts) else len(texts) if isinstance(texts, Sized) else None
+
+
+def _with_progress_bar(
+    predictor: Predictor, asked: Iterable[Question], rules: Rules, total: int | None
+) -> Iterator[Predictions]:
+    with tqdm(desc="Tagging", total=total, unit=" texts") as bar:
+        yield from predictor.read(asked, rules, lambda done: bar.update(done - bar.n))
 
 
 def _annotated(predictor: Predictor, data: Data, options: Reading) -> tuple[Predictor, Corpus, str]:
@@ -349,9 +492,3 @@ def _restore(state: dict[str, object]) -> Tagger:
     tagger = Tagger.__new__(Tagger)
     vars(tagger).update(state)
     return tagger
-
-
-def _restore_on(packed: bytes, device: str) -> Tagger:
-    state = torch.load(io.BytesIO(packed), "cpu", weights_only=False)  # It is part of a pickle.
-    state["_predictor"].model.to(choose_device(device))
-    return _restore(state)

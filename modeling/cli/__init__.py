@@ -5,8 +5,8 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
+from .. import __version__
 from ..views.terminal import printable
 
 COMMANDS = {
@@ -24,6 +24,7 @@ COMMANDS = {
     "export": "write a model for ONNX Runtime, which tags faster on a CPU",
     "push": "publish a model on the Hub",
 }
+_INSTALL = "Install the whole package, with pip install . in its folder."
 
 
 class _Formatter(logging.Formatter):
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if name in ("-h", "--help", "--version"):
         lines = ["usage: localcrf COMMAND [--help]\n", *(f"  {one:10}{about}" for one, about in COMMANDS.items())]
-        print(f"localcrf {version('localcrf')}" if name == "--version" else "\n".join(lines))
+        print(f"localcrf {__version__}" if name == "--version" else "\n".join(lines))
         return 0
     _log_to_stderr()
     if hasattr(sys.stdout, "reconfigure"):
@@ -58,6 +59,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "transformers"):
+            raise
+        print(f"Error: This needs {error.name}; only an export runs without it. {_INSTALL}", file=sys.stderr)
+        return 2
     except (ValueError, OSError) as error:
         if os.environ.get("LOCALCRF_DEBUG"):
             raise

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..annotating.suspects import ranked_suspects
 from ..data.formats.contract import json_text
 from ..scoring.error_kinds import describe
 from ..scoring.evaluation import check_labels
@@ -25,13 +26,11 @@ def main(argv: Sequence[str]) -> None:
     if args.top < 0:
         parser.error("--top must be 0 or more")
     predictor, corpus = model_and_annotations(args.file, args)
-    from ..annotating.suspects import ranked_suspects
-
     if args.folds is None:
         check_labels(predictor.label_set, corpus, args.file, "are passed over")
         blocks = predictor.read(corpus)
     else:
-        from ..training.cross_validation import cross_validated
+        from ..training.strategies.cross_validation import cross_validated
 
         blocks = cross_validated(predictor, corpus, args.folds, args.feature_cache_dir)
     for suspect in ranked_suspects(blocks)[: args.top or None]:

@@ -22,7 +22,7 @@ def main(argv: Sequence[str]) -> None:
     source = Path(args.model).resolve() if Path(args.model).exists() else Path(args.model).name
     folder = Path(args.output_dir or f"{source}-{'int8' if args.int8 else 'onnx'}")
     sample = stream_documents(entries(args.sample, read_options(args, tagged=False))) if args.sample else None
-    from ..inference.checked_export import export
+    from ..inference.exporting.checked_export import export
 
     report = export(saved_model(args), folder, args.int8, args.overwrite_output_dir, sample)
     print(f"Wrote {printable(str(folder))}. {report}")

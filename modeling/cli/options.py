@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from ..data.column_names import listed_tags
 from ..data.documents import Corpus
@@ -15,14 +15,12 @@ from ..data.formats.contract import ReadOptions
 from ..data.gathering import gather
 from ..data.reading import EMPTY_TEXTS, entries, files_read, warn_about
 from ..data.text_files import suffix_of
+from ..inference.predictor import Predictor
 from ..scoring.matching_data import read_for
+from ..storage.finding_models import EXPORTED, SavedModel, find_model
 from ..storage.output_guards import model_files, refuse_overwriting
 from ..storage.safe_writing import is_plain_file
 from ..words import WORD_RULES
-
-if TYPE_CHECKING:  # These import torch, which waits until a model is needed.
-    from ..inference.predictor import Predictor
-    from ..storage.finding_models import SavedModel
 
 logger = logging.getLogger(__name__)
 
@@ -111,14 +109,14 @@ def quiet_transformers() -> None:
         logging.disable_progress_bar()
 
 
-def saved_model(args: argparse.Namespace) -> "SavedModel":
-    from ..storage.finding_models import find_model
+def saved_model(args: argparse.Namespace) -> SavedModel:
+    saved = find_model(args.model, revision=args.revision)
+    if saved.kind != EXPORTED:
+        quiet_transformers()
+    return saved
 
-    quiet_transformers()
-    return find_model(args.model, revision=args.revision)
 
-
-def model_and_annotations(path: str, args: argparse.Namespace) -> tuple["Predictor", Corpus]:
+def model_and_annotations(path: str, args: argparse.Namespace) -> tuple[Predictor, Corpus]:
     """A bad file is refused before the model loads. It is read only once unless the model needs it read otherwise."""
     read = cache(partial(read_annotated, path, args, False))
     read(options := read_options(args))
@@ -127,9 +125,7 @@ def model_and_annotations(path: str, args: argparse.Namespace) -> tuple["Predict
     return predictor, corpus
 
 
-def load_predictor(args: argparse.Namespace, device: str | None = None, split: bool | None = None) -> "Predictor":
-    from ..inference.predictor import Predictor
-
+def load_predictor(args: argparse.Namespace, device: str | None = None, split: bool | None = None) -> Predictor:
     return Predictor.load(saved_model(args), device or args.device, args.precision, split).only(args.layer)
 
 

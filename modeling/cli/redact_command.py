@@ -5,7 +5,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -15,13 +14,15 @@ from ..data.gathering import gather
 from ..data.origins import expanded
 from ..data.reading import entries, files_read, is_plain_text, stream_documents, warn_about
 from ..data.text_files import document_kind
+from ..inference.predictions import check_threshold
+from ..redaction.job import Job, Outputs
+from ..redaction.recall import expectation
+from ..redaction.redactor import THRESHOLD, Redactor, words_to_keep
 from ..scoring.matching_data import read_for
+from ..storage.fingerprints import of_values
 from ..views.table_files import TABLES, check_table_output
 from .options import JSON_ENDINGS, Parser, check_output, load_predictor, output_format, read_options
 from .tagging_options import FILES, add_rules, add_unit, rules_of, texts_of
-
-if TYPE_CHECKING:
-    from ..redaction.redactor import Redactor
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ _MAPPING_ENDINGS = dict.fromkeys(("", ".txt", *JSON_ENDINGS), "jsonl") | {f".{on
 
 def _parser() -> Parser:
     parser = Parser("redact", "Replace each entity by [TYPE]. In doubt, it hides too much rather than too little.")
-    parser.add_argument("model", help="a trained tagger or a stock model: a folder, or a name on the Hub")
+    parser.add_argument("model", help="a trained tagger or a pretrained softmax model: a folder, or a name on the Hub")
     parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=FILES)
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--output", metavar="FILE", help="for all the texts; default: standard output")
@@ -74,10 +75,7 @@ def _check(parser: Parser, args: argparse.Namespace, files: Sequence[str], sourc
         parser.error("--mapping holds all that is hidden, so it must lie apart from the redacted output")
 
 
-def _threshold(args: argparse.Namespace, redactor: "Redactor") -> float:
-    from ..redaction.recall import expectation
-    from ..redaction.redactor import THRESHOLD
-
+def _threshold(args: argparse.Namespace, redactor: Redactor) -> float:
     if not args.validation_file:
         logger.warning("Some entities will stay visible. To learn how many, give --validation_file.")
         return THRESHOLD if args.threshold is None else args.threshold
@@ -102,11 +100,6 @@ def main(argv: Sequence[str]) -> int:
     files = expanded(args.files)
     sources = [file for name in files for file in files_read(name, annotated=False)[1:]]
     _check(parser, args, files, sources)
-    from ..inference.beliefs import check_threshold
-    from ..redaction.job import Job, Outputs
-    from ..redaction.redactor import Redactor, words_to_keep
-    from ..storage.fingerprints import of_values
-
     check_threshold(args.threshold)
     as_text = args.unit != "paragraph" and all(is_plain_text(file, args.format) for file in sources)
     outputs = Outputs(sources, args.output, args.output_dir, args.to == "pdf", as_text, args.unit == "line")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tqdm import tqdm
 
+from ..annotating.active_learning import choose
 from ..data.entity_tables import entity_columns, tabled
 from ..data.formats import writable_formats
 from ..data.formats.contract import Unread
@@ -39,8 +40,6 @@ def main(argv: Sequence[str]) -> int:
     check_output(args.output, *files, model=args.model, annotated=False)
     unread, options = Unread(), replace(read_options(args, tagged=False), document_unit="paragraph")
     sentences = (entry.sentence for _, entry in texts_of(files, options, unread))
-    from ..annotating.active_learning import choose
-
     check_writable(predictor := load_predictor(args), to)
     rows = choose(predictor, tqdm(sentences, "Judging", unit=" texts", disable=None), args.top)
     if to in TABLES:

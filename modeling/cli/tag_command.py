@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -14,7 +13,13 @@ from ..data.formats.contract import Unread
 from ..data.origins import expanded
 from ..data.reading import stream_documents
 from ..data.writing import framed, render
+from ..inference.constraints import Rules
+from ..inference.launcher import launched, own_gpu
+from ..inference.predictions import check_threshold
+from ..inference.predictor import Predictor
+from ..inference.resumable_parts import Render, in_parts
 from ..schemes import SPELLINGS
+from ..storage.fingerprints import of_values
 from ..storage.safe_writing import is_plain_file, writing
 from ..views.pages import entities_page
 from ..views.table_files import TABLES, check_table_output, write_table
@@ -31,9 +36,6 @@ from .tagging_options import (
     thresholds,
 )
 
-if TYPE_CHECKING:
-    from ..inference.predictor import Predictor
-
 
 def _formats() -> list[str]:
     return [*writable_formats(), *TABLES, "terminal", "html"]
@@ -41,7 +43,7 @@ def _formats() -> list[str]:
 
 def _parser() -> Parser:
     parser = Parser("tag", "Find the entities in text. The output is in the input's order.")
-    parser.add_argument("model", help="a trained tagger or a stock model: a folder, or a name on the Hub")
+    parser.add_argument("model", help="a trained tagger or a pretrained softmax model: a folder, or a name on the Hub")
     parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=FILES)
     add_unit(parser, "a line of plain text, and a whole document")
     parser.add_argument(
@@ -72,7 +74,7 @@ def _parser() -> Parser:
     return parser
 
 
-def _write(texts: Iterable[str], to: str, args: argparse.Namespace, predictor: "Predictor", types: list[str]) -> None:
+def _write(texts: Iterable[str], to: str, args: argparse.Namespace, predictor: Predictor, types: list[str]) -> None:
     if to in TABLES:
         with tabled(
             texts, entity_columns(predictor.layer is not None), types if args.rows == "document" else None
@@ -83,28 +85,45 @@ def _write(texts: Iterable[str], to: str, args: argparse.Namespace, predictor: "
             file.writelines(framed(texts, to, predictor.tiers))
 
 
-def main(argv: Sequence[str]) -> int:
-    args = _parser().parse_intermixed_args(argv)
+def _checked_format(args: argparse.Namespace) -> str:
     by_document = args.rows == "document"
-    args.unit = args.unit or ("file" if by_document else None)
-    files = expanded(args.files)
-    to = output_format(
-        args.output, args.to, ENDINGS | {".html": "html", ".htm": "html"} | ({"": "csv"} if by_document else {})
-    )
+    endings = ENDINGS | {".html": "html", ".htm": "html"} | ({"": "csv"} if by_document else {})
+    to = output_format(args.output, args.to, endings)
     check_table_output(to, args.output)
     if to in TABLES and args.alternatives:
         raise ValueError("A table has no place for --alternatives; write JSON lines.")
     if by_document and to not in TABLES:
         raise ValueError("--rows document is for a table; give --output a name that ends in .xlsx or .csv.")
+    return to
+
+
+def _renderer(predictor: Predictor, rules: Rules, types: list[str], to: str, args: argparse.Namespace) -> Render:
+    colour = not args.output and wants_colour()
+
+    def rendered(documents: Iterable[Document], document_before: int | None) -> Iterator[str]:
+        blocks = predictor.read(documents, rules)
+        rows = (row for predictions in blocks for row in predictions.rows(args.threshold, args.alternatives))
+        if to == "html":
+            return entities_page(rows, types)
+        if to == "terminal":
+            return (marked(row.sentence.text, row.entities, types, colour) + "\n" for row in rows)
+        return render(rows, "spans" if to in TABLES else to, args.scheme, document_before)
+
+    return rendered
+
+
+def main(argv: Sequence[str]) -> int:
+    args = _parser().parse_intermixed_args(argv)
+    args.unit = args.unit or ("file" if args.rows == "document" else None)
+    files = expanded(args.files)
+    to = _checked_format(args)
     check_output(args.output, *files, args.gazetteer, args.patterns, model=args.model, annotated=args.keep_spans)
     unread = Unread()
     stream = texts_of(files, read_options(args, tagged=args.keep_spans), unread)
-    from ..inference.beliefs import check_threshold
-    from ..inference.resumable_parts import in_parts, launched, own_gpu
-    from ..storage.fingerprints import of_values, of_weights
 
     check_threshold(args.threshold)
-    (rank, processes), in_file = launched(), is_plain_file(args.output) and to != "html"
+    rank, processes = launched()
+    in_file = is_plain_file(args.output) and to != "html"
     if processes > 1 and ("-" in files or not in_file):
         raise ValueError("Several processes need an input file and an --output file, in a format other than html.")
     predictor = load_predictor(
@@ -112,32 +131,19 @@ def main(argv: Sequence[str]) -> int:
     )
     check_writable(predictor, to)
     rules = predictor.checked(rules_of(args, predictor))
-    types, colour = (
-        list(dict.fromkeys([*predictor.types, *rules.own_types])),
-        not args.output and wants_colour(),
-    )
-
-    def rendered(some: Iterable[Document], document: int | None = None) -> Iterator[str]:
-        rows = (
-            row for beliefs in predictor.read(some, rules) for row in beliefs.rows(args.threshold, args.alternatives)
-        )
-        if to == "html":
-            return entities_page(rows, types)
-        if to == "terminal":
-            return (marked(row.sentence.text, row.entities, types, colour) + "\n" for row in rows)
-        return render(rows, "spans" if to in TABLES else to, args.scheme, document)
+    types = list(dict.fromkeys([*predictor.types, *rules.own_types]))
+    rendered = _renderer(predictor, rules, types, to, args)
 
     typed = files == ["-"] and sys.stdin.isatty()
     hidden = rank > 0 or typed or (not args.output and sys.stdout.isatty()) or None
     documents = stream_documents(tqdm(stream, "Tagging", unit=" texts", disable=hidden))
     if in_file:
-        model = of_weights(predictor.model), predictor.model.config.to_json_string()  # type: ignore[attr-defined]
-        stamp = of_values(model, predictor.tokenizer.word_rule, vars(args), rules.contents)
-        outputs = in_parts(documents, rendered, args.output, stamp)
+        stamp = of_values(predictor.identity(), vars(args), rules.contents)
+        outputs: Iterable[Iterable[str]] = in_parts(documents, rendered, args.output, stamp)
     elif typed and to in ("spans", "terminal"):  # Answer each line as it is typed.
-        outputs = (rendered([Document([entry.sentence])]) for _, entry in stream)
+        outputs = (rendered([Document([entry.sentence])], None) for _, entry in stream)
     else:
-        outputs = iter([rendered(documents)])
+        outputs = iter([rendered(documents, None)])
     for texts in outputs:
         _write(texts, to, args, predictor, types)
     return unread.report()

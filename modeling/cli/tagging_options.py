@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..data.formats import writable_formats
 from ..data.formats.contract import Entry, ReadOptions, Unread
@@ -14,14 +13,12 @@ from ..data.gathering import gather
 from ..data.origins import with_origins
 from ..data.reading import entries, warn_about
 from ..data.text_files import files_in
+from ..inference.constraints import Rules
 from ..inference.gazetteer import Gazetteer
-from ..inference.known_facts import Rules
 from ..inference.patterns import Patterns
+from ..inference.predictor import Predictor
 from ..views.table_files import TABLES
 from .options import JSON_ENDINGS, Parser
-
-if TYPE_CHECKING:
-    from ..inference.predictor import Predictor
 
 Stream = Iterable[tuple[str, Entry]]
 FILES = (
@@ -49,7 +46,7 @@ def thresholds(flag: str) -> float | dict[str, float]:
     return {kind.strip() or "*": float(value) for kind, _, value in parts} if "=" in flag else float(flag)
 
 
-def check_writable(predictor: "Predictor", to: str) -> None:
+def check_writable(predictor: Predictor, to: str) -> None:
     if to in writable_formats() and to != "spans":
         predictor.refuse_several_layers(f"To write {to}, which has room for only one")
 
@@ -58,7 +55,7 @@ def listed_types(args: argparse.Namespace, known: Sequence[str]) -> list[str] | 
     return args.types and [part for one in args.types for part in ([one] if one in known else one.split(","))]
 
 
-def rules_of(args: argparse.Namespace, predictor: "Predictor") -> Rules:
+def rules_of(args: argparse.Namespace, predictor: Predictor) -> Rules:
     known, rule, encoding = predictor.types, predictor.tokenizer.word_rule, getattr(args, "encoding", "utf-8")
     names = args.gazetteer and Gazetteer(args.gazetteer, known, rule, encoding, args.gazetteer_ignore_case)
     patterns = args.patterns and Patterns(args.patterns, known, encoding)

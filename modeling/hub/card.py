@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import requires, version
 from importlib.resources import files
 from pathlib import Path
@@ -16,10 +16,12 @@ import yaml
 from huggingface_hub import EvalResult, ModelCardData
 
 from ..data.documents import Document
-from ..inference.onnx.runtime import is_export
+from ..inference.backends.contract import Backend
+from ..inference.backends.onnx import OnnxBackend
+from ..inference.backends.pytorch import TorchBackend
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
-from ..scoring.tallies import said
+from ..scoring.tallies import format_score
 from ..storage.finding_models import HUB_NAME
 from ..storage.safe_writing import replacing
 from ..tokenization_localcrf import LocalCRFTokenizer
@@ -105,98 +107,118 @@ def _without_paths(flags: Flags) -> dict[str, object]:
     return {name: shown(name, value) for name, value in flags.items() if not _LEFT_OUT.fullmatch(name)}
 
 
-def _widget(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, texts: list[str]) -> list[dict[str, object]]:
-    training = model.training
-    rows = [
-        row for beliefs in Predictor(model, tokenizer).read(map(Document.from_text, texts)) for row in beliefs.rows()
-    ]
-    model.train(training)
+def _widget(backend: Backend, texts: list[str]) -> list[dict[str, object]]:
+    rows = [row for block in Predictor(backend).read(map(Document.from_text, texts)) for row in block.rows()]
     outputs = ([{"label": x["entity_group"], **x, "score": round(x["score"], 4)} for x in row.entities] for row in rows)
     return [{"text": text, "output": output} for text, output in zip(texts, outputs, strict=True)]
 
 
-def _render(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, name: str, record: RunRecord) -> str:
-    facts, data, flags, label_set = record.facts, record.data, _without_paths(record.flags), model.label_set
-    encoders = record.encoders or model.encoder_names
+def _origins(record: RunRecord, encoder_names: Sequence[str]) -> dict[str, Any]:
+    """The template's values for what the model was made from, and how."""
+    data = record.data
+    earlier = record.earlier
+    flags = _without_paths(record.flags)
+    encoders = record.encoders or encoder_names
     bases = [one for one in encoders if _is_hub_name(one) and one != "ngrams"]
-    if earlier := record.earlier:
+    if earlier:
         encoders = earlier.base_models
         bases = [earlier.hub_name] if earlier.hub_name else list(encoders)
         flags["model_name_or_path"] = [earlier.hub_name or "EARLIER_TAGGER"]
-    earlier_data = [one for one in earlier.datasets if one != "unnamed"] if earlier else []
     dataset = [data.dataset] if data and data.dataset else []
-    datasets = list(facts.dataset_tags) or list(filter(_is_hub_name, dataset))
-    data_names = datasets or list(map(_file_name, dataset or (data.files if data else ()))) or ["unnamed"]
+    datasets = list(record.details.dataset_tags) or list(filter(_is_hub_name, dataset))
+    return {
+        "bases": bases,
+        "encoders": list(map(_public_name, encoders)) if data else bases,
+        "datasets": datasets,
+        "data": data,
+        "data_names": datasets or list(map(_file_name, dataset or (data.files if data else ()))) or ["unnamed"],
+        "earlier": earlier,
+        "earlier_data": [one for one in earlier.datasets if one != "unnamed"] if earlier else [],
+        "by_rules": "teacher" not in flags and bool(flags.keys() & {"gazetteer", "patterns"}),
+        "flags": flags,
+        "recipe": yaml.safe_dump(flags, sort_keys=False, default_flow_style=None),
+    }
 
-    texts = [] if model.needs_pos else list(facts.widget_examples or _EXAMPLES)
-    widget = _widget(model, tokenizer, texts)
 
+def _scores(record: RunRecord, plain: bool, origins: Mapping[str, Any]) -> dict[str, Any]:
+    """The template's values for how good the model is."""
     splits = {split: own for split, own in (("validation", record.validation), ("test", record.test)) if own}
-    names = ("accuracy",) if label_set.plain else ("precision", "recall", "f1", "accuracy")
-    scores = {split: {metric: own.headline[metric] for metric in names} for split, own in splits.items()}
-    sources = {split: datasets or list(map(_file_name, own.files)) or data_names for split, own in splits.items()}
+    metrics = ["accuracy"] if plain else ["precision", "recall", "f1", "accuracy"]
+    last = next(reversed(splits), None)
+    return {
+        "metrics": metrics,
+        "scores": {split: {metric: own.headline[metric] for metric in metrics} for split, own in splits.items()},
+        "sources": {
+            split: origins["datasets"] or list(map(_file_name, own.files)) or origins["data_names"]
+            for split, own in splits.items()
+        },
+        "last": last,
+        "overall": {split: format_score(own.overall) for split, own in splits.items() if own.overall},
+        "parts": {name: format_score(own) for name, own in splits[last].parts.items()} if last else {},
+        "per_type": splits[last].per_type if last else {},
+    }
+
+
+def _front_matter(record: RunRecord, values: Mapping[str, Any]) -> str:
+    """In ASCII, with later lines of a value indented, so that no label can end it."""
+    sources = values["sources"]
+    bases = values["bases"]
     index = [
         EvalResult(
-            "token-classification",
-            _dataset_id(sources[split][0]),
-            ", ".join(sources[split]),
-            metric,
-            round(value, 4),
+            task_type="token-classification",
+            dataset_type=_dataset_id(sources[split][0]),
+            dataset_name=", ".join(sources[split]),
+            metric_type=metric,
+            metric_value=round(value, 4),
             dataset_split=split,
         )
-        for split, own in scores.items()
+        for split, own in values["scores"].items()
         for metric, value in own.items()
     ]
     metadata = ModelCardData(
         pipeline_tag="token-classification",
-        library_name="onnx" if is_export(model) else "transformers",
+        library_name="onnx" if values["exported"] else "transformers",
         base_model=bases[0] if len(bases) == 1 else bases or None,
-        **_languages([*(earlier.languages if earlier else ()), *facts.language]),
-        license=facts.license or "unknown",
-        datasets=list(dict.fromkeys(map(_dataset_id, [*earlier_data, *data_names]))),
-        metrics=list(names),
-        tags=["localcrf", "crf", *facts.tags],
-        model_name=name,
+        **_languages([*(record.earlier.languages if record.earlier else ()), *record.details.language]),
+        license=record.details.license or "unknown",
+        datasets=list(dict.fromkeys(map(_dataset_id, [*values["earlier_data"], *values["data_names"]]))),
+        metrics=values["metrics"],
+        tags=["localcrf", "crf", *record.details.tags],
+        model_name=values["name"],
         eval_results=index or None,
-        widget=widget or None,
+        widget=values["widget"] or None,
         inference=False,
     )
+    return yaml.safe_dump(metadata.to_dict(), sort_keys=False, width=1000)
+
+
+def _render(backend: Backend, name: str, record: RunRecord) -> str:
+    model = backend.model
+    in_torch = backend.model if isinstance(backend, TorchBackend) else None
+    texts = [] if model.needs_pos else list(record.details.widget_examples or _EXAMPLES)
+    values = _origins(record, in_torch.encoder_names if in_torch else ())
+    values |= _scores(record, model.label_set.plain, values)
+    values |= {"name": name, "widget": _widget(backend, texts), "exported": in_torch is None}
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     environment.filters.update(text=as_text, fenced=fenced, percent=lambda share: f"{100 * share:.2f}")
-    last = next((split for split in reversed(scores)), None)
     template = files("localcrf.model_cards").joinpath("template.md.jinja").read_text("utf-8")
     return environment.from_string(template).render(
-        # In ASCII, with later lines of a value indented, so that no label can end the front matter.
-        metadata=yaml.safe_dump(metadata.to_dict(), sort_keys=False, width=1000),
-        name=name,
+        **values,
+        metadata=_front_matter(record, values),
         model_line=_model_line(name, None),
         config=model.config,
-        label_set=label_set,
-        encoders=list(map(_public_name, encoders)) if data else bases,
-        frozen=all(encoder.frozen for encoder in model.encoders),
-        data_names=data_names,
-        earlier=earlier,
-        earlier_data=earlier_data,
+        int8=isinstance(backend, OnnxBackend) and backend.model.int8,
+        label_set=model.label_set,
+        frozen=in_torch and all(encoder.frozen for encoder in in_torch.encoders),
         needs_pos=model.needs_pos,
-        exported=is_export(model),
         lowest={package: _lowest(package) for package in ("transformers", "torch")},
         example=repr((texts or _EXAMPLES)[0]).replace("`", r"\x60"),
-        sources=sources,
-        widget=widget,
-        scores=scores,
-        last=last,
-        overall={split: said(own.overall) for split, own in splits.items() if own.overall},
-        parts={name: said(own) for name, own in splits[last].parts.items()} if last else {},
-        layers={name: crfs[0].lattice for name, crfs in model.annotation_layers.items() if name is not None},
-        nested=any(crfs[1:] for crfs in model.annotation_layers.values()),
-        per_type=splits[last].per_type if last else {},
-        data=data,
-        by_rules="teacher" not in flags and bool(flags.keys() & {"gazetteer", "patterns"}),
-        command=shlex.join(["localcrf", "train", *as_flags(flags), "--output_dir", name]),
-        recipe=yaml.safe_dump(flags, sort_keys=False, default_flow_style=None),
-        effort=record.effort,
+        layers={name: tiers[0].lattice for name, tiers in model.annotation_layers.items() if name is not None},
+        nested=any(tiers[1:] for tiers in model.annotation_layers.values()),
+        command=shlex.join(["localcrf", "train", *as_flags(values["flags"]), "--output_dir", name]),
+        cost=record.cost,
         versions={package: version(package) for package in ("localcrf", "transformers", "torch", "accelerate")},
-        word_rule=tokenizer.word_rule,
+        word_rule=backend.tokenizer.word_rule,
     )
 
 
@@ -209,9 +231,9 @@ def with_repository(card: str, repo_id: str, revision: str | None) -> str:
     return _MODEL_LINE.sub(lambda _: _model_line(repo_id, revision), card)
 
 
-def plain_card(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, repo_id: str) -> str:
+def plain_card(backend: Backend, repo_id: str) -> str:
     """For a model that was saved without a run's record."""
-    return _render(model, tokenizer, repo_id.rpartition("/")[2], RunRecord())
+    return _render(backend, repo_id.rpartition("/")[2], RunRecord())
 
 
 def write_card(
@@ -221,6 +243,8 @@ def write_card(
     record: RunRecord,
     name: str | None = None,
 ) -> None:
-    card = _render(model, tokenizer, name or _file_name(folder), record)
+    training = model.training
+    card = _render(TorchBackend(model, tokenizer), name or _file_name(folder), record)
+    model.train(training)
     with replacing(folder / "README.md") as path:
         path.write_text(card, "utf-8", "replace")

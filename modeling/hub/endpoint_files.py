@@ -5,6 +5,11 @@ import zipfile
 from importlib.metadata import requires
 from pathlib import Path
 
+# Not transformers, so that the endpoint's toolkit keeps the version that it runs on.
+_FOR_AN_EXPORT = (
+    *("defusedxml", "filelock", "jinja2", "numpy", "onnxruntime", "phonenumbers", "psutil", "pydantic"),
+    *("python-stdnum", "pyyaml", "regex", "safetensors", "sentencex", "tokenizers", "tqdm"),
+)
 _HANDLER = '''"""Inference Endpoints runs this file. The package that it needs lies beside it, as localcrf.zip."""
 
 import sys
@@ -30,8 +35,8 @@ def _package() -> bytes:
 
 def endpoint_files(exported: bool) -> dict[str, bytes]:
     listed = [line.partition(";")[::2] for line in requires("localcrf") or ()]
-    wanted = ("pydantic", "onnxruntime") if exported else ("pydantic",)
-    needed = sorted({name.strip() for name, extra in listed if not extra or name.startswith(wanted)})
+    wanted = _FOR_AN_EXPORT if exported else ("pydantic",)
+    needed = sorted({name.strip() for name, extra in listed if name.startswith(wanted) or not (extra or exported)})
     return {
         "handler.py": _HANDLER.encode(),
         "requirements.txt": "\n".join([*needed, ""]).encode(),

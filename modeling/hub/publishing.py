@@ -12,7 +12,8 @@ from huggingface_hub import CommitOperationAdd, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id
 
-from ..inference.onnx.runtime import exported_files, load_exported
+from ..inference.backends.onnx import OnnxBackend, exported_files
+from ..inference.backends.pytorch import TorchBackend
 from ..shipping import shipped_files
 from ..storage.finding_models import EXPORTED, SavedModel, find_model
 from ..storage.fingerprints import sha256
@@ -66,18 +67,19 @@ def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None 
         raise ValueError(f"{folder}: no such folder; name the --output_dir of a training run.")
     saved = find_model(folder)
     exported = saved.kind == EXPORTED
-    model, tokenizer = load_exported(saved) if exported else load_tagger(saved)
+    backend = OnnxBackend.load(saved) if exported else TorchBackend(*load_tagger(saved))
     files: dict[str, Path | bytes] = {path.name: path for pattern in _DATA for path in sorted(folder.glob(pattern))}
-    with tempfile.TemporaryDirectory() as scratch:  # Saved afresh: it may have been a stock tokenizer.
-        tokenizer.save_pretrained(scratch)
+    with tempfile.TemporaryDirectory() as scratch:  # Saved afresh: it may have been an encoder's own tokenizer.
+        backend.tokenizer.save_pretrained(scratch)  # type: ignore[attr-defined]
         files |= {path.name: path.read_bytes() for path in sorted(Path(scratch).glob("*.json"))}
     readme = folder / "README.md"
-    card = readme.read_text("utf-8-sig") if readme.is_file() else plain_card(model, tokenizer, repo_id)
+    card = readme.read_text("utf-8-sig") if readme.is_file() else plain_card(backend, repo_id)
     files["README.md"] = with_repository(card, repo_id, revision).encode()
     files |= endpoint_files(exported)
-    if exported:
+    if not isinstance(backend, TorchBackend):
         _check_export(saved)
         return files | {name: folder / name for name in exported_files(saved)}
+    model = backend.model
     code = shipped_files(type(model).__module__, [encoder.spec["kind"] for encoder in model.encoders])
     files |= {name: source.encode() for name, source in sorted(code.items())}
     _try_as_a_stranger(files, folder)

@@ -35,7 +35,7 @@ def hardware_of(device: torch.device) -> str:
 
 
 @dataclass(frozen=True)
-class CardFacts:
+class CardDetails:
     """What only the user knows."""
 
     language: Sequence[str] = ()
@@ -46,7 +46,7 @@ class CardFacts:
 
 
 @dataclass(frozen=True)
-class Effort:
+class TrainingCost:
     epochs: float
     steps: int
     precision: str
@@ -78,9 +78,9 @@ class TrainingData:
 class RunRecord:
     """A model that was saved outside a run has an empty one."""
 
-    facts: CardFacts = CardFacts()
+    details: CardDetails = CardDetails()
     encoders: Sequence[str] = ()
-    effort: Effort | None = None
+    cost: TrainingCost | None = None
     data: TrainingData | None = None
     validation: SplitScores | None = None
     test: SplitScores | None = None

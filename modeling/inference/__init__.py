@@ -1,1 +1,1 @@
-"""Documents → what a model believes about them."""
+"""Documents → a model's predictions for them."""

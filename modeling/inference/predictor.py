@@ -1,38 +1,34 @@
-"""The one way from Documents to Posteriors: cutting, batching, and the choice of back end."""
+"""The one way from Documents to Posteriors: it cuts text, makes batches, and puts a chain over a backend's scores."""
 
-import copy
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+import numpy as np
 
-from ..configuration_localcrf import TaggerConfig, settings_of
 from ..data.documents import Document, Sentence, count_words, cut_by
 from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
 from ..data.problems import quote
 from ..data.sentence_ends import sentence_starts
-from ..modeling_localcrf import LocalCRFPreTrainedModel
-from ..storage.feature_cache import WordFeatures
-from ..storage.finding_models import EXPORTED, SavedModel
-from ..storage.fingerprints import of_weights
-from ..storage.loading_models import load_tagger
-from ..tokenization_localcrf import LocalCRFTokenizer
-from ..word_encoder import length_batches
+from ..nesting import LayerPosterior
+from ..storage.finding_models import SavedModel
+from ..tagger_settings import TaggerConfig, settings_of
+from ..tiers import layer_posteriors
+from ..windows import length_batches
 from ..words import BLANK, CELL, FIRST_RULES, ITEM, SPACE, line_breaks
-from .beliefs import Batch, Beliefs
-from .devices import Device, choose_device, choose_precision, fork_safe
-from .known_facts import Known, Question, Rules, known_about
-from .onnx.runtime import load_exported
+from .backends import load_backend
+from .backends.contract import Backend, Device
+from .constraints import Known, Question, Rules, known_about
+from .predictions import Batch, Predictions
 from .propagation import propagated
-from .stock_models import is_stock, load_stock
 
 BLOCK_WORDS = 20_000  # Read ahead and sorted by length. Memory is bounded by this, not by the input.
 BLOCK_TEXTS = 2_000
 NO_RULES = Rules()
+
+Progress = Callable[[int], object]  # Gets about how many texts are done, after each batch.
 
 
 class _Cut(NamedTuple):
@@ -46,41 +42,33 @@ def words_in(document: Document) -> int:
     return count_words(document.sentences)
 
 
+@dataclass(eq=False)
 class Predictor:
     """A model, ready to read.
 
     Args:
+        backend: what computes the scores.
         split_sentences: whether raw text is read a sentence at a time; by default, where it is longer than the
             sentences that the model was trained on.
-        features: those of a frozen encoder for all the passages that will be read, in place of running it.
         batch_size: at most so many passages at a time.
-        layer: the only one of the model's annotation layers to answer for.
+        chosen_layer: the only one of the model's annotation layers to answer for.
     """
 
-    def __init__(
-        self,
-        model: LocalCRFPreTrainedModel,
-        tokenizer: LocalCRFTokenizer,
-        *,
-        split_sentences: bool | None = None,
-        precision: torch.dtype = torch.float32,
-        features: WordFeatures | None = None,
-        batch_size: int | None = None,
-        layer: str | None = None,
-    ) -> None:
-        model.eval()
-        self.model, self.tokenizer = model, tokenizer
-        self._choose(layer)
-        self.split_sentences, self.precision = split_sentences, precision
-        self.features, self.batch_size = features, batch_size
+    backend: Backend
+    split_sentences: bool | None = None
+    batch_size: int | None = None
+    chosen_layer: str | None = None
 
-    def _choose(self, layer: str | None) -> None:
+    def __post_init__(self) -> None:
+        self.model = self.backend.model
+        self.tokenizer = self.backend.tokenizer
         known = self.model.annotation_layers
-        if layer is not None and layer not in known:
+        if self.chosen_layer is not None and self.chosen_layer not in known:
             has = f"it has {', '.join(map(str, known))}" if len(known) > 1 else "it has only one, so name none"
-            raise ValueError(f"The model has no layer {quote(layer)}; {has}.")
-        self.layers = {name: crfs[0].lattice for name, crfs in known.items() if layer in (None, name)}
-        self.chosen_layer = layer
+            raise ValueError(f"The model has no layer {quote(self.chosen_layer)}; {has}.")
+        if self.batch_size is not None and self.batch_size < 1:
+            raise ValueError(f"batch_size must be 1 or more, but is {self.batch_size}.")
+        self.layers = {name: tiers[0].lattice for name, tiers in known.items() if self.chosen_layer in (None, name)}
         self.layer, self.label_set = next(iter(self.layers.items()))
         self.tiers = len(known[self.layer])
         self.nested = self.tiers > 1
@@ -88,16 +76,12 @@ class Predictor:
 
     def only(self, layer: str | None) -> "Predictor":
         """The same, for one layer; or with None, for all."""
-        other = copy.copy(self)
-        other._choose(layer)  # noqa: SLF001
-        return other
+        return replace(self, chosen_layer=layer)
 
     def identity(self) -> list[object]:
         """Values that differ between two models, wherever each lies."""
-        model = self.model
-        graphs = getattr(model.config, "sha256", None)  # An export's weights are in these files.
-        made_of = of_weights(model), graphs, [one.spec.get("layers") for one in model.encoders]
-        return [made_of, settings_of(model.config), self.label_set.labels]
+        settings = settings_of(self.model.config)
+        return [self.backend.fingerprint(), settings, self.label_set.labels, self.tokenizer.word_rule]
 
     def refuse_several_layers(self, purpose: str) -> None:
         if len(self.layers) > 1:
@@ -113,23 +97,26 @@ class Predictor:
         return rules.checked(self.label_set)
 
     @classmethod
-    @fork_safe()
     def load(
         cls, saved: SavedModel, device: Device = None, precision: str = "fp32", split_sentences: bool | None = None
     ) -> "Predictor":
-        exported = saved.kind == EXPORTED
-        place = choose_device("cpu" if exported and device is None else device)
-        dtype = choose_precision("fp32" if exported and precision == "auto" else precision, place)
-        if exported and (place.type != "cpu" or dtype != torch.float32):
-            raise ValueError(f"{saved.name} is an export, which runs on a CPU in its own precision.")
-        model, tokenizer = (load_exported if exported else load_stock if is_stock(saved) else load_tagger)(saved)
-        return cls(model.to(place), tokenizer, split_sentences=split_sentences, precision=dtype)
+        return cls(load_backend(saved, device, precision), split_sentences)
 
-    def read(self, documents: Iterable[Document | Question], rules: Rules = NO_RULES) -> Iterator[Beliefs]:
-        """What the model believes about the documents, a block at a time and in their order."""
+    def read(
+        self, documents: Iterable[Document | Question], rules: Rules = NO_RULES, progress: Progress | None = None
+    ) -> Iterator[Predictions]:
+        """The model's predictions for the documents, a block at a time and in their order."""
         cuts = (cut for document in documents for cut in self._cut(document, rules))
-        blocks = map(self._believe, runs(cuts, lambda cut: words_in(cut.document), BLOCK_WORDS, BLOCK_TEXTS))
-        return map(propagated, blocks) if rules.propagate else blocks
+        blocks = runs(cuts, lambda cut: words_in(cut.document), BLOCK_WORDS, BLOCK_TEXTS)
+        found = self._counted(blocks, progress) if progress else map(self._predict, blocks)
+        return map(propagated, found) if rules.propagate else found
+
+    def _counted(self, blocks: Iterable[Sequence[_Cut]], progress: Progress) -> Iterator[Predictions]:
+        done = 0
+        for cuts in blocks:
+            yield self._predict(cuts, lambda share: progress(done + int(share * len(cuts))))  # noqa: B023
+            done += len(cuts)
+            progress(done)
 
     def passages(self, documents: Iterable[Document]) -> list[Passage]:
         """What the model would read at once."""
@@ -175,54 +162,60 @@ class Predictor:
         kept = sorted(at for at in starts if not at or start + at not in known.inside)
         return [[text.part(*ends)] for ends in pairwise([*kept, len(text.words)])] if kept[1:] else [passage]
 
-    @fork_safe()
-    def _believe(self, cuts: Sequence[_Cut]) -> Beliefs:
+    def _predict(self, cuts: Sequence[_Cut], after_batch: Callable[[float], object] | None = None) -> Predictions:
         passages = [passage for cut in cuts for passage in cut.passages]
-        words = list(map(words_of, passages))
-        starts, weights = list(accumulate(map(len, words), initial=0)), self._weights(cuts)
-        breaks = torch.tensor([kind for cut in cuts for kind in cut.breaks], dtype=torch.long)
-        device = self.model.device
+        sizes = list(map(count_words, passages))
+        starts = list(accumulate(sizes, initial=0))
+        breaks = np.array([kind for cut in cuts for kind in cut.breaks], np.int64)
         batches: dict[str | None, list[Batch]] = {name: [] for name in self.layers}
-        sizes, budget = list(map(len, words)), 2048 if device.type == "cpu" else 16384
-        few = 0 < len(sizes) * max(sizes, default=0) <= budget  # The encoder groups them by length again anyway.
-        for alike in [list(range(len(sizes)))] if few else length_batches(sizes, budget):
-            for indices in runs(alike, lambda _: 1, self.batch_size or len(alike)):
-                own = [passages[index] for index in indices]
-                inputs = {name: tensor.to(device) for name, tensor in self._inputs(own).items()}
-                stretches = [slice(starts[index], starts[index + 1]) for index in indices]
-                inputs["line_breaks"] = pad_sequence([breaks[one] for one in stretches], batch_first=True)
-                with torch.no_grad(), torch.autocast(device.type, self.precision, self.precision != torch.float32):
-                    posteriors = self.model.posteriors(**inputs)
-                for name, layer in batches.items():
-                    layer.append(Batch(own, [starts[index] for index in indices], posteriors[name].cpu()))
+        done = 0
+        for indices in self._batches(sizes):
+            own = [passages[index] for index in indices]
+            own_breaks = np.concatenate([breaks[starts[index] : starts[index + 1]] for index in indices])
+            posteriors = self._posteriors(own, own_breaks)
+            for name, layer in batches.items():
+                layer.append(Batch(own, [starts[index] for index in indices], posteriors[name]))
+            done += len(own_breaks)
+            if after_batch:
+                after_batch(done / len(breaks))
         firsts = accumulate((words_in(cut.document) for cut in cuts), initial=0)
         foreign = [span.shifted(first) for cut, first in zip(cuts, firsts, strict=False) for span in cut.known.foreign]
-        documents, tiers = [cut.document for cut in cuts], self.model.annotation_layers
-        beliefs, *others = (
-            Beliefs(documents, batches[name], label_set, foreign, name, len(tiers[name]))
+        documents = [cut.document for cut in cuts]
+        tiers = self.model.annotation_layers
+        predictions, *others = (
+            Predictions(documents, batches[name], label_set, foreign, name, len(tiers[name]))
             for name, label_set in self.layers.items()
         )
-        beliefs.others = others
-        return beliefs if weights is None else beliefs.given(weights)
+        predictions.others = others
+        weights = self._weights(cuts)
+        return predictions if weights is None else predictions.given(weights)
 
-    def _weights(self, cuts: Sequence[_Cut]) -> Tensor | None:
+    def _batches(self, sizes: Sequence[int]) -> Iterator[list[int]]:
+        budget = self.backend.batch_words
+        few = 0 < len(sizes) * max(sizes, default=0) <= budget  # The encoder groups them by length again anyway.
+        for alike in [list(range(len(sizes)))] if few else length_batches(sizes, budget):
+            yield from runs(alike, lambda _: 1, self.batch_size or len(alike))
+
+    def _posteriors(self, passages: Sequence[Passage], breaks: np.ndarray) -> dict[str | None, LayerPosterior]:
+        words = list(map(words_of, passages))
+        pos = [tags for tags in map(pos_of, passages) if tags is not None]
+        scores = self.backend.scores(words, pos if len(pos) == len(words) else None)
+        lengths = np.array(list(map(len, words)))
+        layers = self.model.annotation_layers
+        tiers = (tier for own in layers.values() for tier in own)
+        chains = [tier.array_chain(own, lengths, breaks) for tier, own in zip(tiers, scores, strict=True)]
+        return layer_posteriors(layers, chains)
+
+    def _weights(self, cuts: Sequence[_Cut]) -> np.ndarray | None:
+        """[words, labels]: the constraints of a block, if it has any."""
         if all(cut.known.weights is None for cut in cuts):
             return None
         width = len(self.label_set.labels)
-        return torch.cat(
+        return np.concatenate(
             [
-                torch.zeros(words_in(cut.document), width)
-                if (own := cut.known.weights) is None
-                else torch.from_numpy(own)
+                np.zeros((words_in(cut.document), width), np.float32)
+                if cut.known.weights is None
+                else cut.known.weights
                 for cut in cuts
             ]
         )
-
-    def _inputs(self, passages: Sequence[Passage]) -> dict[str, Tensor]:
-        words = list(map(words_of, passages))
-        if self.features:
-            rows = [self.features.of(own) for own in words]
-            return {"word_features": torch.cat(rows), "word_counts": torch.tensor(list(map(len, rows)))}
-        pos = list(map(pos_of, passages))
-        options = {"padding": True, "padding_side": "right", "return_tensors": "pt"}
-        return self.tokenizer(words, is_split_into_words=True, pos_tags=None if None in pos else pos, **options)

@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import torch
-
 from ..posterior import Scored
 from ..schemes import Span
-from .beliefs import Beliefs
-from .known_facts import label_weights
+from .constraints import label_weights
+from .predictions import Predictions
 
 _SURE = 0.8
 _BONUS = 3.0  # In nats, for each word of another mention.
@@ -30,17 +28,17 @@ def _other_mentions(words: Sequence[str], sure: Scored) -> Iterator[Span]:
                 break
 
 
-def propagated(beliefs: Beliefs) -> Beliefs:
-    found, favoured, index = beliefs.best(), [], 0
-    for document in beliefs.documents:
-        first, words = beliefs.starts[index], [word for one in document.sentences for word in one.words]
+def propagated(predictions: Predictions) -> Predictions:
+    found, favoured, index = predictions.best(), [], 0
+    for document in predictions.documents:
+        first, words = predictions.starts[index], [word for one in document.sentences for word in one.words]
         sure = {
-            span.shifted(beliefs.starts[at] - first): probability
+            span.shifted(predictions.starts[at] - first): probability
             for at in range(index, index + len(document.sentences))
             for span, probability in found[at].items()
-            if probability >= _SURE and span.type in beliefs.label_set.types
+            if probability >= _SURE and span.type in predictions.label_set.types
         }
         favoured += [span.shifted(first) for span in _other_mentions(words, sure)]
         index += len(document.sentences)
-    weights = label_weights(beliefs.label_set, beliefs.starts[-1], favoured=favoured, bonus=_BONUS)
-    return beliefs if weights is None else beliefs.given(torch.from_numpy(weights))
+    weights = label_weights(predictions.label_set, predictions.starts[-1], favoured=favoured, bonus=_BONUS)
+    return predictions if weights is None else predictions.given(weights)

@@ -1,13 +1,8 @@
 """Tags a large input in parts, which the processes of a launcher share and an interrupted run keeps."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
-from datetime import timedelta
 from pathlib import Path
-
-import torch
-from torch import distributed
 
 from ..data.documents import Document
 from ..data.passages import runs
@@ -15,18 +10,9 @@ from ..storage.fingerprints import of_values
 from ..storage.output_guards import locked
 from ..storage.safe_writing import replacing
 from . import predictor
+from .launcher import ending_together, launched
 
 logger = logging.getLogger(__name__)
-
-
-def launched() -> tuple[int, int]:
-    """This process's rank, and the number of processes, under `torchrun` or `accelerate launch`."""
-    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-
-
-def own_gpu() -> str | None:
-    """The GPU of this process among a launcher's."""
-    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if launched()[1] > 1 and torch.cuda.is_available() else None
 
 
 def _mode_like(output: Path) -> int:
@@ -34,7 +20,7 @@ def _mode_like(output: Path) -> int:
     return 0o700 if output.exists() and not output.stat().st_mode & 0o004 else 0o777
 
 
-Render = Callable[[list[Document], int | None], Iterable[str]]  # Also gets the number of the document before.
+Render = Callable[[Iterable[Document], int | None], Iterable[str]]  # Also gets the number of the document before.
 
 
 def parts_folder(output: str) -> Path:
@@ -77,15 +63,12 @@ def remove_parts(folder: Path) -> None:
 
 def in_parts(documents: Iterable[Document], render: Render, output: str, stamp: str) -> Iterator[Iterator[str]]:
     """Yields, once and on the first process only, the rendered text of all the parts; then removes them."""
-    rank, processes = launched()
-    if processes > 1:
-        distributed.init_process_group("gloo", timeout=timedelta(days=7))
+    rank, _ = launched()
     folder = parts_folder(output)
-    with locked(folder, _mode_like(Path(output))):
-        paths = list(finished_parts(documents, render, folder, stamp, _mode_like(Path(output))))
-        if processes > 1:
-            distributed.barrier()
-            distributed.destroy_process_group()
+    mode = _mode_like(Path(output))
+    with locked(folder, mode):
+        with ending_together():
+            paths = list(finished_parts(documents, render, folder, stamp, mode))
         if rank == 0:
             yield (path.read_bytes().decode() for path in paths)
             remove_parts(folder)

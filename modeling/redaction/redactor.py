@@ -11,9 +11,9 @@ import regex
 from ..data.documents import Document, Sentence, cut_by
 from ..data.finding_names import NameFinder
 from ..data.text_files import read_lines, sheets_in
-from ..inference.beliefs import Beliefs
+from ..inference.constraints import Question, Range, Rules, in_words
 from ..inference.gazetteer import known_type
-from ..inference.known_facts import Question, Range, Rules, in_words
+from ..inference.predictions import Predictions
 from ..inference.predictor import Predictor
 from ..schemes import Span
 from ..words import cut_words
@@ -119,16 +119,16 @@ class Redactor:
             return document
 
         rules = Rules(propagate=self.rules.propagate and not self.predictor.nested)
-        for beliefs in self.predictor.read(map(bare, documents), rules):
-            for one in self._block(beliefs):
+        for predictions in self.predictor.read(map(bare, documents), rules):
+            for one in self._block(predictions):
                 if question := asked.pop(id(one.sentence), None):
                     self._obey(one, question.force, question.forbid)
                 yield one
 
     def _obey(self, one: Findings, force: Sequence[Range], forbid: Sequence[Range]) -> None:
         forced, forbidden = (in_words(own, one.sentence, self.types, own is force) for own in (force, forbid))
-        one.ruled += one.readings[0].in_characters([fact.span for fact in forced])
-        for start, end, kind in one.readings[0].in_characters([fact.span for fact in forbidden]):
+        one.ruled += one.readings[0].in_characters([constraint.span for constraint in forced])
+        for start, end, kind in one.readings[0].in_characters([constraint.span for constraint in forbidden]):
             inside = {span.type for span in one.found(THRESHOLD) if span.start < end and start < span.end}
             one.kept += [Span(start, end, "")] * (not kind or inside <= {kind})
 
@@ -136,14 +136,14 @@ class Redactor:
         rule = self.predictor.tokenizer.word_rule
         parts = [(at, view) for at, one in enumerate(sentences) for view in respelt_parts(one.text, self.is_name)]
         blocks = self.predictor.read(Document([Sentence.from_text(view.text, None, rule)]) for _, view in parts)
-        found = (reading for beliefs in blocks for reading in readings(beliefs, self.types))
+        found = (reading for predictions in blocks for reading in readings(predictions, self.types))
         return ((at, reading._replace(view=view)) for (at, view), reading in zip(parts, found, strict=True))
 
-    def _block(self, beliefs: Beliefs) -> Iterator[Findings]:
-        each = [[reading] for reading in readings(beliefs, self.types)]
-        for at, reading in self._second_readings(beliefs.sentences) if not self.predictor.model.needs_pos else ():
+    def _block(self, predictions: Predictions) -> Iterator[Findings]:
+        each = [[reading] for reading in readings(predictions, self.types)]
+        for at, reading in self._second_readings(predictions.sentences) if not self.predictor.model.needs_pos else ():
             each[at].append(reading)
-        for _, group in groupby(zip(beliefs.owners, each, strict=True), lambda pair: pair[0]):
+        for _, group in groupby(zip(predictions.owners, each, strict=True), lambda pair: pair[0]):
             sentences, names = [own for _, own in group], Spellings()
             for name, kind in dict.fromkeys(pair for own in sentences for one in own for pair in one.names()):
                 if not self._is_kept(name):
@@ -185,6 +185,6 @@ class Redactor:
         sentence = Sentence.from_text(name, None, self.predictor.tokenizer.word_rule)
         own = []
         if _TWO_CAPITALS.search(spaced) and not self.predictor.model.needs_pos:
-            (beliefs,) = self.predictor.read([Document.from_text(spaced)])
-            own = [one._replace(chances=one.chances * (one.chances == 1)) for one in readings(beliefs, self.types)]
+            (predictions,) = self.predictor.read([Document.from_text(spaced)])
+            own = [one._replace(chances=one.chances * (one.chances == 1)) for one in readings(predictions, self.types)]
         return self._completed(Findings(sentence, own, beside.names), spread_names=True)

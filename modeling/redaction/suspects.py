@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.documents import Sentence
-from ..inference.beliefs import Beliefs
+from ..inference.predictions import Predictions
 from ..inference.predictor import Predictor
 from ..schemes import Span, outermost
 from .respelling import View
@@ -52,16 +52,16 @@ class Reading(NamedTuple):
         return found
 
 
-def readings(beliefs: Beliefs, types: Collection[str]) -> Iterator[Reading]:
+def readings(predictions: Predictions, types: Collection[str]) -> Iterator[Reading]:
     """One for each sentence."""
-    label_set = beliefs.label_set
+    label_set = predictions.label_set
     kinds = [kind for kind in label_set.types if kind in types]
-    marginals, best = beliefs.marginals(), beliefs.best()
+    marginals, best = predictions.marginals(), predictions.best()
     shares = np.zeros((len(marginals), len(kinds) or 1))
     for column, kind in enumerate(kinds):
         shares[:, column] = marginals[:, [label_set.ids[f"B-{kind}"], label_set.ids[f"I-{kind}"]]].sum(1)
-    for index, sentence in enumerate(beliefs.sentences):
-        own = shares[beliefs.starts[index] : beliefs.starts[index + 1]]
+    for index, sentence in enumerate(predictions.sentences):
+        own = shares[predictions.starts[index] : predictions.starts[index + 1]]
         found = [span for span in best[index] if span.type in types]
         chances = own.sum(1).clip(max=1)
         for start, end, _ in found:
@@ -75,8 +75,7 @@ def name_guesser(predictor: Predictor) -> Callable[[str], bool] | None:
     The more common spelling has fewer tokens, or else the token that was learnt earlier.
     """
 
-    def tokens(word: str) -> list[int]:
-        return predictor.tokenizer([word], is_split_into_words=True, add_special_tokens=False)["input_ids"]
+    tokens = predictor.tokenizer.word_tokens
 
     @lru_cache(maxsize=50_000)
     def is_name(word: str) -> bool:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NotRequired
+from typing import NotRequired
 
 from ..data.documents import Corpus, Document, Sentence, sentences_of
 from ..data.formats.contract import ReadOptions
 from ..data.reading import warn_about
+from ..inference.predictions import Threshold
+from ..inference.predictor import Predictor
 from ..schemes import LabelSet
 from .error_kinds import KINDS, Error, errors
 from .leaks import warn_of_leaks
@@ -15,10 +17,6 @@ from .metrics import Scores, warn_of_unseen
 from .prediction_files import read_predictions
 from .reliability import THRESHOLDS, Judged, Point, calibration_error, curve, judge
 from .tallies import names_in, sure_scores
-
-if TYPE_CHECKING:  # Scoring a file needs no torch.
-    from ..inference.beliefs import Threshold
-    from ..inference.predictor import Predictor
 
 
 class Results(Scores):
@@ -59,7 +57,7 @@ def check_labels(label_set: LabelSet, corpus: Corpus, name: str, fate: str = "co
 
 
 def evaluate_model(
-    predictor: "Predictor",
+    predictor: Predictor,
     corpus: Corpus,
     name: str,
     threshold: "Threshold" = None,
@@ -69,9 +67,9 @@ def evaluate_model(
     gold = _gold(corpus, name)
     check_labels(predictor.label_set, corpus, name)
     rows, widest = [], []
-    for beliefs in predictor.read(corpus):
-        rows += beliefs.rows(threshold)
-        widest += beliefs.rows(min(THRESHOLDS)) if with_curve else []
+    for predictions in predictor.read(corpus):
+        rows += predictions.rows(threshold)
+        widest += predictions.rows(min(THRESHOLDS)) if with_curve else []
     evaluation = _evaluation(corpus, [row.sentence for row in rows], name, train)
     evaluation.judged = list(judge(gold, rows))
     evaluation.results["calibration_error"] = calibration_error(evaluation.judged)

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ..data.documents import Corpus, sentences_of
 from ..data.formats.contract import ReadOptions
 from ..data.layers import read_layer
-
-if TYPE_CHECKING:
-    from ..inference.predictor import Predictor
+from ..inference.predictor import Predictor
 
 
 def read_for(
-    predictor: "Predictor", read: Callable[[ReadOptions], Corpus], options: ReadOptions
-) -> tuple["Predictor", Corpus]:
+    predictor: Predictor, read: Callable[[ReadOptions], Corpus], options: ReadOptions
+) -> tuple[Predictor, Corpus]:
     """With a predictor of only the layer that the data is in: the one that was asked for, or that has its name."""
     if len(predictor.layers) > 1:
         name = options.tag_column or next((one.layer for one in sentences_of(read(options))), None)

@@ -94,7 +94,7 @@ def sure_scores(
     return scores
 
 
-def said(own: Ratios) -> str:
+def format_score(own: Ratios) -> str:
     """An F1 in words."""
     low, high = own["f1_interval"]
     return f"{100 * own['f1']:.1f} (95% interval {100 * low:.1f} to {100 * high:.1f}) on {own['support']:,} spans"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..api.questions import Facts
+from ..api.questions import Constraints
 from ..api.tagger import Tagger
 from ..data.formats.contract import Entity
 from ..inference.gazetteer import Gazetteer, recent_gazetteer
@@ -26,7 +26,7 @@ class Parameters(BaseModel):
     gazetteer_ignore_case: bool = False
     force: list[tuple[int, int, str]] = []
     forbid: list[tuple[int, int, str] | tuple[int, int]] = []
-    aggregation_strategy: Literal["simple"] = "simple"  # Clients of the stock pipeline send it.
+    aggregation_strategy: Literal["simple"] = "simple"  # Clients of the transformers pipeline send it.
 
 
 class Call(BaseModel):
@@ -53,13 +53,13 @@ def explained(error: ValidationError) -> str:
     return f"{'.'.join(str(part)[:40] for part in first['loc'][:2]) or 'The request'}: {first['msg']}."
 
 
-def _under(rules: Facts, given: dict[str, Any], tagger: Tagger) -> dict[str, Any]:
+def _under(rules: Constraints, given: dict[str, Any], tagger: Tagger) -> dict[str, Any]:
     """A client's options add to the server's rules, and never undo them."""
     options = {**rules, **given}
     if (names := rules.get("gazetteer")) is not None and "gazetteer" in given:
         if options.get("gazetteer_bonus") != rules.get("gazetteer_bonus"):
             raise ValueError("This gazetteer_bonus would also apply to the server's own names; leave it out.")
-        own = given["gazetteer"], tagger.model.label_set.types, tagger.tokenizer.word_rule
+        own = given["gazetteer"], tagger.types, tagger.tokenizer.word_rule
         more = given["gazetteer"] and recent_gazetteer(*own, given.get("gazetteer_ignore_case", False))
         options["gazetteer"] = cast(Gazetteer, names).followed_by(more) if more else names
     allowed = {kind.casefold(): kind for kind in rules.get("types") or ()}
@@ -68,7 +68,7 @@ def _under(rules: Facts, given: dict[str, Any], tagger: Tagger) -> dict[str, Any
     return options
 
 
-def answers(tagger: Tagger, calls: list[Call], rules: Facts) -> list[Result]:
+def answers(tagger: Tagger, calls: list[Call], rules: Constraints) -> list[Result]:
     """For calls with the same options."""
     options = _under(rules, calls[0].options, tagger)
     if len(calls) == 1:

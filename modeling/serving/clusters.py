@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Unpack, cast
 
 from pandas import DataFrame
 
-from ..api.questions import Facts
+from ..api.questions import Constraints
 from ..api.tagger import Tagger
 from ..data.column_names import find_name
 from ..data.entity_tables import beside_entities, entity_columns
-from ..inference.beliefs import Threshold
+from ..inference.predictions import Threshold
 from ..storage.finding_models import find_model
 
 if TYPE_CHECKING:
@@ -41,16 +41,16 @@ class TableTagger:
         *,
         revision: str | None = None,
         threshold: Threshold = None,
-        **facts: Unpack[Facts],
+        **constraints: Unpack[Constraints],
     ) -> None:
         saved = find_model(model, revision=revision)
         self._model = saved.place, saved.hub.get("revision"), saved.stamp
         self._layered = len(cast(list, saved.config.get("annotation_layers") or [])) > 1
-        self._column, self._threshold, self._facts = column, threshold, facts
+        self._column, self._threshold, self._constraints = column, threshold, constraints
 
     def __call__(self, frame: DataFrame) -> DataFrame:
         _id_column(list(frame.columns))
-        return _loaded(*self._model).table(frame, self._column, threshold=self._threshold, **self._facts)
+        return _loaded(*self._model).table(frame, self._column, threshold=self._threshold, **self._constraints)
 
     def spark(self, frame: "pyspark.sql.DataFrame") -> "pyspark.sql.DataFrame":
         from pyspark.sql import types

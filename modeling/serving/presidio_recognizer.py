@@ -16,7 +16,7 @@ class LocalCRFRecognizer(EntityRecognizer):
         self, tagger: Tagger, names: Mapping[str, str] = _PRESIDIO_NAMES, threshold: float | None = None
     ) -> None:
         self.tagger, self.threshold = tagger, threshold
-        self.names = {kind: names.get(kind, kind) for crf in tagger.model.crfs for kind in crf.lattice.types}
+        self.names = {kind: names.get(kind, kind) for kind in tagger.types}
         super().__init__(sorted(set(self.names.values())), supported_language=tagger.tokenizer.language)
 
     def load(self) -> None:

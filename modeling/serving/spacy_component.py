@@ -1,4 +1,4 @@
-"""A spaCy component that sets `doc.ents`. spaCy imports this file whenever it starts, so the model's code waits."""
+"""A spaCy component that sets `doc.ents`. spaCy imports this file whenever it starts, so the tagger's code waits."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,7 @@
 """A frozen encoder's word features, computed once and kept on disk.
 
 An encoder's folder is named by a hash of its settings, weights and precision. Within it, a passage is found by a hash
-of its pieces, so any later run reuses the passages that it shares with an earlier one, whatever their labels or order.
+of its tokens, so any later run reuses the passages that it shares with an earlier one, whatever their labels or order.
 """
 
 import atexit
@@ -28,14 +28,14 @@ from tqdm.auto import tqdm
 
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..tokenization_localcrf import LocalCRFTokenizer
-from ..word_encoder import Encoder, Pieces
+from ..word_encoder import Encoder, Tokens
 from .fingerprints import checksum
 from .safe_writing import replacing
 
 logger = logging.getLogger(__name__)
 
 _VERSION = 2  # Raise it when an encoder's output, or the layout of a shard, changes.
-_SHARD_PIECES = 16_384
+_SHARD_TOKENS = 16_384
 
 
 def _fingerprint(encoder: Encoder, precision: torch.dtype) -> str:
@@ -46,8 +46,8 @@ def _fingerprint(encoder: Encoder, precision: torch.dtype) -> str:
     return digest.hexdigest()[:32]
 
 
-def _pieces(tokenizer: LocalCRFTokenizer, passages: Sequence[list[str]], number: int) -> Iterator[np.ndarray]:
-    """For each passage, [pieces, 2]: the ids and word indices that encoder `number` reads."""
+def _tokens(tokenizer: LocalCRFTokenizer, passages: Sequence[list[str]], number: int) -> Iterator[np.ndarray]:
+    """For each passage, [tokens, 2]: the ids and word indices that encoder `number` reads."""
     for first in range(0, len(passages), 512):
         batch = tokenizer(list(passages[first : first + 512]), is_split_into_words=True)
         if number == 0:
@@ -60,8 +60,8 @@ def _pieces(tokenizer: LocalCRFTokenizer, passages: Sequence[list[str]], number:
             )
 
 
-def _key(pieces: np.ndarray) -> bytes:
-    return hashlib.sha256(pieces.tobytes()).digest()[:16]
+def _key(tokens: np.ndarray) -> bytes:
+    return hashlib.sha256(tokens.tobytes()).digest()[:16]
 
 
 @cache
@@ -129,9 +129,9 @@ class _Store:
         """Compute and write this process's share of `passages`."""
         keys = sorted(passages, key=lambda key: (-len(passages[key]), key))
         shards: list[list[bytes]] = []
-        size = _SHARD_PIECES
+        size = _SHARD_TOKENS
         for key in keys:
-            if size >= _SHARD_PIECES:
+            if size >= _SHARD_TOKENS:
                 shards.append([])
                 size = 0
             shards[-1].append(key)
@@ -140,14 +140,14 @@ class _Store:
             self._write(shard, [passages[key] for key in shard])
 
     def _write(self, keys: list[bytes], passages: list[np.ndarray]) -> None:
-        lengths = [int(pieces[:, 1].max()) for pieces in passages]
+        lengths = [int(tokens[:, 1].max()) for tokens in passages]
         starts = torch.tensor(list(accumulate(lengths, initial=0))[:-1])
-        counts = torch.tensor([len(pieces) for pieces in passages])
+        counts = torch.tensor([len(tokens) for tokens in passages])
         ids, index = torch.from_numpy(np.concatenate(passages)).long().T
         word = torch.where(index > 0, index - 1 + starts.repeat_interleave(counts), -1)
-        pieces = Pieces(ids.to(self.device), word.to(self.device), counts, torch.tensor(lengths))
+        tokens = Tokens(ids.to(self.device), word.to(self.device), counts, torch.tensor(lengths))
         with torch.no_grad(), torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
-            features = self.encoder.to(self.device)(pieces).cpu()
+            features = self.encoder.to(self.device)(tokens).cpu()
         if features.half().isfinite().all():  # Some encoders' middle layers pass the range of fp16.
             features = features.half()
         joined = b"".join(keys)
@@ -179,7 +179,7 @@ class WordFeatures:
         self.places: list[list[tuple[Tensor, int]]] = []
         for number, encoder in enumerate(model.encoders):
             store = _Store(encoder, root, device or model.device, precision)
-            keys = [_key(pieces) for pieces in _pieces(tokenizer, passages, number)]
+            keys = [_key(tokens) for tokens in _tokens(tokenizer, passages, number)]
             if overwrite:
                 store.forget(set(keys))
             found = store.find(set(keys))
@@ -187,7 +187,7 @@ class WordFeatures:
             # Machines that share no disk find the others' shards missing on the second round.
             for share in ((rank, processes), (0, 1)):
                 if absent := [index for index, key in enumerate(keys) if key not in found]:
-                    missing = {_key(one): one for one in _pieces(tokenizer, [passages[i] for i in absent], number)}
+                    missing = {_key(one): one for one in _tokens(tokenizer, [passages[i] for i in absent], number)}
                     _announce(sum(int(one[:, 1].max()) for one in missing.values()), store, rank)
                     store.add(missing, *share)
                 _together()

@@ -4,16 +4,28 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
-from transformers.utils import cached_file
-
-from ..encoder_transformer import HubOptions
+from ..tagger_settings import HubOptions
 
 EXPORTED = "localcrf-onnx"  # The `model_type` of what `localcrf export` writes.
 HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+
+
+def _file(place: str, name: str, hub: HubOptions) -> Path:
+    if Path(place).is_dir():
+        if not Path(place, name).is_file():
+            raise FileNotFoundError(f"{place} has no {name}.")
+        return Path(place, name)
+    from huggingface_hub import hf_hub_download  # A model in a folder does not wait for it.
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        return Path(hf_hub_download(place, name, **hub))  # type: ignore[call-overload]
+    except HFValidationError as error:
+        raise OSError(str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -22,17 +34,25 @@ class SavedModel:
 
     name: str  # As the user gave it, for messages.
     place: str  # An absolute path, or a name on the Hub.
-    hub: HubOptions
-    config: Mapping[str, object]
+    hub: HubOptions = field(repr=False)  # It may hold a token.
+    config: Mapping[str, object] = field(repr=False)
     stamp: str  # Differs once the model has been saved anew.
 
     @property
     def kind(self) -> object:
         return self.config.get("model_type")
 
+    @property
+    def is_softmax_model(self) -> bool:
+        """Whether it is a model of `AutoModelForTokenClassification` that is not ours."""
+        names = self.config.get("architectures")
+        if "localcrf" in str(self.kind) or not isinstance(names, list):
+            return False
+        return any(str(one).endswith("ForTokenClassification") for one in names)
+
     def file(self, name: str) -> Path:
         """Downloads it if need be. A missing one is an OSError."""
-        return Path(str(cached_file(self.place, name, **self.hub)))
+        return _file(self.place, name, self.hub)
 
     def is_unchanged(self) -> bool:
         config = Path(self.place, "config.json")
@@ -49,7 +69,7 @@ def find_model(name: str | os.PathLike, **hub: Unpack[HubOptions]) -> SavedModel
     if not local and not HUB_NAME.fullmatch(name):
         raise ValueError(f"{name}: no such folder; check the path.")
     try:
-        path = Path(str(cached_file(name, "config.json", **hub)))
+        path = _file(name, "config.json", hub)
         config = json.loads(path.read_bytes())
     except (json.JSONDecodeError, UnicodeError) as error:
         raise ValueError(f"{name}: config.json is damaged ({error}); copy or download the model again.") from None

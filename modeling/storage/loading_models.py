@@ -16,14 +16,22 @@ def is_tagger(saved: SavedModel) -> bool:
     return saved.kind in (*_MODELS, EXPORTED)
 
 
-def load_tagger(saved: SavedModel) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer]:
-    name = saved.name
-    if saved.kind == EXPORTED:
-        raise ValueError(f"{name} is an export, which can only tag; name the model that it was made from.")
+def check_is_tagger(saved: SavedModel) -> None:
     if not is_tagger(saved):
         raise ValueError(
-            f"{name} is a {saved.kind} model, not a tagger of localcrf; train one on it with `localcrf train`."
+            f"{saved.name} is a {saved.kind} model, not a tagger of localcrf; train one on it with `localcrf train`."
         )
+
+
+def check_trainable(saved: SavedModel) -> None:
+    check_is_tagger(saved)
+    if saved.kind == EXPORTED:
+        raise ValueError(f"{saved.name} is an export, which can only tag; name the model that it was made from.")
+
+
+def load_tagger(saved: SavedModel) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer]:
+    check_trainable(saved)
+    name = saved.name
     tokenizer = load_tokenizer(saved)
     try:
         model, report = _MODELS[str(saved.kind)].from_pretrained(

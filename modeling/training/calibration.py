@@ -8,14 +8,16 @@ from typing import Unpack
 
 from scipy.optimize import minimize_scalar
 
-from ..configuration_localcrf import TaggerConfig
 from ..crf import CRF
-from ..data.documents import Sentence
-from ..inference.beliefs import Beliefs
-from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..data.documents import Sentence, sentences_of
+from ..inference.predictions import Predictions
 from ..posterior import Calibration
 from ..scoring.metrics import score
 from ..scoring.reliability import judge
+from ..tagger_settings import TaggerConfig
+from .loop.fit import Fitted
+from .loop.job import Job
+from .plan import has_enough_spans
 
 logger = logging.getLogger(__name__)
 
@@ -25,17 +27,17 @@ _THRESHOLDS = 0.15, 0.4  # The F1 of a tiny dev set may be anything from 0 to 1.
 _CLEAR_LOSS = 0.01  # Of F1.
 
 
-def _f1(gold: Sequence[Sentence], blocks: Sequence[Beliefs], **changes: Unpack[Calibration]) -> float:
+def _f1(gold: Sequence[Sentence], blocks: Sequence[Predictions], **changes: Unpack[Calibration]) -> float:
     return score(gold, [row.sentence for one in blocks for row in one.calibrated(**changes).rows()])["f1"]
 
 
-def best_decoding(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> str:
+def best_decoding(gold: Sequence[Sentence], blocks: Sequence[Predictions]) -> str:
     f1 = {name: _f1(gold, blocks, decoding=name) for name in ("viterbi", "spans")}
     logger.info("Dev F1 is %.4f by Viterbi and %.4f by span probability.", f1["viterbi"], f1["spans"])
     return max(f1, key=lambda name: f1[name])
 
 
-def best_temperature(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> float:
+def best_temperature(gold: Sequence[Sentence], blocks: Sequence[Predictions]) -> float:
     def loss(log_temperature: float) -> float:
         """The log loss of the predicted spans' scores, as forecasts that each is right."""
         rows = [row for one in blocks for row in one.calibrated(temperature=math.exp(log_temperature)).rows()]
@@ -45,7 +47,7 @@ def best_temperature(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> flo
     return round(math.exp(minimize_scalar(loss, bounds=_RANGE, method="bounded", options={"xatol": 0.01}).x), 2)
 
 
-def best_threshold(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> Calibration:
+def best_threshold(gold: Sequence[Sentence], blocks: Sequence[Predictions]) -> Calibration:
     """Keeping a span raises the expected F1 if its probability is above half of that F1 (Lipton et al., 2014).
 
     So the threshold needs no search, which a small dev set would mislead. Dev can only refuse it, for a clear loss.
@@ -59,7 +61,9 @@ def best_threshold(gold: Sequence[Sentence], blocks: Sequence[Beliefs]) -> Calib
     return {"decoding": "threshold", "threshold": threshold} if kept else {}
 
 
-def _fitted(crfs: Sequence[CRF], gold: Sequence[Sentence], blocks: Sequence[Beliefs], asked: str | None) -> Calibration:
+def _fitted(
+    crfs: Sequence[CRF], gold: Sequence[Sentence], blocks: Sequence[Predictions], asked: str | None
+) -> Calibration:
     given, lattice = None if asked == "auto" else asked, crfs[0].lattice
     found: Calibration = {"decoding": given or "viterbi", "temperature": 1.0, "threshold": TaggerConfig.span_threshold}
     if any(one.annotated for one in gold):
@@ -71,14 +75,22 @@ def _fitted(crfs: Sequence[CRF], gold: Sequence[Sentence], blocks: Sequence[Beli
     return found
 
 
-def calibrate(
-    model: LocalCRFPreTrainedModel, gold: Sequence[Sentence], blocks: Sequence[Beliefs], decoding: str | None
-) -> list[Beliefs]:
-    """Set each layer's temperature, and its decoding unless that is given. Returns the beliefs under them."""
+def _calibrates(job: Job) -> bool:
+    """A trained tagger's temperature and decoding stay, unless dev has enough spans and judges all its types."""
+    dev = sentences_of(job.dev)
+    judges_all = has_enough_spans(dev) and not any(one.coverage for one in dev)
+    return job.plan.dev_is_whole and (not job.step_factors or job.options.model.decoding == "auto" or judges_all)
+
+
+def calibrate(job: Job, fitted: Fitted) -> Fitted:
+    """Sets each layer's temperature in the model, and its decoding unless the options give that."""
+    if not (fitted.dev and _calibrates(job)):
+        return fitted
+    gold = sentences_of(job.dev)
     layers = []
-    for number, (name, crfs) in enumerate(model.annotation_layers.items()):
-        own = [beliefs.layers[number] for beliefs in blocks]
-        found = _fitted(crfs, [one.in_layer(name) for one in gold], own, decoding)
+    for number, (name, crfs) in enumerate(fitted.model.annotation_layers.items()):
+        own = [predictions.layers[number] for predictions in fitted.dev]
+        found = _fitted(crfs, [one.in_layer(name) for one in gold], own, job.options.model.decoding)
         crfs[0].calibration = found
-        layers.append([beliefs.calibrated(**found) for beliefs in own])
-    return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]
+        layers.append([predictions.calibrated(**found) for predictions in own])
+    return replace(fitted, dev=[replace(first, others=others) for first, *others in zip(*layers, strict=True)])

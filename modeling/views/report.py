@@ -15,7 +15,7 @@ from ..scoring.reliability import reliability
 from .pages import templates
 
 if TYPE_CHECKING:
-    from ..inference.beliefs import Threshold
+    from ..inference.predictions import Threshold
 
 _CONTEXT = 10  # Words on each side of an error.
 _MOST_ERRORS = 1_000  # Of each kind and type.

@@ -12,6 +12,10 @@ from .contract import MAX_PAGES, Extracted, refusing_damage, require
 _CELL_GAP = 1.3  # Between two words of a line, in heights of a letter.
 _BLOCK_GAP = 1.3  # Between two lines, in the page's usual distances of lines.
 _WIDEST_LINES = 2.6  # In heights of a letter. Double spacing is less.
+_AFTER_SHORT_LINE = 1.35  # In heights of a letter. Single spacing is less.
+_NARROWEST_TEXT = 28  # In heights of a letter: about 65 letters.
+_LETTER_WIDTH = 0.5  # Of its height.
+_NEAR_LINES = 5  # On each side. The longest of them shows the margin of its column.
 PAGE_END = "\n\f"
 _HYPHENS = "\x02\ufffe"  # PDFium's marks for a hyphen at the end of a line.
 _SCAN_CHARACTERS = 40  # A page that is mostly a picture and has fewer has only a stamp or a number as text.
@@ -45,26 +49,55 @@ def pages_of(document: Any) -> Iterator[Page]:  # noqa: ANN401
             yield page
 
 
+class _Gap(NamedTuple):
+    """Between two words. Distances are in heights of a letter."""
+
+    ends_line: bool
+    drop: float
+    across: float
+    right: float  # The edge of the first word, on the page.
+    needs: float  # About the room that the second word would take there.
+
+
+def _measured(layer: Page, characters: str, before: re.Match[str], after: re.Match[str]) -> _Gap:
+    _, bottom, right, top = layer.get_charbox(before.end() - 1, loose=True)
+    left, next_bottom, _, _ = layer.get_charbox(after.start(), loose=True)
+    height = max(top - bottom, 1e-3)
+    is_level = abs(require("pypdfium2.raw").FPDFText_GetCharAngle(layer, after.start())) < 0.1
+    return _Gap(
+        ends_line="\n" in characters[before.end() : after.start()] or before[0][-1] in _HYPHENS,
+        drop=(bottom - next_bottom) / height * is_level,
+        across=(left - right) / height * is_level,
+        right=right,
+        needs=(len(after[0]) + 2) * _LETTER_WIDTH * height,
+    )
+
+
+def _stops_short(ends: list[_Gap], line: int) -> bool:
+    """Whether the next word would have fitted on a line, or it is too narrow for running text that is not justified."""
+    own = ends[line]
+    near = [one.right for one in ends[max(line - _NEAR_LINES, 0) : line + _NEAR_LINES + 1]]
+    justified = sum(abs(right - own.right) < 0.5 for right in near) > 2
+    return own.right + own.needs < max(near) or (-own.across < _NARROWEST_TEXT and not justified)
+
+
 def _gaps(layer: Page, characters: str, words: list[re.Match[str]]) -> Iterator[str]:
     """What stands between each word and the next."""
-    raw = require("pypdfium2.raw")
-    found = []
-    for before, after in pairwise(words):
-        _, bottom, right, top = layer.get_charbox(before.end() - 1, loose=True)
-        left, next_bottom, _, _ = layer.get_charbox(after.start(), loose=True)
-        height = max(top - bottom, 1e-3)
-        is_level = abs(raw.FPDFText_GetCharAngle(layer, after.start())) < 0.1
-        ends_line = "\n" in characters[before.end() : after.start()] or before[0][-1] in _HYPHENS
-        found.append((ends_line, (bottom - next_bottom) / height * is_level, (left - right) / height * is_level))
-    drops = sorted(drop for ends_line, drop, _ in found if ends_line and drop > 0.5)
+    gaps = [_measured(layer, characters, before, after) for before, after in pairwise(words)]
+    ends = [gap for gap in gaps if gap.ends_line]
+    drops = sorted(gap.drop for gap in ends if gap.drop > 0.5)
     widest = min(_BLOCK_GAP * drops[len(drops) // 4], _WIDEST_LINES) if drops else _WIDEST_LINES
-    for word, (ends_line, drop, across) in zip(words, found, strict=False):
-        if across > _CELL_GAP and abs(drop) < 0.5:
+    line = 0
+    for word, gap in zip(words, gaps, strict=False):
+        if gap.across > _CELL_GAP and abs(gap.drop) < 0.5:
             yield "\t"
-        elif ends_line:
-            yield "\n\n" if (drop > widest or drop < -0.5) and word[0][-1] not in _HYPHENS else "\n"
+        elif gap.ends_line:
+            # Where most paragraphs have one line, theirs is the usual distance. They show by stopping short.
+            limit = min(widest, _AFTER_SHORT_LINE) if _stops_short(ends, line) else widest
+            yield "\n\n" if (gap.drop > limit or gap.drop < -0.5) and word[0][-1] not in _HYPHENS else "\n"
         else:
             yield " "
+        line += gap.ends_line
 
 
 def _has_large_picture(page: Page) -> bool:

@@ -104,20 +104,20 @@ def _rows(
 
 def _of_characters(rows: _Rows, layout: Layout) -> tuple[_Rows, RawText]:
     """The rows that are not spaces, and the text that all of them spell."""
-    pieces, kept = [], []
+    parts, kept = [], []
     for index, (number, cells) in enumerate(rows):
         word = cells[layout.word]
         if layout.positions:
             cells[layout.word] = word = word[:1] if word[1:].isdecimal() else word.rstrip("0123456789") or word
-        pieces.append(word or " ")
+        parts.append(word or " ")
         if word.strip():
             kept.append((index, number, cells))
         elif layout.tag is not None and index + 1 < len(rows) and not cells[layout.tag].startswith("I-"):
             following = rows[index + 1][1]  # No span goes on over this space.
             following[layout.tag] = re.sub("^I-", "B-", following[layout.tag])
-    ends = list(accumulate(map(len, pieces), initial=0))
+    ends = list(accumulate(map(len, parts), initial=0))
     offsets = [(ends[index], ends[index + 1]) for index, _, _ in kept]
-    return [(number, cells) for _, number, cells in kept], RawText("".join(pieces), offsets, "")
+    return [(number, cells) for _, number, cells in kept], RawText("".join(parts), offsets, "")
 
 
 def _sentence(path: str, rows: _Rows, layout: Layout, options: ReadOptions) -> Sentence:

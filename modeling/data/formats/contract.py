@@ -87,7 +87,7 @@ class Entry:
 
 
 class Entity(TypedDict):
-    """A span in characters, with the keys of the stock pipeline. Only a model's has a score."""
+    """A span in characters, with the keys of the transformers pipeline. Only a model's has a score."""
 
     entity_group: str
     word: str

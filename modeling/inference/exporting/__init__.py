@@ -1,0 +1,1 @@
+"""Writes a tagger for ONNX Runtime, and checks the result."""

@@ -1,1 +1,0 @@
-"""Writing a tagger for ONNX Runtime, and running it there."""

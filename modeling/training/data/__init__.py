@@ -1,0 +1,1 @@
+"""Annotated files → splits, and passages → examples and batches."""

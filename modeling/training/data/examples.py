@@ -1,0 +1,83 @@
+"""Training passages as a data set for `Trainer`, from the tokenizer or from cached features."""
+
+from collections.abc import Sequence
+
+import torch
+from torch.utils.data import Dataset
+
+from ...data.documents import Document
+from ...data.passages import Passage, group, partly_recut, passages_of, pos_of, words_of
+from ...data.sentence_ends import shortened
+from ...modeling_localcrf import LocalCRFPreTrainedModel
+from ...storage.feature_cache import WordFeatures
+from ...tagger_settings import TaggerConfig
+from ...tokenization_localcrf import LocalCRFTokenizer
+from .partial_annotation import OPEN
+from .soft_targets import soft_targets
+from .tier_targets import tier_targets
+
+RUN_WORDS = 48  # Cached passages are trained on in runs of about this length, so that a batch mixes many documents.
+
+
+def training_passages(
+    documents: Sequence[Document], config: TaggerConfig, word_rule: str, with_pos: bool
+) -> list[Passage]:
+    """A text of several passages' length is trained on in passages, so that a batch's memory is bounded."""
+    passages, size = [], config.passage_words
+    for passage in passages_of(documents, config.context, size):
+        passages += group(shortened(passage), size) if len(words_of(passage)) > 2 * size else [passage]
+    passages = [passage for passage in passages if words_of(passage)]
+    return passages if with_pos else partly_recut(passages, word_rule)
+
+
+class Examples(Dataset):
+    """`features`, if given, has those of `passages`."""
+
+    def __init__(
+        self,
+        model: LocalCRFPreTrainedModel,
+        tokenizer: LocalCRFTokenizer,
+        passages: Sequence[Passage],
+        features: WordFeatures | None = None,
+        marked_share: float = 1.0,
+    ) -> None:
+        self.model, self.with_pos = model, model.needs_pos
+        self.tokenizer, self.features, self.share = tokenizer, features, marked_share
+        self.passages: list[Passage] = [] if features else list(passages)
+        self.places: list[tuple[int, int, int]] = []  # In `features`.
+        for passage in passages if features else ():
+            assert features is not None
+            number, start = features.numbers[tuple(words_of(passage))], 0
+            for run in group(shortened(passage), RUN_WORDS):
+                end = start + sum(len(sentence.words) for sentence in run)
+                self.passages.append(run)
+                self.places.append((number, start, end))
+                start = end
+
+    def __len__(self) -> int:
+        return len(self.passages)
+
+    def __getitem__(self, index: int) -> dict[str, object]:
+        passage = self.passages[index]
+        if passage[0].soft is None:
+            wanted = tier_targets(passage, self.model, self.share)
+        else:
+            wanted = {"labels": [OPEN] * len(words_of(passage)), **soft_targets(passage, self.model.crf.lattice)}
+        if self.features:
+            return {"word_features": self.features.rows(*self.places[index]), **wanted}
+        pos = pos_of(passage) if self.with_pos else None
+        return {**self.tokenizer(words_of(passage), is_split_into_words=True, pos_tags=pos), **wanted}
+
+
+def fit_scaler(model: LocalCRFPreTrainedModel, examples: Examples) -> None:
+    """Standardise each cached feature, by its mean and deviation over a sample of the training words."""
+    assert examples.features is not None
+    sample, words = [], 0
+    for place in examples.places[:: 1 + sum(end - start for _, start, end in examples.places) // 30_000]:
+        sample.append(examples.features.rows(*place)[:30_000])
+        if (words := words + len(sample[-1])) > 60_000:
+            break
+    deviation, mean = torch.std_mean(torch.cat(sample).float(), 0, correction=0)
+    for scaler in filter(None, (crf.scaler for crf in model.crfs)):
+        scaler.mean.copy_(mean)
+        scaler.deviation.copy_(deviation.clamp(min=0.1 * deviation.median().item() + 1e-6))

@@ -1,0 +1,128 @@
+"""The model that a run starts from: a new head over encoders, or a trained tagger with new labels."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from torch import Tensor
+from transformers import BertConfig
+
+from ...alignment import token_roles
+from ...configuration_localcrf import LocalCRFConfig
+from ...data.documents import Document, cut_by, sentences_of
+from ...data.word_choice import fitting_rule, share_off_edges
+from ...encoder_transformer import TransformerEncoder
+from ...modeling_localcrf import LocalCRFForTokenClassification, LocalCRFPreTrainedModel
+from ...posterior import Calibration
+from ...schemes import LabelSet, Lattice
+from ...tagger_settings import SETTINGS, AnnotationLayer, settings_of, settle
+from ...tokenization_localcrf import LocalCRFTokenizer
+from ..data.examples import training_passages
+from ..options.flags import DataFlags, ModelFlags
+from .careful_steps import step_factors
+from .named_encoders import layers_of, make_encoders
+from .sources import Material
+
+logger = logging.getLogger(__name__)
+
+
+def _chosen(flags: ModelFlags) -> dict[str, object]:
+    """The config's settings among the flags. The decoding `auto` is settled only after training."""
+    return {name: value for name, value in asdict(flags).items() if name in SETTINGS and value not in (None, "auto")}
+
+
+def head_config(flags: ModelFlags, labels: Sequence[str]) -> tuple[LocalCRFConfig, Lattice]:
+    """Refuses settings that do not go together, and needs no encoder for that."""
+    config = LocalCRFConfig((), labels, **_chosen(flags))
+    settle(config)
+    layers_of(flags)
+    return config, Lattice(str(config.scheme), labels)
+
+
+def continued(
+    trained: LocalCRFPreTrainedModel, flags: ModelFlags, labels: Sequence[str], layers: list[AnnotationLayer] | None
+) -> tuple[LocalCRFPreTrainedModel, dict[Tensor, Tensor]]:
+    """A model over a trained tagger's encoders, and the `step_factors` of the weights that it has from that head."""
+    model = with_new_head(trained, labels, annotation_layers=layers, **_chosen(flags))
+    if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
+        (name,) = flags.model_name_or_path or ()
+        raise ValueError(f"{name} has n-gram features, which are tied to its types and scheme; train afresh.")
+    return model, _carry_over(trained, model, flags.decoding)
+
+
+def build(
+    flags: ModelFlags,
+    data: DataFlags,
+    train: Sequence[Document],
+    labels: Sequence[str],
+    language: str,
+    layers: list[AnnotationLayer] | None,
+) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer]:
+    """A new head over the named encoders, and its tokenizer."""
+    names = flags.model_name_or_path or []
+    config, lattice = head_config(flags, labels)
+    sentences = sentences_of(train)
+    rule = flags.word_rule or fitting_rule(sentences)
+    logger.info("Raw text will be cut into words by the rule %s, and into sentences as language %s.", rule, language)
+    if share := share_off_edges(sentences, rule):
+        logger.info(
+            "%.1f%% of the spans start or end inside a word, so the model cannot find them exactly.", 100 * share
+        )
+    with_pos = "ngrams" in names and data.pos_column_name is not None
+    passages = training_passages([cut_by(document, rule) for document in train], config, rule, with_pos)
+    material = Material(passages, lattice, data.locate, config.feature_dropout, flags.lstm_width or 0, flags.attention)
+    encoders, tokenizers = zip(*make_encoders(flags, material), strict=True)
+    config.encoders, config.annotation_layers = [encoder.spec for encoder in encoders], layers
+    model = LocalCRFForTokenClassification(config, encoders)
+    model.piece_roles.copy_(token_roles(tokenizers[0], len(model.piece_roles)))
+    tokenizer = LocalCRFTokenizer.from_tokenizers(tokenizers, rule)
+    tokenizer.language = language
+    return model, tokenizer
+
+
+def with_new_head(
+    trained: LocalCRFPreTrainedModel, labels: Sequence[str], **changes: object
+) -> LocalCRFPreTrainedModel:
+    """A model that shares a tagger's encoders and settings, with an untrained head for `labels`."""
+    kept = {
+        k: v
+        for k, v in settings_of(trained.config).items()
+        if k not in ("decoding", "span_temperature", "span_threshold", "annotation_layers")
+    }
+    if trained.label_set.plain != LabelSet(labels).plain or changes.get("head") == "softmax":
+        kept["scheme"] = None
+    encoders = list(trained.encoders)
+    for encoder in encoders:
+        if isinstance(encoder, TransformerEncoder) and "config" not in encoder.spec:  # BERT's idiom.
+            own = {name: getattr(trained.config, name) for name in BertConfig().to_diff_dict()}
+            encoder.spec["config"] = own | {"model_type": "bert"}
+    model = LocalCRFForTokenClassification(
+        LocalCRFConfig([one.spec for one in encoders], labels, **kept | changes), encoders
+    )
+    model.piece_roles.copy_(trained.piece_roles)
+    return model
+
+
+def _carry_over(
+    old: LocalCRFPreTrainedModel, new: LocalCRFPreTrainedModel, decoding: str | None
+) -> dict[Tensor, Tensor]:
+    if (old.config.head, old.config.head_width) != (new.config.head, new.config.head_width):
+        logger.warning("The head differs from the trained tagger's, so only the encoder is kept.")
+        return {}
+    known = old.annotation_layers
+    factors: dict[Tensor, Tensor] = {}
+    for number, (name, crfs) in enumerate(new.annotation_layers.items()):
+        trained = known.get(name) or ([] if number else next(iter(known.values())))
+        for crf, before_it in zip(crfs, trained, strict=False):
+            crf.take_over(before_it)
+            if set(crf.lattice.states) & set(before_it.lattice.states):
+                factors |= step_factors(crf, before_it)
+        if trained:
+            given: Calibration = {} if decoding in (None, "auto") else {"decoding": str(decoding)}
+            crfs[0].calibration = trained[0].calibration | given
+    for crf in new.crfs[1:]:  # A new tier reads features on the same scale.
+        assert crf.scaler is not None and old.crf.scaler is not None
+        crf.scaler.load_state_dict(old.crf.scaler.state_dict())
+    before, now = old.label_set.types, new.label_set.types
+    logger.info("Starting from a trained tagger, which knew %d of these %d types.", len({*before} & {*now}), len(now))
+    return factors

@@ -1,0 +1,1 @@
+"""Trains one model. Nothing here knows of a strategy."""

@@ -1,0 +1,1 @@
+"""Flags, recipes and keywords → the typed options of a run."""

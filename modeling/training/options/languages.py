@@ -1,0 +1,35 @@
+"""The language of a run's text, and the encoders that suit it."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+import py3langid
+
+from ...data.documents import Sentence
+
+logger = logging.getLogger(__name__)
+
+_ENGLISH_ONLY = re.compile(r"(.*/)?((distil)?roberta-(base|large)|(distil)?bert-(base|large)-(un)?cased|.*-english)")
+_BY_CHARACTER = ("zh", "ja")
+
+
+def language_of(named: Sequence[str] | None, sentences: Sequence[Sentence]) -> str:
+    if named:
+        return re.split("[-_]", named[0].lower())[0]
+    sample = " ".join(one.text[:300] for one in sentences[:: 1 + len(sentences) // 100])
+    return py3langid.classify(sample.encode(errors="ignore"))[0]
+
+
+def encoder_for(languages: Sequence[str]) -> str | None:
+    """None where the recipes' own, English one suits. Chinese and Japanese are cut into characters, as mBERT's were."""
+    if all(re.split("[-_]", one.lower())[0] in ("en", "eng") for one in languages):
+        return None
+    return (
+        "google-bert/bert-base-multilingual-cased" if languages[0] in _BY_CHARACTER else "FacebookAI/xlm-roberta-base"
+    )
+
+
+def warn_of_english(encoders: Sequence[str], language: str) -> None:
+    if encoders and all(map(_ENGLISH_ONLY.fullmatch, encoders)) and (better := encoder_for([language])):
+        logger.warning("%s knows only English, and the text's language is %s; try %s.", encoders[0], language, better)

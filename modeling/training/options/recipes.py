@@ -1,0 +1,70 @@
+"""Recipes, and the one for a run that names no model."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+import yaml
+
+from .languages import encoder_for
+from .parser import TrainParser
+from .run_options import Options, Values, with_flags
+
+logger = logging.getLogger(__name__)
+
+RECIPES = Path(str(files("localcrf.recipes").joinpath("balanced.yaml"))).parent
+
+# An option, and the one from an earlier recipe that it makes void.
+_OUTDATES = {"model_name_or_path": "layers", "tuned_layers": "freeze_encoder", "freeze_encoder": "tuned_layers"}
+_SMALL_WORDS = 20_000
+_TUNED_WORDS = 100_000
+_TUNING_WORDS = 32_000  # A small corpus gets more epochs, to read about so many.
+
+
+def recipe_file(name: str) -> Path:
+    path = next((path for path in (Path(name), RECIPES / name, RECIPES / f"{name}.yaml") if path.is_file()), None)
+    if path is None:
+        raise ValueError(f"{name}: no such recipe; name a YAML file, or a built-in one such as balanced.")
+    return path
+
+
+def read_recipe(name: str) -> Values:
+    path = recipe_file(name)
+    try:
+        # Every value stays text, as on a command line: YAML would read `no` as false and `010` as 8.
+        recipe = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+        if not isinstance(recipe, dict):
+            raise ValueError("a recipe has one `flag: value` a line.")
+        recipe = {key.lstrip("-").lower(): value for key, value in recipe.items() if value not in ("", "null", "~")}
+        return TrainParser().from_mapping(recipe)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def merged(sources: Sequence[Mapping[str, object]]) -> Values:
+    values: Values = {}
+    for source in sources:
+        for name, outdated in _OUTDATES.items():
+            if source.get(name):
+                values.pop(outdated, None)
+        values |= source
+    return values
+
+
+def with_default_recipe(options: Options, words: int, language: str) -> Options:
+    """If no model is named: `small` or `tuned`, unless the training data is too much to fine-tune on quickly."""
+    if options.model.model_name_or_path:
+        return options
+    frozen = options.given.get("freeze_encoder", words > _TUNED_WORDS)
+    tune = not (frozen or options.model.tuned_layers)
+    name = "balanced" if not tune else "small" if words < _SMALL_WORDS else "tuned"
+    recipe = read_recipe(str(RECIPES / f"{name}.yaml"))
+    if name == "small":
+        recipe["num_train_epochs"] = float(min(max(round(_TUNING_WORDS / words), 3), 20))
+    if encoder := encoder_for([language, *(options.run.language or ())]):
+        recipe["model_name_or_path"] = [encoder]
+    chosen = name, recipe["model_name_or_path"][0], f"{words:,}", language
+    logger.info("No model was named, so the recipe is %s over %s, for %s training words in the language %s.", *chosen)
+    values = merged([recipe, options.given])
+    return with_flags(options, {name: value for name, value in values.items() if name not in options.given})

@@ -1,0 +1,137 @@
+"""A `Plan` → the model to train, and the passages to train it on."""
+
+import logging
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from torch import Tensor
+from transformers import set_seed
+
+from ..data.documents import Document, count_words, cut_by, sentences_of, word_repairs
+from ..data.passages import Passage
+from ..data.reading import warn_of_repairs
+from ..inference.backends.pytorch import TorchBackend
+from ..inference.predictor import Predictor
+from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..storage.loading_models import load_tagger
+from ..tagger_settings import TaggerConfig
+from ..tokenization_localcrf import LocalCRFTokenizer
+from .data.examples import training_passages
+from .data.splits import Splits
+from .data.text_statistics import line_break_cost, split_above
+from .encoders.named_encoders import tune_top_layers
+from .encoders.starting_model import build, continued
+from .options.run_options import Options
+from .plan import Plan
+from .teachers.labelling import gold_repeats, taught_passages
+from .teachers.teacher import Teacher
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: Plan
+    model: LocalCRFPreTrainedModel
+    tokenizer: LocalCRFTokenizer
+    passages: list[Passage]
+    dev: list[Document]
+    test: list[Document]
+    unlabelled_words: int  # Labelled by teachers or rules.
+    teachers: list[str]  # Their fingerprints.
+    step_factors: dict[Tensor, Tensor]  # For the weights that come from an earlier tagger's head.
+
+    @property
+    def options(self) -> Options:
+        return self.plan.options
+
+    @property
+    def is_frozen(self) -> bool:
+        return all(encoder.frozen for encoder in self.model.encoders)
+
+
+def prepare(plan: Plan) -> Prepared:
+    splits = plan.splits
+    teachers = [Teacher(saved, plan.options) for saved in plan.teachers]
+    earlier = TorchBackend(*load_tagger(plan.earlier.saved)) if plan.earlier else None
+    model, tokenizer, step_factors = _starting_model(plan, earlier, teachers)
+    documents = _in_the_models_words(splits.text, tokenizer.word_rule)
+    _fit_reading(model.config, documents, len(splits.train), tokenizer.language)
+    _choose_what_trains(model, plan.options)
+
+    labelled = _labelled(documents, splits, Predictor(TorchBackend(model, tokenizer)))
+    dev = splits.dev
+    test = splits.test
+    if plan.earlier and earlier:
+        labelled = plan.earlier.completed(labelled, model, earlier, plan.options.trainer.use_cpu) if labelled else []
+        dev = plan.earlier.for_scoring(dev, splits.marked, model)
+        test = plan.earlier.for_scoring(test, splits.known, model)
+    passages = training_passages(labelled, model.config, tokenizer.word_rule, model.needs_pos)
+    unlabelled_words = count_words(sentences_of(splits.matched))
+    if teachers:
+        taught = taught_passages(teachers, model, tokenizer, splits, plan.swapped_words, plan.options.self_taught)
+        unlabelled_words = count_words(chain(*taught))
+        passages = passages * gold_repeats(count_words(sentences_of(splits.train)), unlabelled_words) + taught
+    return Prepared(
+        plan=plan,
+        model=model,
+        tokenizer=tokenizer,
+        passages=passages,
+        dev=dev,
+        test=test,
+        unlabelled_words=unlabelled_words,
+        teachers=[teacher.fingerprint for teacher in teachers],
+        step_factors=step_factors,
+    )
+
+
+def _starting_model(
+    plan: Plan, earlier: TorchBackend | None, teachers: Sequence[Teacher]
+) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, dict[Tensor, Tensor]]:
+    options = plan.options
+    flags = options.model
+    if not plan.splits.marked:
+        flags = replace(flags, word_rule=flags.word_rule or teachers[0].predictor.tokenizer.word_rule)
+    layers = deepcopy(plan.layers)  # Calibration writes to the model's.
+    set_seed(options.trainer.seed)
+    if earlier is None:
+        return *build(flags, options.data, plan.splits.text, plan.labels, plan.language, layers), {}
+    model, step_factors = continued(earlier.model, flags, plan.labels, layers)
+    tokenizer = earlier.tokenizer
+    tokenizer.language = plan.language if options.run.language else tokenizer.language
+    tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
+    return model, tokenizer, step_factors
+
+
+def _in_the_models_words(documents: Sequence[Document], rule: str) -> list[Document]:
+    """The reader has told of the repairs that its own words needed; this tells of any more."""
+    known, again = set(word_repairs(documents)), [cut_by(document, rule) for document in documents]
+    more = [repair for repair in word_repairs(again) if repair not in known]
+    warn_of_repairs(more, f"localcrf inspect --word_rule {rule}")
+    return again
+
+
+def _fit_reading(config: TaggerConfig, documents: Sequence[Document], annotated: int, language: str) -> None:
+    """Sets how raw text is cut and how line breaks count. The first documents are the `annotated` ones."""
+    gold = sentences_of(documents[:annotated])
+    by_sentence = config.context == "sentence"
+    config.split_above = split_above(gold or sentences_of(documents), language, not gold) if by_sentence else None
+    config.line_break_cost = line_break_cost(gold) or config.line_break_cost
+
+
+def _choose_what_trains(model: LocalCRFPreTrainedModel, options: Options) -> None:
+    if options.model.freeze_encoder:
+        model.freeze_encoder()
+        if options.trainer.learning_rate is not None:
+            logger.warning("--learning_rate is the encoder's, which is frozen; the head has --head_learning_rate.")
+    elif options.model.tuned_layers:
+        tune_top_layers(model.encoders, options.model.tuned_layers)
+
+
+def _labelled(documents: list[Document], splits: Splits, predictor: Predictor) -> list[Document]:
+    """Nobody has chosen the texts that rules marked as units, so they are cut as they will be in use."""
+    count = len(splits.train)
+    by_rules = documents[count:] if splits.marked else []
+    return documents[:count] + [Document(list(chain(*predictor.passages([one])))) for one in by_rules]

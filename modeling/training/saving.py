@@ -1,0 +1,120 @@
+"""A run's folder: claiming it, and writing the model, the results and the card."""
+
+import json
+import logging
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..data.documents import Sentence, count_words, sentences_of
+from ..data.formats.contract import Row
+from ..data.writing import write
+from ..hub.card import write_card
+from ..hub.publishing import check_access, push
+from ..hub.run_record import RunRecord, TrainingData
+from ..scoring.prediction_files import label_line
+from ..storage.checkpoints import remove_checkpoints
+from ..storage.output_guards import locked, refuse_losing_inputs
+from ..storage.safe_writing import move_model, remove_reports, replacing, staging
+from ..views.curve_page import Curve, curve_page
+from .data.splits import GivenData
+from .loop.fit import Fitted
+from .loop.job import Job
+from .loop.resuming import starting_point
+from .options.run_options import Options, input_files
+from .scores import RunScores
+
+logger = logging.getLogger(__name__)
+
+TEACHERS_FOLDER = ".teachers"  # In the run's own, until it ends.
+
+
+@contextmanager
+def claimed_folder(options: Options) -> Iterator[Path | None]:
+    """Keeps other jobs out of the run's folder. Yields the checkpoint to resume from, if there is one."""
+    flags = options.trainer
+    folder = Path(flags.output_dir)
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"--output_dir {folder} is a file; name a folder.")
+    refuse_losing_inputs(folder, input_files(options), [TEACHERS_FOLDER])
+    with locked(folder):
+        checkpoint = starting_point(folder, flags.resume_from_checkpoint, options.run.overwrite_output_dir)
+        if flags.push_to_hub:
+            check_access(options.repository, flags.hub_token)
+        yield checkpoint
+
+
+def save_model(job: Job, fitted: Fitted) -> None:
+    """Also removes what an earlier model left, and what this run no longer needs."""
+    if not job.args.should_save:
+        return
+    with staging(job.folder) as hidden:
+        fitted.model.save_pretrained(hidden)
+        job.tokenizer.save_pretrained(hidden)
+        move_model(hidden, job.folder)
+    remove_reports(job.folder)
+    shutil.rmtree(job.folder / TEACHERS_FOLDER, ignore_errors=True)
+    if "save_total_limit" not in job.options.given:
+        state = fitted.trainer.state
+        remove_checkpoints(job.folder, keep=state.best_global_step or state.global_step)
+
+
+def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
+    with replacing(folder / "predictions.txt") as path:  # As run_ner.py writes them.
+        path.write_text("".join(label_line(one) for one in sentences), "utf-8", "replace")
+    with replacing(folder / "predictions.jsonl") as path, path.open("w", encoding="utf-8") as file:
+        levels = 1 + any(one.nested for one in sentences)
+        write((Row(sentence, levels=levels) for sentence in sentences), "jsonl", file)
+
+
+def save_results(job: Job, fitted: Fitted, scores: RunScores, curve: Curve | None, started: float) -> dict[str, object]:
+    """Returns the contents of all_results.json. `started` is a time of `time.perf_counter`."""
+    gold = sentences_of(job.plan.splits.train)
+    results = dict(scores.results)
+    if scores.test:
+        _save_predictions(job.folder, scores.test_answers)
+    if curve:
+        results["learning_curve"] = curve
+        with replacing(job.folder / "learning_curve.html") as path:
+            path.write_text(curve_page(curve), "utf-8")
+    results["train_samples"] = len(gold)
+    results["train_words"] = count_words(gold)
+    results["run_seconds"] = round(time.perf_counter() - started, 1)
+    if job.unlabelled_words:
+        results["unlabelled_words"] = fitted.unlabelled_words
+    results["estimated_seconds"] = round(job.estimate, 1)
+    with replacing(job.folder / "all_results.json") as path:
+        path.write_text(json.dumps(results, indent=2) + "\n")
+    return results
+
+
+def save_card(job: Job, fitted: Fitted, scores: RunScores, given: GivenData) -> None:
+    options = job.options
+    gold = sentences_of(job.plan.splits.train)
+    data = TrainingData(
+        sentences=len(gold),
+        words=count_words(gold),
+        files=options.data.train_file or (),
+        dataset=options.data.dataset_name,
+        in_memory=any(one is not None for one in given),
+        unlabelled_words=fitted.unlabelled_words,
+    )
+    record = RunRecord(
+        details=options.run.card_details(job.plan.language),
+        encoders=options.model.model_name_or_path or (),
+        cost=fitted.cost,
+        data=data,
+        validation=scores.validation,
+        test=scores.test,
+        flags=options.given,
+        earlier=job.plan.earlier.lineage if job.plan.earlier else None,
+    )
+    write_card(fitted.model, job.tokenizer, job.folder, record)
+
+
+def publish(job: Job, fitted: Fitted) -> None:
+    args = job.args
+    url = push(job.folder, fitted.trainer.hub_model_id, args.hub_private_repo, args.hub_revision, token=args.hub_token)
+    logger.info("Pushed to %s", url)

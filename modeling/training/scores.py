@@ -1,0 +1,71 @@
+"""Scores a run's model on its dev data, and once on its test data."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..data.documents import Document, Sentence, sentences_of
+from ..data.layers import in_layer
+from ..hub.run_record import SplitScores
+from ..scoring.metrics import Ratios, headline
+from ..scoring.reliability import calibration_error, judge
+from ..scoring.tallies import format_score, names_in, sure_scores
+from .loop.fit import Fitted
+from .loop.job import Job
+from .loop.scored_split import ScoredSplit
+
+logger = logging.getLogger(__name__)
+
+
+class RunScores(NamedTuple):
+    results: dict[str, object]  # For all_results.json.
+    validation: SplitScores | None
+    test: SplitScores | None
+    test_answers: list[Sentence]
+
+
+def score_run(job: Job, fitted: Fitted) -> RunScores:
+    data = job.options.data
+    names = names_in(sentences_of(job.plan.splits.marked))
+    scores = RunScores(dict(fitted.metrics), None, None, [])
+    if job.dev:
+        split = ScoredSplit.of(job.dev, fitted.dev, fitted.model, job.plan.marked_share)
+        results, validation = _report("eval", job.dev, split, names, data.validation_file)
+        scores = scores._replace(results=scores.results | results, validation=validation)
+    if job.test:  # By the encoder itself and in full precision, as it will be used.
+        blocks = list(job.predictor(fitted.model, cached=False).read(job.test))
+        split = ScoredSplit.of(job.test, blocks, fitted.model, job.plan.marked_share)
+        results, test = _report("predict", job.test, split, names, data.test_file)
+        rows = [row for predictions in blocks for row in predictions.layers[0].rows()]
+        results["predict_calibration_error"] = calibration_error(list(judge(split.gold, rows)))
+        fitted.trainer.log({f"test_{name}": value for name, value in test.headline.items()})
+        scores = scores._replace(results=scores.results | results, test=test, test_answers=split.first)
+    return scores
+
+
+def _report(
+    prefix: str, documents: Sequence[Document], split: ScoredSplit, names: set[str], files: Sequence[str] | None
+) -> tuple[dict[str, object], SplitScores]:
+    """Logs the scores, and returns them for all_results.json and for the card. The first layer's are the run's."""
+    scores = sure_scores(documents, split.first, names)
+    results = {
+        f"{prefix}_{key}": own for key, own in {**scores, "loss": split.loss, "samples": len(split.gold)}.items()
+    }
+    parts: dict[str, Ratios] = {}
+    if len(split.predicted) > 1:
+        (first, _), *later = split.predicted.items()
+        each = {str(first): scores} | {str(layer): sure_scores(in_layer(documents, layer), own) for layer, own in later}
+        results[f"{prefix}_layers"] = each
+        parts |= {f"the layer {layer}": own for layer, own in each.items()}
+    if "outer" in scores:
+        parts |= {"the outer spans": scores["outer"], "the inner spans": scores["inner"]}
+    logger.info("%s F1 is %s.", "Dev" if prefix == "eval" else "Test", format_score(scores))
+    by_name = {
+        "the names that are in the training data": scores["seen"],
+        "the names that are not in the training data": scores["unseen"],
+    }
+    for kind, own in (parts | by_name).items():
+        if own["support"]:
+            logger.info("On %s, it is %s.", kind, format_score(own))
+    parts = {kind: own for kind, own in parts.items() if own["support"]}
+    return results, SplitScores(headline(scores), scores["per_type"], files or (), scores, parts)

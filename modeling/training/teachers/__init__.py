@@ -1,0 +1,1 @@
+"""The models that label a run's unlabelled text."""

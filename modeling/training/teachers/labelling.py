@@ -1,0 +1,126 @@
+"""The teachers label a run's unlabelled text, and more text that is made from it."""
+
+import logging
+from collections.abc import Sequence
+
+from tqdm.auto import tqdm
+
+from ...data.documents import Document, sentences_of
+from ...data.passages import Passage, runs, sections
+from ...data.sentence_ends import shortened
+from ...data.soft_labels import SoftLabels
+from ...inference.backends.pytorch import TorchBackend
+from ...inference.predictor import BLOCK_WORDS, Predictor, words_in
+from ...modeling_localcrf import LocalCRFPreTrainedModel
+from ...schemes import UNKNOWN
+from ...tokenization_localcrf import LocalCRFTokenizer
+from ..data.examples import training_passages
+from ..data.splits import Splits
+from ..data.unlabelled_text import rules_for
+from ..options.flags import DataFlags
+from .swapping import swapped
+from .teacher import Teacher
+
+logger = logging.getLogger(__name__)
+
+_SURE, _WORD_DROPOUT, _DROPOUT = 0.8, 0.2, 0.5
+_GOLD_SHARE = 0.25  # Beside a teacher's labels, annotated text is repeated until it is about this much of theirs.
+_MOST_REPEATS = 8
+_ENOUGH_WORDS, _MOST_COPIES = 50_000, 5  # By default, swapping makes up so much text, from at most so many copies.
+
+
+class _Labeller:
+    def __init__(
+        self, teachers: Sequence[Teacher], model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer
+    ) -> None:
+        self.teachers, self.student = teachers, Predictor(TorchBackend(model, tokenizer))
+        self.keep_features = all(encoder.frozen for encoder in model.encoders)  # The student may need the same ones.
+        self.rules = [
+            rules_for(one.options.data, one.label_set.types, tokenizer.word_rule).checked(one.label_set)
+            for one in teachers
+        ]
+        for teacher, rules in zip(teachers, self.rules, strict=True):
+            if lacking := [kind for kind in rules.own_types if kind not in teacher.label_set.types]:
+                raise ValueError(f"The teacher {teacher.name} lacks the rules' type {lacking[0]}; leave one out.")
+
+    def _passages(self, document: Document) -> list[Passage]:
+        """Cut as the student will cut such text, and then only words, so that no teacher cuts them again."""
+        model, cut = self.student.model, (shortened(passage) for passage in self.student.passages([document]))
+        bare = Document([one.part(0, len(one.words)) for passage in cut for one in passage])
+        return training_passages([bare], model.config, self.student.tokenizer.word_rule, model.needs_pos)
+
+    def _label(self, block: Sequence[Document]) -> None:
+        student, done = self.student.label_set, 0
+        mean = SoftLabels.mean(
+            [
+                teacher.soft_labels(block, rules, self.keep_features).relabelled(teacher.ids_in(student))
+                for teacher, rules in zip(self.teachers, self.rules, strict=True)
+            ]
+        )
+        for sentence in sentences_of(block):
+            size = len(sentence.words)
+            sentence.soft, sentence.plain = mean.part(done, done + size), student.plain
+            likeliest = sentence.soft.pairs(size, len(student.labels)).sum(1).argmax(1)
+            sentence.labels = [student.labels[index] for index in likeliest]
+            done += size
+
+    def taught(self, documents: Sequence[Document], what: str) -> tuple[list[Passage], list[Document]]:
+        """The student's passages with their soft labels, and the same sentences as the teachers read them."""
+        groups = [self._passages(part) for document in documents for part in sections(document)]
+        if self.student.model.config.context == "document":
+            groups = [[passage] for group in groups for passage in group]
+        read = [Document([one for passage in group for one in passage]) for group in groups if group]
+        if read:
+            logger.info("Labelling %s words of %s text.", f"{sum(map(words_in, read)):,}", what)
+        for block in tqdm(list(runs(read, words_in, BLOCK_WORDS)), "Teacher's labels", unit="block", disable=None):
+            self._label(block)
+        return [passage for group in groups for passage in group], read
+
+
+def _keep_sure_labels(model: LocalCRFPreTrainedModel, taught: Sequence[Passage]) -> None:
+    """A student of teachers like itself would only copy them. So it learns just their sure labels, and under noise."""
+    model.crf.word_dropout, model.crf.least_dropout = _WORD_DROPOUT, _DROPOUT
+    for sentence in (one for passage in taught for one in passage):
+        assert sentence.soft is not None
+        shares = sentence.soft.pairs(len(sentence.words), len(model.label_set.labels)).sum(1).max(1)
+        sentence.labels = [
+            one if share > _SURE else UNKNOWN for one, share in zip(sentence.labels, shares, strict=True)
+        ]
+        sentence.soft = None
+
+
+def _sources(gold: Sequence[Document]) -> list[Document]:
+    """A file that marks no documents is one long one, in which a name should not always get the same stand-in."""
+    parts = (runs(shortened(one.sentences), lambda sentence: len(sentence.words), 500) for one in gold)
+    return [Document(part) for own in parts for part in own]
+
+
+def words_to_swap(data: DataFlags, words: int) -> int:
+    """For a run with so many words of annotated and unlabelled text."""
+    by_default = max(min(_ENOUGH_WORDS - words, _MOST_COPIES * words), 0)
+    return 0 if not data.teacher else by_default if data.swapped_words is None else data.swapped_words
+
+
+def taught_passages(
+    teachers: Sequence[Teacher],
+    model: LocalCRFPreTrainedModel,
+    tokenizer: LocalCRFTokenizer,
+    splits: Splits,
+    swapped_words: int,
+    self_taught: bool,
+) -> list[Passage]:
+    """The unlabelled text, and more that is made from it and from the training data."""
+    labeller = _Labeller(teachers, model, tokenizer)
+    passages, read = labeller.taught(splits.unlabelled, "unlabelled")
+    if swapped_words and not model.label_set.plain and not model.needs_pos:
+        passages += labeller.taught(list(swapped(_sources([*splits.train, *read]), swapped_words)), "swapped")[0]
+    if not passages:
+        raise ValueError("The teacher has no text to label; give --unlabeled_file, or for spans --swapped_words.")
+    if self_taught:
+        _keep_sure_labels(model, passages)
+    return passages
+
+
+def gold_repeats(gold_words: int, taught_words: int) -> int:
+    """How often an epoch has the annotated text."""
+    return min(max(round(_GOLD_SHARE * taught_words / max(gold_words, 1)), 1), _MOST_REPEATS)

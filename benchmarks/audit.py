@@ -36,7 +36,8 @@ def corrupt(sentence: Sentence, span: Span, how: str, chance: random.Random) -> 
 
 def main() -> None:
     args, flags = parser(__doc__, model=True).parse_known_args()
-    documents, chance = conll2003(args, "dev"), random.Random(0)
+    documents = conll2003(args, "dev")
+    chance = random.Random(0)
     sentences = sentences_of(documents)
     spans = [(index, span) for index, sentence in enumerate(sentences) for span in sentence.spans]
     planted: dict[tuple[int, Span], str] = {}
@@ -55,7 +56,8 @@ def main() -> None:
     def hit(record: dict) -> str | None:
         """How the span that a record touches was corrupted, if it was."""
         for (index, (start, end, _)), how in planted.items():
-            low, high = saved[index].offsets[start][0], saved[index].offsets[end - 1][1]
+            low = saved[index].offsets[start][0]
+            high = saved[index].offsets[end - 1][1]
             if record["line"] in saved[index].lines and any(
                 one["start"] < high and one["end"] > low for one in record["annotated"] + record["suggested"]
             ):

@@ -9,13 +9,15 @@ from common import conll2003, parser, seconds
 from localcrf import LinearChain
 from localcrf.data.documents import sentences_of
 
-BATCH, BATCHES = 128, 20
+BATCH = 128
+BATCHES = 20
 
 
 def compare(states: int, lengths: torch.Tensor) -> dict[str, float]:
     peer = torchcrf.CRF(states, batch_first=True)
     emissions = torch.randn(BATCH, int(lengths.max()), states, requires_grad=True)
-    tags, mask = torch.randint(states, emissions.shape[:2]), torch.arange(emissions.shape[1]) < lengths[:, None]
+    tags = torch.randint(states, emissions.shape[:2])
+    mask = torch.arange(emissions.shape[1]) < lengths[:, None]
 
     def ours() -> LinearChain:
         return LinearChain(emissions, peer.transitions, lengths, peer.start_transitions, peer.end_transitions)

@@ -27,14 +27,18 @@ def main() -> None:
     arguments.add_argument("--seeds", type=int, default=3)
     args = arguments.parse_args()
     predictor = load(args.model)
-    predictor.model.config.head_width, predictor.model.config.context = HEAD_WIDTH, "sentence"
-    pool, dev = [Document([one]) for one in sentences_of(conll2003(args, "train"))], conll2003(args, "dev")
-    cached, sizes = with_features(predictor, [*pool, *dev]), [len(one.sentences[0].words) for one in pool]
+    predictor.model.config.head_width = HEAD_WIDTH
+    predictor.model.config.context = "sentence"
+    pool = [Document([one]) for one in sentences_of(conll2003(args, "train"))]
+    dev = conll2003(args, "dev")
+    cached = with_features(predictor, [*pool, *dev])
+    sizes = [len(one.sentences[0].words) for one in pool]
     distinct = list({tuple(one.sentences[0].words): index for index, one in enumerate(pool)}.values())
     scores = defaultdict(list)
     for seed in range(args.seeds):
         for strategy in ("select", "random"):
-            order, words = random.Random(seed).sample(distinct, len(distinct)), 0
+            order = random.Random(seed).sample(distinct, len(distinct))
+            words = 0
             chosen: list[int] = []
             for budget in BUDGETS:
                 left = set(distinct) - set(chosen)

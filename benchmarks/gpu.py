@@ -66,7 +66,8 @@ def check(model: torch.nn.Module, tokenizer: LocalCRFTokenizer, device: torch.de
         gradients = torch.autograd.grad(1024 * loss, list(own.parameters()))  # Scaled, as in training with fp16.
         return loss.detach().cpu(), torch.cat([one.flatten().cpu() for one in gradients])
 
-    expected, good = loss_and_gradient(torch.device("cpu"), torch.float32), True
+    expected = loss_and_gradient(torch.device("cpu"), torch.float32)
+    good = True
     for name, (precision, limit) in PRECISIONS.items():
         pairs = zip(loss_and_gradient(device, precision), expected, strict=True)
         loss, gradient = (float((found - right).norm() / right.norm()) for found, right in pairs)
@@ -78,7 +79,8 @@ def check(model: torch.nn.Module, tokenizer: LocalCRFTokenizer, device: torch.de
 def time_chain(device: torch.device) -> None:
     lengths = torch.tensor(list(map(len, sentences(128))))
     emissions = torch.randn(128, int(lengths.max()), 26, device=device, requires_grad=True)
-    transitions, tags = torch.randn(26, 26, device=device), torch.randint(26, emissions.shape[:2], device=device)
+    transitions = torch.randn(26, 26, device=device)
+    tags = torch.randint(26, emissions.shape[:2], device=device)
 
     def loss(backend: str) -> None:
         LinearChain(emissions, transitions, lengths, backend=backend).log_prob(tags).sum().backward()
@@ -92,7 +94,8 @@ def time_chain(device: torch.device) -> None:
 
 
 def time_steps(ours: torch.nn.Module, baseline: torch.nn.Module, batch: Batch, name: str) -> None:
-    times, device = [], batch["labels"].device
+    times = []
+    device = batch["labels"].device
     for model, inputs in ((ours, batch), (baseline, {k: v for k, v in batch.items() if k != "word_index"})):
         optimizer = torch.optim.AdamW(model.train().parameters(), 0.0, fused=True)
 

@@ -18,7 +18,9 @@ def main() -> None:
     arguments.add_argument("--priors", nargs="+", default=["1", "0.5", "1.5", "none", "full"], help=_PRIORS)
     arguments.add_argument("--dev_only", action="store_true")
     args, flags = arguments.parse_known_args()
-    documents, chance, dev = conll2003(args, "train"), random.Random(0), sentences_of(conll2003(args, "dev"))
+    documents = conll2003(args, "train")
+    chance = random.Random(0)
+    dev = sentences_of(conll2003(args, "dev"))
     for sentence in sentences_of(documents):
         sentence.labels = labels_from_spans(
             [span for span in sentence.spans if chance.random() < 0.5], len(sentence.words)

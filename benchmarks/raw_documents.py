@@ -16,7 +16,8 @@ from localcrf.scoring.metrics import score
 
 
 def joined(sentences: Sequence[Sentence], joint: str, form: str) -> Document:
-    text, spans = "", []
+    text = ""
+    spans = []
     for sentence in sentences:
         words = [unicodedata.normalize("NFD" if form == "NFD" else "NFC", word) for word in sentence.words]
         typed, offsets = as_typed(words)
@@ -31,7 +32,8 @@ def main() -> None:
     arguments.add_argument("file")
     arguments.add_argument("--paragraphs", action="store_true", help="with composed and with decomposed accents")
     args = arguments.parse_args()
-    predictor, documents = load(args.model), read(args.file)
+    predictor = load(args.model)
+    documents = read(args.file)
     gold = sentences_of(documents)
     print(f"On the corpus's words: F1 {100 * score(gold, answers(predictor, documents))['f1']:.2f}", flush=True)
     groups = (

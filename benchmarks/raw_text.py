@@ -14,7 +14,10 @@ _CLINGS_LEFT = re.compile(r"[.,;:!?%)\]]+|'|(?i:n't|'(s|re|ve|ll|d|m))")
 
 def as_typed(words: list[str]) -> tuple[str, list[tuple[int, int]]]:
     """The words as a person would space them, and where each lies."""
-    text, offsets, in_quotes, tight = "", [], False, True
+    text = ""
+    offsets = []
+    in_quotes = False
+    tight = True
     for word in words:
         text += "" if tight or _CLINGS_LEFT.fullmatch(word) or (word == '"' and in_quotes) else " "
         offsets.append((len(text), len(text) + len(word)))
@@ -45,7 +48,8 @@ def main() -> None:
             any(at not in ends and text[at - 1 : at + 1].isalnum() for at in (one["start"], one["end"]))
             for one in entities
         )
-    predicted, true = sum(map(len, found)), sum(len(sentence.spans) for sentence in gold)
+    predicted = sum(map(len, found))
+    true = sum(len(sentence.spans) for sentence in gold)
     print(f"F1 {100 * on_words:.2f} on words and {200 * right / (predicted + true):.2f} on raw strings.")
     print(f"{inside} of {predicted} entities start or end inside a word.")
 

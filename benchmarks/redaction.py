@@ -28,7 +28,8 @@ def main() -> None:
     found = list(redactor.findings(lower))
     report("Lower case, all types", expectation(found, redactor.types, None))
     report("Lower case, persons (precision counts other entities as wrong)", expectation(found, ["PER"], None))
-    found, thresholds = list(redactor.findings(documents)), [1.0, 0.1]
+    found = list(redactor.findings(documents))
+    thresholds = [1.0, 0.1]
     if args.recall:
         dev = redactor.findings(conll2003(args, "dev"))
         thresholds.append(expectation(dev, redactor.types, args.recall)["threshold"])

@@ -28,7 +28,8 @@ def measure(model: str, path: str, split: str) -> None:
 
 def slow_cases(model: str, sentences: list[Sentence], folder: Path) -> Iterator[tuple[str, Callable[[int], object]]]:
     """Each takes the number of times its smaller size."""
-    tagger, texts = Tagger(model), [one.text for one in sentences]
+    tagger = Tagger(model)
+    texts = [one.text for one in sentences]
     words = [word for one in sentences for word in one.words][:5_000]
     for times in (1, 10):  # With no span marked, every entity is a suspect.
         (folder / f"{times}.conll").write_text("Oslo B-LOC\n" + "".join(f"{word} O\n" for word in words) * times)
@@ -60,7 +61,8 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         for name, job in slow_cases(args.model, every, Path(folder)):
-            small, large = seconds(partial(job, 1), 3), seconds(partial(job, 10), 2)
+            small = seconds(partial(job, 1), 3)
+            large = seconds(partial(job, 10), 2)
             print(f"{name}: {small:.2f} s and {large:.2f} s, {large / small:.1f}x", flush=True)
         for name, joint, split in cases:
             figures = []

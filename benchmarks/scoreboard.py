@@ -1,12 +1,15 @@
 """Our default beside a fine-tuned `AutoModelForTokenClassification`, on the same encoder and splits.
 
-Each run has a process of its own, and adds a line to scoreboard.jsonl; runs that are there are not made again.
+Each run has a process of its own, and adds a summary to scoreboard.jsonl; runs that are there are not made again.
+The softmax model's predictions are kept too, so that a new run of ours can be compared with them.
 The softmax model trains at two learning rates, and dev chooses between them and among their epochs. A time covers
 loading, training and scoring, and ours starts with no cached features.
 """
 
+import gzip
 import json
 import logging
+import math
 import re
 import resource
 import tempfile
@@ -35,7 +38,9 @@ from localcrf.scoring.metrics import score
 from localcrf.training.data.splits import labels_of
 from localcrf.training.options.languages import encoder_for, language_of
 
-RESULTS, RATES = Path(__file__).with_suffix(".jsonl"), (3e-5, 8e-5)
+RESULTS = Path(__file__).with_suffix(".jsonl")
+PEER_SPANS = RESULTS.with_name("scoreboard_peers.jsonl.gz")
+RATES = (3e-5, 8e-5)
 Result = dict[str, Any]
 Part = tuple[str, int, int | None]  # A file, and a range of its sentences.
 
@@ -56,7 +61,8 @@ def small(train: str, test: str) -> Row:
     return Row((train, 0, 500), (train, 500, 700), whole(test), 10, 3)
 
 
-_FASHION, _JA = "formats/prodigy/fashion_brands_{}.jsonl".format, "ja-wikipedia/ner.json"
+_FASHION = "formats/prodigy/fashion_brands_{}.jsonl".format
+_JA = "ja-wikipedia/ner.json"
 ROWS = {
     **{
         name: Row(whole(f"{name}/train.txt"), whole(f"{name}/dev.txt"), whole(f"{name}/test.txt"), 20, 3)
@@ -110,10 +116,8 @@ def ours(train: list[Document], dev: list[Document], test: list[Document], seed:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "model")
         localcrf.train(train, dev=dev, test=test, seed=int(seed), output_dir=output, feature_cache_dir=folder)
-        results, found = (
-            json.loads((output / "all_results.json").read_text()),
-            localcrf.read(output / "predictions.jsonl"),
-        )
+        results = json.loads((output / "all_results.json").read_text())
+        found = localcrf.read(output / "predictions.jsonl")
     more = {
         "calibration_error": results["predict_calibration_error"],
         "estimated_minutes": results["estimated_seconds"] / 60,
@@ -122,7 +126,8 @@ def ours(train: list[Document], dev: list[Document], test: list[Document], seed:
 
 
 def softmax(train: list[Document], dev: list[Document], test: list[Document], rate: float, epochs: int) -> Result:
-    sentences, labels = sentences_of(train), labels_of(train)
+    sentences = sentences_of(train)
+    labels = labels_of(train)
     encoder = encoder_for([language_of(None, sentences)]) or "FacebookAI/roberta-base"
     bf16 = has_fast_bf16("cpu") and sum(len(one.words) for one in sentences) >= 20_000
     options: Result = {"num_train_epochs": epochs, "warmup_steps": 0.1, "train_sampling_strategy": "group_by_length"}
@@ -152,7 +157,8 @@ def processor() -> str:
 def run(name: str, side: str, setting: float, folder: Path) -> Result:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("localcrf").setLevel(logging.INFO)
-    (train, dev, test), began = splits(ROWS[name], folder), time.perf_counter()
+    (train, dev, test) = splits(ROWS[name], folder)
+    began = time.perf_counter()
     found = ours(train, dev, test, setting) if side == "ours" else softmax(train, dev, test, setting, ROWS[name].epochs)
     usage = resource.getrusage(resource.RUSAGE_SELF)
     cost = {"minutes": (time.perf_counter() - began) / 60, "gigabytes": usage.ru_maxrss / 1e6, "cpu": processor()}
@@ -163,29 +169,48 @@ def stored() -> list[Result]:
     return list(map(json.loads, RESULTS.read_text("utf-8").splitlines())) if RESULTS.exists() else []
 
 
-def against(peer: Result, own: list[Result], f1: float, test: list[Document]) -> tuple[str, str, str]:
-    """The interval is the paired one of our first seed. Times are compared only where the CPU was the same."""
-    found = verdict(test, *(from_spans(one["spans"], sentences_of(test)) for one in (peer, own[0])))
-    theirs, (low, high) = 100 * found["a"]["f1"], found["interval"]
+def chosen_peer(name: str) -> Result | None:
+    peers = [one for one in stored() if (one["row"], one["side"]) == (name, "softmax")]
+    return max(peers, key=lambda one: one["dev_f1"]) if len(peers) == len(RATES) else None
+
+
+def store(result: Result, test: list[Document]) -> None:
+    """Our first seed also gets the half-width of its paired interval against the peer."""
+    gold = sentences_of(test)
+    spans = result.pop("spans")
+    result["f1"] = 100 * score(gold, from_spans(spans, gold))["f1"]
+    if result["side"] == "softmax":
+        with gzip.open(PEER_SPANS, "at", encoding="utf-8") as file:
+            file.write(json.dumps([result["row"], result["setting"], spans], separators=(",", ":")) + "\n")
+    elif result["setting"] == 0 and (peer := chosen_peer(result["row"])):
+        with gzip.open(PEER_SPANS, "rt", encoding="utf-8") as file:
+            theirs = next(own for *run, own in map(json.loads, file) if run == [peer["row"], peer["setting"]])
+        low, high = verdict(test, from_spans(theirs, gold), from_spans(spans, gold))["interval"]
+        result["margin"] = 50 * (high - low)
+    with RESULTS.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(result) + "\n")
+
+
+def against(peer: Result, own: list[Result], f1: float) -> tuple[str, str, str]:
+    """Times are compared only where the CPU was the same."""
     times = [one["minutes"] / peer["minutes"] for one in own if one["cpu"] == peer["cpu"]]
-    difference = f"{f1 - theirs:+.1f} ± {50 * (high - low):.1f}"
-    return f"{theirs:.1f}", difference, f"{mean(times):.2f}×" if times else "another CPU"
+    difference = f"{f1 - peer['f1']:+.1f} ± {own[0].get('margin', math.nan):.1f}"
+    return f"{peer['f1']:.1f}", difference, f"{mean(times):.2f}×" if times else "another CPU"
 
 
-def table(folder: Path) -> Iterator[str]:
+def table() -> Iterator[str]:
     ours_alone = "Minutes, and their estimate | Memory | Calibration error"
     yield f"| Row | Ours | Softmax | Difference, and its interval | Our time, against softmax | {ours_alone} |"
     yield "|---|--:|--:|--:|--:|--:|--:|--:|"
     for name, row in ROWS.items():
-        own, peers = ([x for x in stored() if (x["row"], x["side"]) == (name, side)] for side in ("ours", "softmax"))
+        own = [one for one in stored() if (one["row"], one["side"]) == (name, "ours")]
         if not own:
             continue
-        gold = sentences_of(test := splits(row, folder)[2])
-        f1 = mean(100 * score(gold, from_spans(one["spans"], gold))["f1"] for one in own)
-        peer = max(peers, key=lambda one: one["dev_f1"]) if len(peers) == len(RATES) else None
+        f1 = mean(one["f1"] for one in own)
+        peer = chosen_peer(name)
         cells = (
             f"{f1:.1f} ({len(own)} of {row.seeds} seeds)",
-            *(against(peer, own, f1, test) if peer else ("not run", "", "")),
+            *(against(peer, own, f1) if peer else ("not run", "", "")),
             f"{own[0]['minutes']:.0f} ({own[0]['estimated_minutes']:.0f})",
             f"{max(one['gigabytes'] for one in own):.1f} GB",
             f"{mean(one['calibration_error'] for one in own):.3f}",
@@ -203,9 +228,8 @@ def main() -> None:
             if not done and re.search(args.only, f"{name} {side} {setting}"):
                 with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                     result = pool.submit(run, name, side, setting, args.data_dir).result()
-                with RESULTS.open("a", encoding="utf-8") as file:
-                    file.write(json.dumps(result, ensure_ascii=False, separators=(",", ":")) + "\n")
-    print("\n".join(table(args.data_dir)))
+                store(result, splits(row, args.data_dir)[2])
+    print("\n".join(table()))
 
 
 if __name__ == "__main__":

@@ -87,13 +87,15 @@ def served(texts: Sequence[str], *argv: str) -> float:
 
 
 def soak(model: str, texts: list[str]) -> None:
-    expected, outcomes = Tagger(model)(texts), Counter[str]()
+    expected = Tagger(model)(texts)
+    outcomes = Counter[str]()
 
     def spans(entities: Any) -> list[tuple[object, ...]]:  # noqa: ANN401
         return [(one["word"], one["start"], one["entity_group"]) for one in entities]
 
     async def job(link: Link, number: int) -> None:
-        text, kind = texts[number % len(texts)], number % 20
+        text = texts[number % len(texts)]
+        kind = number % 20
         if kind == 0:
             outcomes[f"malformed: {(await exchange(link, request(call(text)[-9:])))[0]}"] += 1
         elif kind < 4:
@@ -123,7 +125,8 @@ def fairness(model: str, texts: list[str]) -> None:
 
     async def scene(port: int, inputs: object) -> tuple[float, list[float]]:
         large, small = [await asyncio.open_connection("127.0.0.1", port) for _ in range(2)]
-        began, waits = time.perf_counter(), list[float]()
+        began = time.perf_counter()
+        waits = list[float]()
         job = asyncio.create_task(exchange(large, request(json.dumps({"inputs": inputs}).encode())))
         while not job.done():
             asked = time.perf_counter()
@@ -148,7 +151,8 @@ def main() -> None:
     arguments.add_argument("--fair", action="store_true")
     args = arguments.parse_args()
     sentences = sentences_of(conll2003(args, "test"))[::5]
-    texts, words = [one.text for one in sentences], sum(len(one.words) for one in sentences)
+    texts = [one.text for one in sentences]
+    words = sum(len(one.words) for one in sentences)
     if args.soak:
         return soak(args.models[0], texts)
     if args.fair:
@@ -159,7 +163,8 @@ def main() -> None:
         (tagger := Tagger(name))(texts[:32])
         began = time.perf_counter()
         tagger(texts)
-        alone, ours = time.perf_counter() - began, served(texts, "-m", "localcrf", "serve", name)
+        alone = time.perf_counter() - began
+        ours = served(texts, "-m", "localcrf", "serve", name)
         print(
             f"{name}: {words / ours:,.0f} words a second, {alone / ours:.2f} of Tagger's, "
             f"{baseline / ours:.1f}x the pipeline"

@@ -47,7 +47,8 @@ def softmax_trainer(name: str, labels: Sequence[str], train: Sequence[Sentence],
 def predicted(trainer: Trainer, sentences: Sequence[Sentence], labels: Sequence[str]) -> list[Sentence]:
     """Each word gets the best label of its first token; one that has no token gets `O`."""
     best: dict[int, list[int]] = {}
-    encoded, model = [_tokens(trainer.processing_class, one) for one in sentences], trainer.model.eval()
+    encoded = [_tokens(trainer.processing_class, one) for one in sentences]
+    model = trainer.model.eval()
     for batch in length_batches([len(starts) for _, starts in encoded], 1024):  # Of like length, to be fair in time.
         inputs = trainer.processing_class.pad([dict(encoded[index][0]) for index in batch], return_tensors="pt")
         with torch.no_grad():

@@ -11,7 +11,8 @@ from localcrf import DataCollatorForLocalCRF, LocalCRFForTokenClassification, Lo
 from localcrf.data.documents import sentences_of
 from localcrf.training.data.splits import labels_of
 
-NAME, STEPS = "google-bert/bert-base-cased", 6
+NAME = "google-bert/bert-base-cased"
+STEPS = 6
 
 
 def step(model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: dict[str, torch.Tensor]) -> None:
@@ -23,8 +24,10 @@ def step(model: torch.nn.Module, optimizer: torch.optim.Optimizer, batch: dict[s
 
 def main() -> None:
     documents = conll2003(parser(__doc__).parse_args(), "train")
-    labels, sentences = labels_of(documents), random.Random(0).sample(sentences_of(documents), 32 * (STEPS + 1))
-    peer, tokenizer = softmax_trainer(NAME, labels, sentences), LocalCRFTokenizer.from_encoder(NAME)
+    labels = labels_of(documents)
+    sentences = random.Random(0).sample(sentences_of(documents), 32 * (STEPS + 1))
+    peer = softmax_trainer(NAME, labels, sentences)
+    tokenizer = LocalCRFTokenizer.from_encoder(NAME)
     ours = [
         {**tokenizer(one.words, is_split_into_words=True), "labels": list(map(labels.index, one.labels))}
         for one in sentences

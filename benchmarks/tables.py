@@ -16,7 +16,8 @@ from localcrf.training.options.parsing import parse
 
 HERE = Path(__file__).parent
 TABLES = yaml.safe_load((HERE / "tables.yaml").read_text(encoding="utf-8"))
-RESULTS, DOCS = HERE / "results.jsonl", HERE.parent / "docs"
+RESULTS = HERE / "results.jsonl"
+DOCS = HERE.parent / "docs"
 FIRST_SEED = 42
 
 
@@ -47,7 +48,8 @@ def word_f1(argv: list[str], folder: str) -> float:
 def train(run: str, data_dir: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         argv = [*run.split(), "--bf16", "false", "--data_dir", str(data_dir), "--output_dir", folder]
-        results, by_word = json.loads(localcrf("train", *argv)), word_f1(argv, folder)
+        results = json.loads(localcrf("train", *argv))
+        by_word = word_f1(argv, folder)
     scores = {
         f"{ours}_{name}": round(100 * results[f"{theirs}_{name}"], 2)
         for ours, theirs in (("dev", "eval"), ("test", "predict"))

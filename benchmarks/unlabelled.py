@@ -35,7 +35,8 @@ RUN: dict[str, Any] = {
 
 
 def bare(sentences: list[Sentence], scored: list[Sentence], folder: str) -> Path:
-    known, path = {one.text for one in scored}, Path(folder, "texts.jsonl")
+    known = {one.text for one in scored}
+    path = Path(folder, "texts.jsonl")
     path.write_text("".join(json.dumps({"tokens": one.words}) + "\n" for one in sentences if one.text not in known))
     return path
 
@@ -47,7 +48,8 @@ def f1_of(tagger: localcrf.Tagger, scored: list[Sentence]) -> float:
 
 
 def winner(name: str, train: list[Sentence], test: list[Sentence], seeds: int, folder: str) -> None:
-    texts, gains = bare(train[700:], test, folder), []
+    texts = bare(train[700:], test, folder)
+    gains = []
     for seed in range(seeds):
         alone, taught = (
             f1_of(localcrf.train(train[:500], dev=train[500:700], seed=10 * seed, unlabeled_file=own, **RUN), test)
@@ -60,7 +62,8 @@ def winner(name: str, train: list[Sentence], test: list[Sentence], seeds: int, f
 
 def from_names(train: list[Sentence], scored: list[Sentence], folder: str) -> None:
     names = sorted({(" ".join(one.words[start:end]), kind) for one in train for start, end, kind in one.spans})
-    half, path = dict(random.Random(0).sample(names, len(names) // 2)), Path(folder, "names.tsv")
+    half = dict(random.Random(0).sample(names, len(names) // 2))
+    path = Path(folder, "names.tsv")
     path.write_text("".join(f"{name}\t{kind}\n" for name, kind in half.items()))
     listed = Gazetteer(half, sorted(set(half.values())), "spaces")
     matches = [one.relabelled(labels_from_spans(listed.matches(one.words), len(one.words)), False) for one in scored]

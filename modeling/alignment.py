@@ -11,7 +11,9 @@ from transformers import TokenizersBackend
 from .schemes import LabelSet
 
 IGNORE = -100
-SPECIAL, STARTS_WORD, CONTINUES_WORD = 0, 1, 2
+SPECIAL = 0
+STARTS_WORD = 1
+CONTINUES_WORD = 2
 
 
 def first_tokens(word_index: Tensor) -> Tensor:
@@ -72,7 +74,8 @@ def token_logits(marginals: Tensor, answer: Tensor, word_index: Tensor, label_se
     word = word_index[row, token] - 1
     later = ~first_tokens(word_index)[row, token]
     opening, continuing = (torch.from_numpy(ids).to(answer.device) for ids in (label_set.opening, label_set.continuing))
-    label, probabilities = answer[row, word], marginals[row, word]
+    label = answer[row, word]
+    probabilities = marginals[row, word]
     same_type = (word > 0) & (opening[answer[row, word - 1]] == opening[label])
 
     # The pipeline joins a token to a neighbour of its type unless it says B-, and cuts a bare tag at a hyphen.

@@ -53,7 +53,8 @@ class LinearChain:
             raise ValueError(f"emissions must have shape [batch, words, states], but has {list(emissions.shape)}.")
         batch, words, states = emissions.shape
         dtype = torch.promote_types(emissions.dtype, torch.float32)
-        self.emissions, self.transitions = emissions.to(dtype), transitions.to(dtype)
+        self.emissions = emissions.to(dtype)
+        self.transitions = transitions.to(dtype)
         self.start = self.emissions.new_zeros(states) if start is None else start.to(dtype)
         self.end = self.emissions.new_zeros(states) if end is None else end.to(dtype)
         self.lengths = torch.as_tensor(lengths, dtype=torch.long, device="cpu")
@@ -69,7 +70,14 @@ class LinearChain:
             raise ValueError(f"backend must be one of the installed {sorted(_BACKENDS)}, but is {backend!r}.")
 
     def restrict(self, allowed: Tensor) -> "LinearChain":
-        """The chain under a `[batch, words, states]` mask of allowed states, or under additive log-weights."""
+        """Keep the paths to some states.
+
+        Args:
+            allowed: `[batch, words, states]`, a mask or additive log-weights.
+
+        Returns:
+            A new chain.
+        """
         _expect("allowed", allowed, *self.emissions.shape)
         allowed = allowed.to(self.emissions.device)
         if allowed.is_floating_point():
@@ -79,38 +87,69 @@ class LinearChain:
         return LinearChain(emissions, self.transitions, self.lengths, self.start, self.end, backend=self.backend)
 
     def temper(self, temperature: float) -> "LinearChain":
-        """The chain with every score divided by `temperature`: the same best path, with another confidence."""
+        """Change the confidence, and keep the best path.
+
+        Args:
+            temperature: every score is divided by it.
+
+        Returns:
+            A new chain.
+        """
         emissions, transitions, start, end = (
             part / temperature for part in (self.emissions, self.transitions, self.start, self.end)
         )
         return LinearChain(emissions, transitions, self.lengths, start, end, backend=self.backend)
 
     def log_partition(self) -> Tensor:
-        """`[batch]`: the log of the summed weights of all paths."""
+        """Sum over all paths.
+
+        Returns:
+            `[batch]`: the log of their summed weights.
+        """
         return self._like_emissions(self._log_partition())
 
     def log_prob(self, tags: Tensor) -> Tensor:
-        """`[batch]`: the log probability of the paths `tags`, `[batch, words]`."""
+        """Score one path for each sequence.
+
+        Args:
+            tags: `[batch, words]`, the index of a state for each word.
+
+        Returns:
+            `[batch]`: the log probability of each path.
+        """
         _expect("tags", tags, *self.emissions.shape[:2])
         tags = tags.long() if tags.shape[1] else tags.new_zeros(len(tags), 1, dtype=torch.long)
         return self._like_emissions(_at_most_zero(_BACKENDS[self.backend].log_prob(tags, *self._arguments())))
 
     def log_mass(self, allowed: Tensor) -> Tensor:
-        """`[batch]`: the log probability that a path keeps to `allowed`, a mask or log-weights of at most 0."""
+        """Score a set of paths for each sequence.
+
+        Args:
+            allowed: `[batch, words, states]`, a mask or log-weights of at most 0.
+
+        Returns:
+            `[batch]`: the log probability that a path keeps to it.
+        """
         inside = self.restrict(allowed)._log_partition()  # noqa: SLF001
         mass = (inside - self._log_partition()).masked_fill(inside == float("-inf"), float("-inf"))
         return self._like_emissions(_at_most_zero(mass))
 
     def cross_entropy(self, states: Tensor, transitions: Tensor) -> Tensor:
-        """`[batch]`: the mean of minus a path's log probability, over the paths of another distribution.
+        """Score another distribution over the same paths. The gradient is this chain's marginals minus that one's.
 
-        That one is given by its marginals `[batch, words, states]` and its transition counts `[batch, from, to]`.
-        The gradient is this chain's marginals and counts minus those. A sequence whose marginals are all 0 gets 0.
+        Args:
+            states: its marginals, `[batch, words, states]`. A sequence whose marginals are all 0 gets 0.
+            transitions: its mean counts of transitions, `[batch, from, to]`.
+
+        Returns:
+            `[batch]`: the mean, over its paths, of minus their log probability under this chain.
         """
         _expect("states", states, *self.emissions.shape)
         _expect("transitions", transitions, len(states), *self.transitions.shape)
-        log_z, rows = self._log_partition(), torch.arange(len(states))
-        states, transitions = torch.nn.functional.pad(states, (0, 0, 0, 1)).to(log_z), transitions.to(log_z)
+        log_z = self._log_partition()
+        rows = torch.arange(len(states))
+        states = torch.nn.functional.pad(states, (0, 0, 0, 1)).to(log_z)
+        transitions = transitions.to(log_z)
 
         def weighted(counts: Tensor, scores: Tensor) -> Tensor:
             return (counts * torch.where(counts > 0, scores.to(log_z), 0.0)).flatten(1).sum(1)
@@ -120,14 +159,22 @@ class LinearChain:
         return self._like_emissions(torch.where(states[:, 0].any(1), log_z - score, 0.0))
 
     def marginals(self) -> Tensor:
-        """`[batch, words, states]`: each state's probability at each word, and 0 beyond a sequence's length."""
+        """Find each state's probability at each word.
+
+        Returns:
+            `[batch, words, states]`, with 0 beyond a sequence's length.
+        """
         arguments = self._arguments()
         differentiable = torch.is_grad_enabled() and any(part.requires_grad for part in arguments)
         marginals = _BACKENDS["torch" if differentiable else self.backend].marginals(*arguments)
         return self._like_emissions(marginals[:, : self.emissions.shape[1]])
 
     def viterbi(self) -> Tensor:
-        """`[batch, words]`: the most probable paths, padded with -1."""
+        """Find the most probable paths.
+
+        Returns:
+            `[batch, words]`: their states, padded with -1.
+        """
         paths = _BACKENDS[self.backend].viterbi(*self._arguments())
         return paths[:, : self.emissions.shape[1]].to(self.emissions.device)
 

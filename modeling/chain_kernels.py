@@ -41,7 +41,8 @@ def pack(emissions: Array, lengths: Array, bounds: Array, start: Array, end: Arr
     states = emissions.shape[2]
     for b in range(len(lengths)):
         for t in range(lengths[b]):
-            n, top = bounds[b] + t, -np.inf
+            n = bounds[b] + t
+            top = -np.inf
             for j in range(states):
                 score = np.float64(emissions[b, t, j])
                 if t == 0:
@@ -58,7 +59,10 @@ def pack(emissions: Array, lengths: Array, bounds: Array, start: Array, end: Arr
 @_kernel
 def _sort_transitions(transitions: Array, forbidden: float, indices: Array, values: Array) -> tuple[int, int, int]:
     """Fill in the rows of `indices` and of `values` that `split_transitions` gives, and return their lengths."""
-    states, rows, columns, others = len(transitions), 0, 0, 0
+    states = len(transitions)
+    rows = 0
+    columns = 0
+    others = 0
     for j in range(states):
         entries = 0
         for i in range(states):
@@ -73,7 +77,9 @@ def _sort_transitions(transitions: Array, forbidden: float, indices: Array, valu
             if transitions[i, j] != forbidden and indices[4, j]:
                 in_block = True
             elif transitions[i, j] != forbidden:
-                indices[2, others], indices[3, others], values[1, others] = i, j, transitions[i, j]
+                indices[2, others] = i
+                indices[3, others] = j
+                values[1, others] = transitions[i, j]
                 others += 1
         if in_block:
             indices[0, rows] = i
@@ -88,7 +94,8 @@ def split_transitions(transitions: Array, forbidden: float) -> SplitTransitions:
 
     In a large span lattice that leaves a third of the table, since only its own type leads inside a span.
     """
-    indices, values = np.empty((5, transitions.size), np.int64), np.empty((2, transitions.size))
+    indices = np.empty((5, transitions.size), np.int64)
+    values = np.empty((2, transitions.size))
     rows, columns, others = _sort_transitions(transitions, forbidden, indices, values)
     block = values[0, : rows * columns].reshape(rows, columns)
     return block, indices[0, :rows], indices[1, :columns], indices[2, :others], indices[3, :others], values[1, :others]
@@ -119,7 +126,8 @@ def log_pass(
 
     A product goes through `scaled`, which is exp(transitions - shift), where that loses nothing. `room` is [4, states].
     """
-    states, t = len(transitions), 0 if step > 0 else len(scores) - 1
+    states = len(transitions)
+    t = 0 if step > 0 else len(scores) - 1
     while 0 <= t + step < len(scores):
         top = -1e300
         for i in range(states):
@@ -130,9 +138,11 @@ def log_pass(
         _product(room, 0, scaled, room[2], room[3])
         t += step
         for j in range(states):
-            total, level = room[3, j], top + shift
+            total = room[3, j]
+            level = top + shift
             if total <= _TINY:
-                total, level = 0.0, -1e300
+                total = 0.0
+                level = -1e300
                 for i in range(states):
                     level = room[1, i] + transitions[i, j] if room[1, i] + transitions[i, j] > level else level
                 for i in range(states):
@@ -144,7 +154,9 @@ def log_pass(
 def scaled_forward(scores: Array, emit: Array, bounds: Array, transitions: SplitTransitions, alpha: Array) -> Array:
     """Scaled forward pass; divides `emit` by each word's scale. NaN marks a sequence that needs log space."""
     states = scores.shape[1]
-    log_z, row, sums = np.zeros(len(bounds) - 1), np.empty(states), np.empty(states)
+    log_z = np.zeros(len(bounds) - 1)
+    row = np.empty(states)
+    sums = np.empty(states)
     for b in range(len(log_z)):
         for n in range(bounds[b], bounds[b + 1]):
             if n == bounds[b]:
@@ -154,7 +166,8 @@ def scaled_forward(scores: Array, emit: Array, bounds: Array, transitions: Split
             total = 0.0
             for j in range(states):
                 total += row[j] * emit[n, j]
-            scale, unsafe = 1.0 / total, not total > 0.0
+            scale = 1.0 / total
+            unsafe = not total > 0.0
             for j in range(states):
                 emit[n, j] *= scale
                 value = alpha[n, j] = row[j] * emit[n, j]
@@ -175,7 +188,9 @@ def scaled_backward(
     The expected count of the transition i→j is Σₙ alpha[n-1, i] transitions[i, j] flow[n, j].
     """
     states = alpha.shape[1]
-    flow, beta, sums = np.zeros(alpha.shape), np.empty(states), np.empty(states)
+    flow = np.zeros(alpha.shape)
+    beta = np.empty(states)
+    sums = np.empty(states)
     for b in range(len(weights)):
         if weights[b] == 0.0:
             continue
@@ -216,7 +231,8 @@ def finish_gradients(
     words: Array, transitions: Array, lengths: Array, tags: Array, weights: Array
 ) -> tuple[Array, Array]:
     """Add the counts of the paths `tags` (if it has rows), and return the gradients of `start` and `end`."""
-    start, end = np.zeros(len(transitions)), np.zeros(len(transitions))
+    start = np.zeros(len(transitions))
+    end = np.zeros(len(transitions))
     for b in range(len(lengths)):
         for t in range(lengths[b] if len(tags) else 0):
             words[b, t, tags[b, t]] += weights[b]
@@ -236,7 +252,10 @@ def best_paths(scores: Array, bounds: Array, transitions: Array, split: SplitTra
     """
     block, rows, columns, sources, targets, values = split
     states = len(transitions)
-    highest, lowest, row, tops = np.empty(states), np.empty(states), np.empty(states), np.empty(states)
+    highest = np.empty(states)
+    lowest = np.empty(states)
+    row = np.empty(states)
+    tops = np.empty(states)
     for i in range(len(rows)):
         highest[i] = lowest[i] = block[i, 0]
         for j in range(len(columns)):
@@ -265,11 +284,13 @@ def best_paths(scores: Array, bounds: Array, transitions: Array, split: SplitTra
                 scores[n, j] += row[j]
         following = -1
         for n in range(bounds[b + 1] - 1, bounds[b] - 1, -1):
-            best, choice = -np.inf, -1
+            best = -np.inf
+            choice = -1
             for i in range(states):
                 value = scores[n, i] + (transitions[i, following] if following >= 0 else 0.0)
                 if value > best:
-                    best, choice = value, i
+                    best = value
+                    choice = i
             if choice < 0:
                 break
             paths[b, n - bounds[b]] = following = choice

@@ -30,11 +30,15 @@ class _Packed:
 
     def __init__(self, emissions: Tensor, transitions: Tensor, lengths: Tensor, start: Tensor, end: Tensor) -> None:
         words = _host(emissions)
-        self.shape, self.dtype, self.lengths = words.shape, words.dtype, _host(lengths)
+        self.shape = words.shape
+        self.dtype = words.dtype
+        self.lengths = _host(lengths)
         self.transitions, first, last = (_host(part).astype(np.float64) for part in (transitions, start, end))
         self.bounds = np.zeros(len(self.lengths) + 1, np.int64)
         total = self.lengths.cumsum(out=self.bounds[1:])[-1] if len(self.lengths) else 0
-        self.scores, self.tops, self.room = np.empty((total, len(first))), np.empty(total), np.empty((4, len(first)))
+        self.scores = np.empty((total, len(first)))
+        self.tops = np.empty(total)
+        self.room = np.empty((4, len(first)))
         pack(words, self.lengths, self.bounds, first, last, self.scores, self.tops)
 
     def sums(self, values: Array) -> Array:
@@ -44,15 +48,14 @@ class _Packed:
         allowed = self.transitions[self.transitions != -np.inf]
         self.shift, self.spread = (float(allowed.max()), float(np.ptp(allowed))) if allowed.size else (0.0, 0.0)
         self.exp_transitions = np.exp(self.transitions - self.shift)
-        self.ahead, self.back = (
-            split_transitions(self.exp_transitions, 0.0),
-            split_transitions(self.exp_transitions.T.copy(), 0.0),
-        )
+        self.ahead = split_transitions(self.exp_transitions, 0.0)
+        self.back = split_transitions(self.exp_transitions.T.copy(), 0.0)
 
     def messages(self, b: int) -> tuple[Array, Array, Array, float]:
         """One sequence's scores, its forward and backward messages in log space, and its log partition."""
         scores = self.scores[self.bounds[b] : self.bounds[b + 1]]
-        alpha, beta = np.zeros(scores.shape), np.zeros(scores.shape)
+        alpha = np.zeros(scores.shape)
+        beta = np.zeros(scores.shape)
         log_pass(scores, self.transitions, self.shift, self.ahead, 1, alpha, self.room)
         log_pass(scores, self.transitions.T.copy(), self.shift, self.back, -1, beta, self.room)
         alpha += scores
@@ -61,7 +64,8 @@ class _Packed:
     def forward(self) -> Array:
         """The log partition of `scores`, which lack `tops`."""
         self.scale_transitions()
-        self.emit, self.alpha = torch.from_numpy(self.scores).exp().numpy(), np.zeros_like(self.scores)
+        self.emit = torch.from_numpy(self.scores).exp().numpy()
+        self.alpha = np.zeros_like(self.scores)
         log_z = scaled_forward(self.scores, self.emit, self.bounds, self.ahead, self.alpha)
         log_z += self.shift * np.maximum(self.lengths - 1, 0)
         if -self.spread < LOG_TINY:
@@ -74,7 +78,8 @@ class _Packed:
 
     def expectations(self, weights: Array) -> tuple[Array, Array]:
         """Weighted marginals [batch, words, states] and summed counts of transitions [from, to]."""
-        marginals, scaled = np.zeros(self.shape, self.dtype), weights.copy()
+        marginals = np.zeros(self.shape, self.dtype)
+        scaled = weights.copy()
         scaled[list(self.in_log_space)] = 0.0
         flow = scaled_backward(self.alpha, self.emit, self.bounds, self.back, scaled, marginals)
         # Torch's product rather than numpy's, whose own thread pool would fight torch's.
@@ -92,7 +97,8 @@ class _Likelihood(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tags: Tensor | None, *chain: Tensor) -> Tensor:  # noqa: ANN401
         ctx.packed = packed = _Packed(*chain)
-        ctx.device, ctx.tags = chain[0].device, None if tags is None else _host(tags).copy()
+        ctx.device = chain[0].device
+        ctx.tags = None if tags is None else _host(tags).copy()
         log_z = packed.forward()
         if tags is None:
             return torch.from_numpy(log_z + packed.sums(packed.tops))
@@ -103,12 +109,15 @@ class _Likelihood(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:  # noqa: ANN401
-        packed, weights = ctx.packed, _host(upstream)
+        packed = ctx.packed
+        weights = _host(upstream)
         if ctx.tags is None:
-            tags, (words, transitions) = np.empty((0, 0), np.int64), packed.expectations(weights)
+            tags = np.empty((0, 0), np.int64)
+            (words, transitions) = packed.expectations(weights)
         else:
             weights = weights * ctx.possible
-            tags, (words, transitions) = ctx.tags, packed.expectations(-weights)
+            tags = ctx.tags
+            (words, transitions) = packed.expectations(-weights)
         start, end = finish_gradients(words, transitions, packed.lengths, tags, weights)
         grads = [
             torch.from_numpy(g.astype(packed.dtype, copy=False)).to(ctx.device)

@@ -22,7 +22,9 @@ class _Batch:
         self.real = torch.arange(emissions.shape[1], device=emissions.device) < self.lengths[:, None]
         self.emissions = emissions.to(dtype).masked_fill(~self.real[..., None], 0.0)
         self.words = self.emissions.unbind(1)  # One autograd node; indexing word by word would cost words².
-        self.transitions, self.start, self.end = transitions.to(dtype), start.to(dtype), end.to(dtype)
+        self.transitions = transitions.to(dtype)
+        self.start = start.to(dtype)
+        self.end = end.to(dtype)
 
     def forward(self) -> tuple[list[Tensor], Tensor]:
         alphas = [self.start + self.words[0]]
@@ -65,7 +67,8 @@ def marginals(*chain: Tensor) -> Tensor:
 @torch.no_grad()
 def viterbi(*chain: Tensor) -> Tensor:
     batch = _Batch(*chain)
-    best, choices = batch.start + batch.words[0], []
+    best = batch.start + batch.words[0]
+    choices = []
     stay = torch.arange(len(batch.transitions), device=best.device)
     for t in range(1, len(batch.words)):
         step, choice = (best[:, :, None] + batch.transitions).max(1)

@@ -89,7 +89,8 @@ class CRF(Tier, nn.Module):
         """The distribution over legal paths, given packed scores."""
         real = (torch.arange(max(lengths.tolist(), default=0)) < lengths[:, None]).to(scores.device)
         emissions = scores.new_zeros(*real.shape, scores.shape[1]).index_put((real,), scores)
-        lattice, own = self.lattice, self.transitions
+        lattice = self.lattice
+        own = self.transitions
         learned = own(scores) if own else (scores.new_zeros(()),) * 3
         transitions, start, end = (
             torch.where(torch.from_numpy(allowed).to(scores.device), values, _NEVER)
@@ -108,7 +109,8 @@ class CRF(Tier, nn.Module):
         known = {state: number for number, state in enumerate(old.lattice.states)}
         is_new = torch.tensor([state not in known for state in self.lattice.states])
         source = torch.tensor([known.get(state, 0) for state in self.lattice.states])
-        before, by_state = old.state_dict(), self.by_state()
+        before = old.state_dict()
+        by_state = self.by_state()
         for name, weights in self.state_dict().items():
             if name not in by_state:
                 weights.copy_(before[name])

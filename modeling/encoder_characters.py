@@ -39,13 +39,16 @@ class CharacterEncoder(Encoder, kind="characters"):
 
     def _text(self, ids: Tensor, word: Tensor) -> tuple[Tensor, Tensor]:
         """One sequence's characters as the model reads them, and the word that each one ends, or -1."""
-        ids, word = ids[word >= 0], word[word >= 0]
+        ids = ids[word >= 0]
+        word = word[word >= 0]
         if not self.spec["forward"]:
-            ids, word = ids.flip(0), word.flip(0)
+            ids = ids.flip(0)
+            word = word.flip(0)
         last = word != functional.pad(word, (0, 1), value=-1)[1:]
         at = 1 + torch.arange(len(ids), device=ids.device) + last.cumsum(0) - last.long()
         text = ids.new_full((1 + len(ids) + int(last.sum()),), self.spec["space"])
-        text[0], text[at] = self.spec["newline"], ids
+        text[0] = self.spec["newline"]
+        text[at] = ids
         return text, torch.full_like(text, -1).index_put((at[last] + 1,), word[last])
 
     def forward(self, tokens: Tokens) -> Tensor:

@@ -28,7 +28,8 @@ class NgramEncoder(Encoder, kind="ngrams"):
 
     def __init__(self, spec: NgramSpec) -> None:
         super().__init__(spec)
-        self.width, self.needs_pos = spec["states"], spec["pos"]
+        self.width = spec["states"]
+        self.needs_pos = spec["pos"]
         self.register_buffer("keys", torch.zeros(spec["features"], dtype=torch.long))
         self.register_buffer("bounds", torch.zeros(spec["features"] + 1, dtype=torch.int32))
         self.register_buffer("states", torch.zeros(spec["weights"], dtype=torch.int16))

@@ -64,7 +64,8 @@ class TransformerEncoder(Encoder, kind="transformer"):
             if isinstance(module, GELUActivation) and module.act is functional.gelu:
                 module.act = _gelu_in_flat_memory
         self.model = model
-        self.width, self.pad_id = model.config.hidden_size, getattr(model.config, "pad_token_id", None) or 0
+        self.width = model.config.hidden_size
+        self.pad_id = getattr(model.config, "pad_token_id", None) or 0
         self.vocab_size = getattr(model.config, "vocab_size", 0)
         self.window = spec.get("window") or min(_DEFAULT_WINDOW, longest_input(model))
         if not 8 <= self.window <= longest_input(model):
@@ -111,7 +112,8 @@ class TransformerEncoder(Encoder, kind="transformer"):
 
     def read(self, ids: Tensor, mask: Tensor) -> Tensor:
         """[windows, tokens] → [windows, tokens, width]."""
-        layers, top = self.spec.get("layers"), self.model.config.num_hidden_layers
+        layers = self.spec.get("layers")
+        top = self.model.config.num_hidden_layers
         if not layers or layers == [top]:
             return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
         output = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True)

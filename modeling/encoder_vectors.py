@@ -39,7 +39,8 @@ class VectorEncoder(Encoder, kind="vectors"):
         return functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask[:, None])
 
     def forward(self, tokens: Tokens) -> Tensor:
-        ids, lengths = tokens.first_ids(), tokens.lengths
+        ids = tokens.first_ids()
+        lengths = tokens.lengths
         if not len(ids):
             return self.seen.new_zeros(0, self.width)
         other = ids >= len(self.seen)

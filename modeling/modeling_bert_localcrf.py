@@ -14,13 +14,18 @@ from .tagger_settings import take_settings
 
 
 class BertLocalCRFConfig(SavedTaggerConfig, BertConfig):
-    """BERT's config with a tagger's settings, and the `layers` and `window` of its encoder."""
+    """BERT's config with a tagger's settings.
+
+    Args:
+        layers, window, kwargs: the keywords of `ModelSettings`, and those of `BertConfig`.
+    """
 
     model_type = "bert-localcrf"
     keys_to_ignore_at_inference = ["word_labels"]
 
     def __init__(self, layers: list[int] | None = None, window: int | None = None, **kwargs: Any) -> None:
-        self.layers, self.window = layers, window
+        self.layers = layers
+        self.window = window
         take_settings(self, kwargs)
         kwargs.pop("model_type", None)
         super().__init__(**kwargs)
@@ -33,6 +38,9 @@ class BertLocalCRFConfig(SavedTaggerConfig, BertConfig):
 
 class BertForLocalCRFTagging(LocalCRFPreTrainedModel):
     """A CRF over BERT's word features.
+
+    Args:
+        config: a `BertLocalCRFConfig`, or a `BertConfig` for the default settings.
 
     >>> name, labels = "sentence-transformers/all-MiniLM-L6-v2", {0: "O", 1: "B-PER", 2: "I-PER"}
     >>> BertForLocalCRFTagging.from_pretrained(name, id2label=labels).config.scheme

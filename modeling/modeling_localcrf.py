@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Unpack, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +18,7 @@ from transformers.utils import ModelOutput
 from .adapters import train_head_whole
 from .alignment import IGNORE, STARTS_WORD, guess_word_index, token_logits, token_roles, word_labels
 from .chain import LinearChain
-from .configuration_localcrf import LocalCRFConfig, hub_options, load_encoders
+from .configuration_localcrf import LocalCRFConfig, ModelSettings, hub_options, load_encoders
 from .crf import CRF, Scaler, Transitions
 from .encoder_transformer import TransformerEncoder
 from .losses import as_trained, summed_loss, taught_loss
@@ -209,13 +209,15 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         if word_features is not None and word_counts is not None:
             if self._is_replica:
                 raise ValueError("DataParallel cannot divide packed word_features; use LocalCRFTrainer, or torchrun.")
-            lengths, word_index = word_counts.cpu(), None
+            lengths = word_counts.cpu()
+            word_index = None
             scores = [crf.score(word_features, lengths) for crf in self.crfs]
         elif input_ids is None:
             raise ValueError("Give input_ids, or word_features and word_counts.")
         else:
             tokens, word_index = self._tokens(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
-            lengths, scores = tokens[0].lengths, self.tier_scores(tokens)
+            lengths = tokens[0].lengths
+            scores = self.tier_scores(tokens)
         if labels is None:  # An annotation says for itself where its spans end.
             scores = [crf.across_lines(own, line_breaks, lengths) for crf, own in zip(self.crfs, scores, strict=True)]
         return [crf.chain(own, lengths) for crf, own in zip(self.crfs, scores, strict=True)], word_index
@@ -234,7 +236,14 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         return logits, best.masked_fill(best < 0, IGNORE)
 
     def chain(self, **inputs: Tensor) -> LinearChain:
-        """The distribution over the first tier's paths, for any batch that `forward` takes."""
+        """Score a batch without decoding it.
+
+        Args:
+            inputs: any batch that `forward` takes.
+
+        Returns:
+            A `LinearChain` over the paths of the first tier.
+        """
         return self._read(**inputs)[0][0]
 
     def forward(
@@ -257,12 +266,22 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         later_tiers: Tensor | None = None,
         **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
-        """Tag a batch from the tokenizer, or one of cached `word_features` [words, width] and `word_counts` [batch].
+        """Tag a batch, and give its loss if it has labels.
 
-        `labels` are aligned with words or with tokens. A word whose label is negative is unknown, and summed over
-        with the log-weights `unknown_weights` [batch, words, labels]. The loss is a mean over labels other than -100.
-        A sequence of unknown words may learn a teacher's expected states and transitions; see `taught_loss`.
-        `later_tiers` [batch, words, later tiers] are the other tiers' labels. The answer has only outermost spans.
+        Args:
+            input_ids, attention_mask, word_index, extra_pieces, pos_ids, line_breaks: the tokenizer's output.
+            token_type_ids, unused: ignored.
+            word_features, word_counts: cached features `[words, width]` and `[batch]`, in place of tokens.
+            labels: one id for each word, or for each token with -100 on all but a word's first. A word whose label is
+                negative is unknown, and is summed over.
+            unknown_weights: log-weights `[batch, words, labels]` for the unknown words.
+            later_tiers: the other tiers' labels, `[batch, words, later tiers]`.
+            teacher_states, teacher_transitions: what a teacher expects, for a sequence of unknown words.
+            num_items_in_batch: what the loss is divided by. By default it is the number of labels other than -100.
+            return_dict: with False, the result is a tuple.
+
+        Returns:
+            The `loss`, `logits` for each token, and `word_labels`, which spell the outermost spans of the answer.
         """
         chains, word_index = self._read(
             input_ids,
@@ -321,6 +340,10 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
 class LocalCRFForTokenClassification(LocalCRFPreTrainedModel):
     """A CRF over the word features of one or more encoders.
 
+    Args:
+        config: a `LocalCRFConfig`. Most programs call `from_encoder` or `from_pretrained` instead.
+        encoders: with their weights. By default they are built from the config, untrained.
+
     >>> model = LocalCRFForTokenClassification.from_encoder(
     ...     "distilbert/distilbert-base-cased", labels=["O", "B-PER", "I-PER"], scheme="latent-word"
     ... )
@@ -343,12 +366,25 @@ class LocalCRFForTokenClassification(LocalCRFPreTrainedModel):
 
     @classmethod
     def from_encoder(
-        cls, name_or_path: str | os.PathLike | Sequence[str], labels: Sequence[str] | None = None, **config: Any
+        cls,
+        name_or_path: str | os.PathLike | Sequence[str],
+        labels: Sequence[str] | None = None,
+        **config: Unpack[ModelSettings],
     ) -> "LocalCRFForTokenClassification":
-        """A new tagger over a pretrained encoder, or a list of them. `config` holds the settings of docs/models.md."""
-        hub = hub_options(config)
-        encoders = load_encoders(name_or_path, config)
-        model = cls(LocalCRFConfig([encoder.spec for encoder in encoders], labels, **config), encoders)
+        """Make a new tagger.
+
+        Args:
+            name_or_path: a pretrained encoder on the Hub or in a folder, or a list of them.
+            labels: BIO labels or plain tags, in the order of their ids.
+            config: the keywords of `ModelSettings`.
+
+        Returns:
+            A model with an untrained head, in evaluation mode.
+        """
+        rest = dict(config)
+        hub = hub_options(rest)
+        encoders = load_encoders(name_or_path, rest)
+        model = cls(LocalCRFConfig([encoder.spec for encoder in encoders], labels, **rest), encoders)
         names = [name_or_path] if isinstance(name_or_path, str | os.PathLike) else name_or_path
         model.encoder_names = [str(name) for name in names]
         model.learn_token_roles(names[0], hub)

@@ -15,7 +15,9 @@ class NestedPosterior:
     """Answers as a `Posterior` does. A true span is in exactly one tier, so its probability is the sum over them."""
 
     def __init__(self, tiers: Sequence[Posterior]) -> None:
-        self.tiers, self.label_set, self.lengths = tiers, tiers[0].label_set, tiers[0].lengths
+        self.tiers = tiers
+        self.label_set = tiers[0].label_set
+        self.lengths = tiers[0].lengths
 
     def given(self, weights: np.ndarray) -> "NestedPosterior":
         """Every tier gets the same weights."""
@@ -70,7 +72,8 @@ class NestedPosterior:
 
     def marginals(self) -> np.ndarray:
         """`[batch, words, labels]`: a label's highest probability in any tier, and for `O` its lowest."""
-        each, outside = np.stack([tier.marginals() for tier in self.tiers]), self.label_set.ids["O"]
+        each = np.stack([tier.marginals() for tier in self.tiers])
+        outside = self.label_set.ids["O"]
         highest = each.max(0)
         highest[..., outside] = each[..., outside].min(0)
         return highest

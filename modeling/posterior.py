@@ -58,9 +58,12 @@ class Posterior:
         threshold: float = 0.5,
         word_by_word: bool = False,
     ) -> None:
-        self.chain, self._lattice = chain, lattice
-        self._temperature, self._word_by_word = temperature, word_by_word
-        self.decoding, self.threshold = decoding, threshold
+        self.chain = chain
+        self._lattice = lattice
+        self._temperature = temperature
+        self._word_by_word = word_by_word
+        self.decoding = decoding
+        self.threshold = threshold
         self.label_set: LabelSet = lattice
         self.lengths: list[int] = chain.lengths.tolist()
 
@@ -82,7 +85,8 @@ class Posterior:
     @cached_property
     def best_labels(self) -> np.ndarray:
         """`[batch, words]`: the label ids of the best answer, padded with -1."""
-        chain, lattice = self.chain, self._lattice
+        chain = self.chain
+        lattice = self._lattice
         if self._word_by_word:
             answer = lattice.well_formed(lattice.state_label[chain.emissions.argmax(-1)])
         elif self.decoding == "viterbi":
@@ -129,7 +133,8 @@ class Posterior:
 
     def nbest(self, k: int) -> list[list[Answer]]:
         """Up to `k` distinct answers for each sequence, the most probable first."""
-        chain, lattice = self._tempered(), self._lattice
+        chain = self._tempered()
+        lattice = self._lattice
         ranked = [[(weight, lattice.spans(ids)) for weight, ids in own] for own in best_answers(chain, lattice, k)]
         scores = span_probabilities(chain, lattice, wanted=[{x for _, spans in own for x in spans} for own in ranked])
         return [
@@ -152,5 +157,6 @@ class Posterior:
 
     def log_probability_of_regions(self, regions: Iterable[Region]) -> list[float]:
         """That each region has its labels, with the last of its spans ending where it does."""
-        known, ids = Regions(self._tempered(), self._lattice), self._lattice.ids
+        known = Regions(self._tempered(), self._lattice)
+        ids = self._lattice.ids
         return [known.log_probability(row, start, [ids[label] for label in labels]) for row, start, labels in regions]

@@ -34,7 +34,8 @@ def _search(scores: np.ndarray, transitions: np.ndarray, lattice: Lattice, k: in
     highest = transitions.max(1, initial=-1e300)
     onward = np.exp(transitions - highest[:, None])
 
-    entering, trail = np.zeros((1, len(transitions))), []
+    entering = np.zeros((1, len(transitions)))
+    trail = []
     for word in range(len(scores)):
         # A label's sum is within log(most) of its best state, so only the prefixes near the top need summing.
         through = entering + scores[word] + ahead[word]
@@ -54,7 +55,8 @@ def _search(scores: np.ndarray, transitions: np.ndarray, lattice: Lattice, k: in
     places = np.arange(len(kept[:k]))
     answers = np.empty((len(places), len(scores)), np.int64)
     for word, (parent, label) in reversed(list(enumerate(trail))):
-        answers[:, word], places = labels[label[places]], parent[places]
+        answers[:, word] = labels[label[places]]
+        places = parent[places]
     return zip(rank[kept[:k]].tolist(), answers.tolist(), strict=True)
 
 

@@ -45,7 +45,8 @@ def spans_from_labels(labels: Sequence[str]) -> list[Span]:
         if label in ("O", UNKNOWN):
             open_type = None
             continue
-        prefix, kind = label[0], label[2:]
+        prefix = label[0]
+        kind = label[2:]
         if kind == open_type and prefix in "IEL":
             spans[-1] = Span(spans[-1].start, index + 1, kind)
         else:
@@ -68,7 +69,9 @@ def labels_from_spans(spans: Iterable[Span], length: int, scheme: str = "bio") -
 
 def outermost(spans: Iterable[Span], length: int) -> tuple[list[Span], list[Span]]:
     """Spans that do not overlap, and the others. Of two that do, the longer stays; of two equally long, the earlier."""
-    taken, kept, others = bytearray(length), [], []
+    taken = bytearray(length)
+    kept = []
+    others = []
     for span in sorted(spans, key=lambda span: (span.start - span.end, span.start)):
         if taken.find(1, span.start, span.end) < 0:
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
@@ -122,7 +125,8 @@ class LabelSet:
 
         # For each label: the label of the same type that opens a span, and the one that continues it.
         prefix = "" if self.plain else "I-"
-        self.opening, self.continuing = np.arange(len(self.labels)), np.arange(len(self.labels))
+        self.opening = np.arange(len(self.labels))
+        self.continuing = np.arange(len(self.labels))
         for kind in self.types:
             pair = [self.ids[f"B-{kind}"], self.ids[prefix + kind]]
             self.opening[pair], self.continuing[pair] = pair

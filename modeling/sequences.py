@@ -23,7 +23,9 @@ def mirrored(rows: Tensor, lengths: Tensor) -> Tensor:
 def over_sequences(layer: Callable[[Tensor, Tensor], Tensor], rows: Tensor, lengths: Tensor) -> Tensor:
     """Apply `layer(padded, mask)` to batches of like length, and pack its output. There must be a row."""
     lengths = lengths[lengths > 0]
-    starts, outputs, order = lengths.cumsum(0) - lengths, [], []
+    starts = lengths.cumsum(0) - lengths
+    outputs = []
+    order = []
     for batch in length_batches(lengths.tolist(), CPU_BATCH):
         steps = torch.arange(int(lengths[batch[0]]))
         mask = (steps < lengths[batch, None]).to(rows.device)

@@ -11,7 +11,8 @@ ENCODER_KINDS = sorted(path.stem.removeprefix("encoder_") for path in Path(__fil
 
 def shipped_files(module: str, encoder_kinds: Collection[str] = ()) -> dict[str, str]:
     """The source of `module`, of the encoders of these kinds, and of the sibling files that they import."""
-    names, sources = [module.rpartition(".")[2]], {}
+    names = [module.rpartition(".")[2]]
+    sources = {}
     for name in names:
         source = Path(__file__).with_name(f"{name}.py").read_text(encoding="utf-8")
         if name == "modeling_localcrf":  # transformers fetches only the files that are named in such a line.

@@ -71,7 +71,9 @@ def span_probabilities(
     if lattice.plain:
         return _tag_probabilities(chain, lattice, floor, wanted)
     found: list[dict[Span, float]] = [{} for _ in chain.lengths]
-    emissions, transitions, lengths = chain.emissions, chain.transitions, chain.lengths
+    emissions = chain.emissions
+    transitions = chain.transitions
+    lengths = chain.lengths
     batch, words, _ = emissions.shape
     asked = [set(spans) for spans in wanted] or [set()] * batch
     if not lattice.types or not words or (floor > 1 and not any(asked)):
@@ -82,7 +84,10 @@ def span_probabilities(
     prefixes = np.exp(forward + backward)[:, :, openers].sum(-1)  # [batch, words, types]
     reaches = _furthest_ends(asked, prefixes.shape, lattice.types)
     row, start, kind = np.nonzero(((prefixes >= floor) & (prefixes > 0)) | (reaches > 0))
-    prefix, reach, states, end = prefixes[row, start, kind], reaches[row, start, kind], openers[kind], start + 1
+    prefix = prefixes[row, start, kind]
+    reach = reaches[row, start, kind]
+    states = openers[kind]
+    end = start + 1
     message = forward[row[:, None], start[:, None], states]  # [candidates, states of the type]
     while len(row):
         following = continuers[kind]
@@ -118,13 +123,16 @@ class Regions:
     """The probability that some words have given labels, at a cost of those words alone."""
 
     def __init__(self, chain: ArrayChain, lattice: Lattice) -> None:
-        self.lattice, self.lengths = lattice, chain.lengths.tolist()
+        self.lattice = lattice
+        self.lengths = chain.lengths.tolist()
         self.forward, self.backward = chain.messages()
-        self.emissions, self.transitions = chain.emissions, chain.transitions
+        self.emissions = chain.emissions
+        self.transitions = chain.transitions
 
     def log_probability(self, row: int, start: int, labels: Sequence[int]) -> float:
         """Of `labels` from word `start` on, with the last of their spans ending where they do."""
-        shown, last = self.lattice.state_label, labels[-1]
+        shown = self.lattice.state_label
+        last = labels[-1]
         allowed = [shown == label for label in labels]
         if start + len(labels) < self.lengths[row] and not self.lattice.plain and self.lattice.labels[last] != "O":
             allowed.append(shown != self.lattice.continuing[last])

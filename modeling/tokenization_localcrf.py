@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
@@ -13,6 +13,7 @@ from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import PaddingStrategy, is_torch_tensor, to_py_obj
 
 from .shipping import ship_code
+from .tagger_settings import HubOptions
 from .word_tokens import (
     EXTRA_FILE,
     WordTokenizer,
@@ -117,6 +118,12 @@ class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
     For raw text, all but the first four word rules add `line_breaks`: what comes before each word.
     Nothing is truncated unless you ask with `max_length`.
 
+    Args:
+        word_rule: the rule that cuts raw text into words.
+        extra_file: the saved tokenizers of the encoders after the first.
+        language: the one by whose rules `Tagger` cuts a long text into sentences.
+        kwargs: those of any tokenizer.
+
     >>> tokenizer = LocalCRFTokenizer.from_encoder("distilbert/distilbert-base-cased")
     >>> tokenizer("Voss's boat")["word_index"]
     [0, 1, 1, 2, 2, 3, 0]
@@ -142,16 +149,25 @@ class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
 
     @classmethod
     def from_encoder(
-        cls, name_or_path: str | os.PathLike | Sequence[str], word_rule: str = "standard", **hub: Any
+        cls, name_or_path: str | os.PathLike | Sequence[str], word_rule: str = "standard", **hub: Unpack[HubOptions]
     ) -> "LocalCRFTokenizer":
-        """The tokenizer for a tagger over one pretrained encoder, or a list of them."""
+        """Make the tokenizer of a new tagger.
+
+        Args:
+            name_or_path: a pretrained encoder, or a list of them.
+            word_rule: the rule that cuts raw text into words. docs/models.md lists them.
+            hub: `revision`, `token`, `cache_dir` and `local_files_only`.
+
+        Returns:
+            A tokenizer with the vocabulary of each encoder.
+        """
         names = [name_or_path] if isinstance(name_or_path, str | os.PathLike) else name_or_path
         plain = [pretrained_tokenizer(name, **hub) for name in names]
         return cls.from_tokenizers(plain, word_rule)
 
     @classmethod
     def from_tokenizers(cls, tokenizers: Sequence[TokenizersBackend], word_rule: str) -> "LocalCRFTokenizer":
-        """The same, from the encoders' own tokenizers."""
+        """The tokenizer of a new tagger, from its encoders' own."""
         first, *others = (_word_by_word(tokenizer.backend_tokenizer)[0] for tokenizer in tokenizers)
         special = {name: str(token) for name, token in tokenizers[0].special_tokens_map.items()}
         special.setdefault("pad_token", special.get("eos_token") or special["unk_token"])

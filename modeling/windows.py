@@ -48,7 +48,8 @@ def length_batches(lengths: Sequence[int], budget: int, max_padding: float = mat
             padding += longest - lengths[index]
             if wasteful or padding > max_padding or (len(batch) + 1) * longest > budget:
                 yield batch
-                batch, padding = [], 0
+                batch = []
+                padding = 0
         batch.append(index)
     if batch:
         yield batch
@@ -67,7 +68,8 @@ def windows(word: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarra
         yield positions, word >= 0
         return
     low, high = inside[0], inside[-1] + 1
-    before, after = positions[:low][: size // 4], positions[high:][-(size // 4) :]
+    before = positions[:low][: size // 4]
+    after = positions[high:][-(size // 4) :]
     room = min(size - len(before) - len(after), high - low)
     count = 1 + int(np.ceil((high - low - room) / (room - room // 4)))  # Neighbours share at least a quarter.
     starts = np.linspace(low, high - room, count).round().astype(np.int64)

@@ -29,8 +29,10 @@ def _rule(
     joiners: str, *whole: str, handles: bool = False, unspaced: str = _UNSPACED, printed: bool = False
 ) -> regex.Pattern:
     """A `printed` rule joins a hyphenated word, and parts a name from a footnote's number or a slash."""
-    first, letter = rf"[[\p{{L}}\p{{N}}]--[{unspaced}]]", rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{unspaced}]]"
-    negation, clitic = rf"(?i:n['’]t)(?!{letter})", rf"(?i:['’](?:s|re|ve|ll|d|m))(?!{letter})"
+    first = rf"[[\p{{L}}\p{{N}}]--[{unspaced}]]"
+    letter = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{unspaced}]]"
+    negation = rf"(?i:n['’]t)(?!{letter})"
+    clitic = rf"(?i:['’](?:s|re|ve|ll|d|m))(?!{letter})"
     joint = rf"[{joiners}&_\u00ad\u200c\u200d\u2060]|(?!{clitic})['’]|(?<=\d)[.,:](?=\d)"
     run = rf"{first}(?:(?!{negation}){letter})*+"
     if printed:
@@ -73,7 +75,12 @@ FIRST_RULES = WORD_RULES[:4]  # Under these a line break is a space, and accents
 
 # What comes before a word: nothing or spaces, a break in hard-wrapped text, another line break, a blank line,
 # the end of an item in a list, or the end of a cell.
-SPACE, WRAP, LINE, BLANK, ITEM, CELL = 1, 2, 3, 4, 5, 6
+SPACE = 1
+WRAP = 2
+LINE = 3
+BLANK = 4
+ITEM = 5
+CELL = 6
 _LIST_WIDTH = 30  # Three or more lines that are all narrower are a list, unless they read on in lower case.
 _LINE_END = regex.compile(r"\r\n|[\n\r\v\x85\u2028]")
 _BULLET = regex.compile(r"[•◦▪‣●·*] ")
@@ -137,7 +144,8 @@ def line_breaks(text: str, offsets: Sequence[tuple[int, int]]) -> list[int]:
         if ends > 1:
             for (_, word), kind in zip(lines, _paragraph_breaks(text, offsets, lines), strict=False):
                 kinds[word] = kind
-            kinds[index : index + 1], lines = [BLANK] * (index < len(offsets)), []
+            kinds[index : index + 1] = [BLANK] * (index < len(offsets))
+            lines = []
     return kinds
 
 

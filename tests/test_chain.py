@@ -44,6 +44,10 @@ def test_every_query_equals_enumeration(lattice, backend, lengths, seed, scale):
     with torch.no_grad():
         assert_close(chain.marginals(), marginals)
     assert torch.equal(chain.viterbi(), best)
+    arrays = chain.arrays()
+    assert_close(torch.from_numpy(arrays.log_partition()), torch.stack(log_z).detach())
+    assert_close(torch.from_numpy(arrays.marginals()), marginals)
+    assert (arrays.viterbi() == best.numpy()).all()
 
 
 @both_backends
@@ -55,6 +59,10 @@ def test_the_mass_of_any_mask_equals_enumeration_and_is_at_most_one(lattice, bac
     allowed = torch.rand(chain.emissions.shape, generator=torch.Generator().manual_seed(seed)) < 0.7
     ours = chain.log_mass(allowed)
     assert (ours <= 0).all()
+    assert_close(torch.from_numpy(chain.arrays().log_mass(allowed.numpy())), ours.detach())
+    masked = chain.restrict(allowed)
+    assert (masked.arrays().viterbi() == masked.viterbi().numpy()).all()
+    assert_close(torch.from_numpy(masked.arrays().marginals()), masked.marginals().detach())
     for row, length in enumerate(lengths):
         paths, scores = enumerate_paths(chain, row)
         inside = allowed[row, torch.arange(length), paths].all(1)
@@ -114,7 +122,8 @@ def test_the_back_ends_agree_on_a_large_lattice(scheme, scale, prefix):
     lattice = Lattice(scheme, [f"{prefix}T{number}" for number in range(12)])
     (ours, leaves), (theirs, others) = (random_chain(lattice, [7, 1, 12], 0, one, scale) for one in ("numba", "torch"))
     assert torch.equal(ours.viterbi(), theirs.viterbi())
-    assert_close(sum(ours.messages()), sum(theirs.messages()))
+    assert_close(torch.from_numpy(ours.arrays().marginals()), theirs.marginals().detach())
+    assert (ours.arrays().viterbi() == theirs.viterbi().numpy()).all()
     assert_close(
         torch.autograd.grad(ours.log_partition().sum(), leaves),
         torch.autograd.grad(theirs.log_partition().sum(), others),

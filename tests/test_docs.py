@@ -2,8 +2,10 @@
 
 import contextlib
 import doctest
+import inspect
 import io
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -16,7 +18,7 @@ import localcrf
 from localcrf.cli import COMMANDS, main
 from localcrf.tagger_settings import SETTINGS
 
-PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = sorted({getattr(localcrf, name).__module__ for name in localcrf.__all__})
 # What each page's snippets must print, and the files that they must leave. Other pages have no snippets.
 OUTCOMES = {
@@ -45,7 +47,7 @@ OUTCOMES = {
         [f"runs/{name}/README.md" for name in ("frozen", "more", "python", "notebook", "lora")],
     ),
 }
-NOT_OURS = {"--tag", "--publish", "--volume"}
+NOT_OURS = {"--no", "--requirement", "--build", "--tag", "--publish", "--volume"}
 NOT_OURS |= {"--constraint", "--editable", "--nproc_per_node", "--config_file", "--num_processes", "--cpu", "--flag"}
 
 
@@ -121,3 +123,15 @@ def test_the_keywords_that_models_md_lists_are_those_of_from_encoder(encoder):
     assert set(listed) == set(given) == {*SETTINGS, "layers", "window"} - {"format_version"}
     config = localcrf.LocalCRFForTokenClassification.from_encoder(encoder, ["O", "B-X"], **given).config
     assert {name: (vars(config) | config.encoders[0])[name] for name in given} == given
+
+
+def test_the_api_reference_is_current_and_explains_every_argument():
+    script = runpy.run_path(str(ROOT / ".ci" / "api_reference.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run python .ci/api_reference.py"
+    entries = dict(script["entries"]())
+    assert set(localcrf.__all__) <= entries.keys()
+    for name, thing in entries.items():
+        arguments = re.findall(r"[( ](\w+)[=,)]", script["signature"](name, thing) or "")
+        explained = inspect.getdoc(thing).partition("Args:")[2]
+        assert [one for one in arguments if not re.search(rf"\b{one}[,:]", explained)] == [], name
+        assert inspect.isclass(thing) or name == "Tagger.save" or "Returns:" in thing.__doc__, name

@@ -7,6 +7,7 @@ import pytest
 from helpers import EXAMPLES, enumerate_answers, sentences, span_totals, spans_of, untrained
 
 from localcrf import Tagger
+from localcrf.inference.backends.pytorch import TorchBackend
 from localcrf.words import closest_rule, cut_words
 
 KNOWN = "Mara Voss opened a bakery in Oslo last winter."
@@ -210,3 +211,14 @@ def test_show_has_the_alternatives(tagger):
     for shown in (repr(picture), picture._repr_html_()):
         assert shown.count(", or ") == len(others) > 0
         assert all(f"{one['entity_group']} {one['score']:.2f}" in shown for one in others)
+
+
+def test_batch_size_and_the_progress_bar_change_no_answer(tagger, capsys, monkeypatch):
+    texts, sizes = [one.text for one in sentences(EXAMPLES / "test.conll")], []
+    expected, scores = list(map(spans_of, tagger(texts))), TorchBackend.scores
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(TorchBackend, "scores", lambda *args: sizes.append(len(args[1])) or scores(*args))
+    assert list(map(spans_of, tagger(texts, batch_size=3, show_progress_bar=True))) == expected
+    assert max(sizes) == 3 and f"{len(texts)}/{len(texts)}" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="batch_size must be 1 or more"):
+        tagger(texts, batch_size=0)

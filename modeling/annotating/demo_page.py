@@ -13,7 +13,8 @@ from ..inference.predictor import Predictor
 from ..views.pages import entities_html
 
 MAX_CHARACTERS = 100_000
-BEST, THRESHOLD = "The best answer", "Spans above a threshold"
+BEST = "The best answer"
+THRESHOLD = "Spans above a threshold"
 _STEP = 0.01
 _EXAMPLE = "Ines Calloway joined Northgate Freight in Rotterdam last spring, after six years with the Port of Oslo."
 
@@ -56,7 +57,8 @@ def demo_page(predictor: Predictor) -> gradio.Blocks:
         threshold = gradio.Slider(0.0, 1.0, 0.5, step=_STEP, label="Threshold", info=about, visible=False)
         result = gradio.HTML(elem_id="entities")
         mode.change(lambda chosen: gradio.update(visible=chosen == THRESHOLD), mode, threshold, show_progress="hidden")
-        events, inputs = [page.load, text.change, mode.change, threshold.change], [text, mode, threshold]
+        events = [page.load, text.change, mode.change, threshold.change]
+        inputs = [text, mode, threshold]
         gradio.on(
             events,
             update,

@@ -33,7 +33,8 @@ class Suspect(NamedTuple):
     annotated: float
 
     def finding(self) -> Finding:
-        sentence, difference = self.sentence, self.difference
+        sentence = self.sentence
+        difference = self.difference
         offsets = sentence.offsets
         low = offsets[max(difference.start - _CONTEXT, 0)][0]
         high = offsets[min(difference.end + _CONTEXT, len(offsets)) - 1][1]

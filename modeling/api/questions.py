@@ -67,7 +67,9 @@ def rules_of(constraints: Constraints, predictor: Predictor) -> Rules:
 def unchecked_rules(constraints: Constraints, predictor: Predictor) -> Rules:
     if unknown := constraints.keys() - CallOptions.__annotations__.keys():
         raise TypeError(f"Unknown option {min(unknown)!r}; a call takes {', '.join(CallOptions.__annotations__)}.")
-    known, names, types = predictor.types, constraints.get("gazetteer"), constraints.get("types")
+    known = predictor.types
+    names = constraints.get("gazetteer")
+    types = constraints.get("types")
     if names is not None and not isinstance(names, Gazetteer):
         names = recent_gazetteer(
             names, known, predictor.tokenizer.word_rule, constraints.get("gazetteer_ignore_case", False)

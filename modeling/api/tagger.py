@@ -78,7 +78,8 @@ class Tagger:
         layer: str | None = None,
         **hub: Unpack[HubOptions],
     ) -> None:
-        self._saved, self._precision = find_model(model_name_or_path, **hub), precision
+        self._saved = find_model(model_name_or_path, **hub)
+        self._precision = precision
         self._predictor = Predictor.load(self._saved, device, precision, split_sentences).only(layer)
 
     @classmethod
@@ -116,7 +117,8 @@ class Tagger:
     def _is_edited(self) -> bool:
         if self._as_loaded is None:
             return False
-        before, now = self._as_loaded, _state(self._predictor.backend)
+        before = self._as_loaded
+        now = _state(self._predictor.backend)
         comparable = before.contents is not None and now.contents is not None
         return before.settings != now.settings or (comparable and before.contents != now.contents)
 

@@ -33,9 +33,11 @@ class _Formatter(logging.Formatter):
 
 
 def _log_to_stderr() -> None:
-    logger, handler = logging.getLogger("localcrf"), logging.StreamHandler()
+    logger = logging.getLogger("localcrf")
+    handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers = [handler]
+    logger.propagate = False
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
 
 
@@ -60,9 +62,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return 130
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "transformers"):
+        if error.name not in ("torch", "transformers", "datasets", "pyarrow"):
             raise
-        print(f"Error: This needs {error.name}; only an export runs without it. {_INSTALL}", file=sys.stderr)
+        print(
+            f"Error: This needs {error.name}; only tagging with an export works without it. {_INSTALL}", file=sys.stderr
+        )
         return 2
     except (ValueError, OSError) as error:
         if os.environ.get("LOCALCRF_DEBUG"):

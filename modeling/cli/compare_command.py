@@ -18,8 +18,10 @@ from .options import Parser, load_predictor, read_annotated, read_options
 
 def _evaluated(args: argparse.Namespace) -> tuple[Corpus, list[Evaluation]]:
     """If either model finds nested spans, both are scored on all of them."""
-    read, options = cache(partial(read_annotated, args.file, args, False)), read_options(args)
-    corpus, names = read(options), (args.a, args.b)
+    read = cache(partial(read_annotated, args.file, args, False))
+    options = read_options(args)
+    corpus = read(options)
+    names = (args.a, args.b)
     models = {
         name: load_predictor(argparse.Namespace(**vars(args), model=name)) for name in names if not Path(name).is_file()
     }

@@ -14,7 +14,8 @@ from .tagging_options import thresholds
 
 
 def _show(evaluation: Evaluation, examples: int) -> None:
-    scores, found = evaluation.results, evaluation.errors
+    scores = evaluation.results
+    found = evaluation.errors
     parts = {"outer": scores.get("outer"), "inner": scores.get("inner")}
     parts |= {"seen names": scores.get("seen"), "unseen names": scores.get("unseen")}
     names = [(kind, own) for kind, own in parts.items() if own]

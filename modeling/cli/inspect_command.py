@@ -20,7 +20,8 @@ def _examples(corpus: Corpus, types: list[str]) -> Iterator[str]:
     chosen = [one for one in sentences if one.spans]
     chosen = chosen if len(chosen) > 2 else chosen + [one for one in sentences if not one.spans][: 3 - len(chosen)]
     for sentence in chosen[:: max(1, len(chosen) // 3)][:3]:
-        spans, offsets = sentence.outer_spans, sentence.offsets
+        spans = sentence.outer_spans
+        offsets = sentence.offsets
         first = max(spans[0].start - _SHOWN // 3, 0) if spans else 0
         last = min(max(first + _SHOWN, spans[0].end if spans else 0), len(offsets))
         last = max([last, *(span.end for span in spans if span.start < last)])

@@ -75,7 +75,8 @@ def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     columns = args.text_column_name, args.label_column_name, args.pos_column_name
     more = getattr(args, "word_rule", None), getattr(args, "nested", False), args.empty_texts
     names = tuple(listed_tags(args.tag_names) or ()) or None
-    unit, documents = getattr(args, "unit", None), tuple(args.documents)
+    unit = getattr(args, "unit", None)
+    documents = tuple(args.documents)
     return ReadOptions(
         args.format, args.encoding, *columns, names, args.strict, tagged, *more, unit=unit, documents=documents
     )

@@ -94,7 +94,8 @@ def _threshold(args: argparse.Namespace, redactor: Redactor) -> float:
 def main(argv: Sequence[str]) -> int:
     parser = _parser()
     args = parser.parse_intermixed_args(argv)
-    args.unit, args.to = args.unit or "file", output_format(args.output, args.to, _ENDINGS)
+    args.unit = args.unit or "file"
+    args.to = output_format(args.output, args.to, _ENDINGS)
     mapping_format = output_format(args.mapping, None, _MAPPING_ENDINGS)
     check_table_output(mapping_format, args.mapping)
     files = expanded(args.files)
@@ -103,9 +104,11 @@ def main(argv: Sequence[str]) -> int:
     check_threshold(args.threshold)
     as_text = args.unit != "paragraph" and all(is_plain_text(file, args.format) for file in sources)
     outputs = Outputs(sources, args.output, args.output_dir, args.to == "pdf", as_text, args.unit == "line")
-    unread, options = Unread(), replace(read_options(args, tagged=False), as_documents=bool(args.output_dir))
+    unread = Unread()
+    options = replace(read_options(args, tagged=False), as_documents=bool(args.output_dir))
     stream = texts_of(files, options, unread)
-    predictor, keep = load_predictor(args), words_to_keep(args.keep, args.encoding)
+    predictor = load_predictor(args)
+    keep = words_to_keep(args.keep, args.encoding)
     redactor = Redactor(predictor, rules_of(args, predictor), keep, args.identifiers)
     job = Job(redactor, _threshold(args, redactor), args.consistent, outputs, args.mapping, mapping_format)
     stamp = of_values(predictor.identity(), vars(args), redactor.rules.contents, keep, job.threshold)

@@ -56,7 +56,9 @@ def listed_types(args: argparse.Namespace, known: Sequence[str]) -> list[str] | 
 
 
 def rules_of(args: argparse.Namespace, predictor: Predictor) -> Rules:
-    known, rule, encoding = predictor.types, predictor.tokenizer.word_rule, getattr(args, "encoding", "utf-8")
+    known = predictor.types
+    rule = predictor.tokenizer.word_rule
+    encoding = getattr(args, "encoding", "utf-8")
     names = args.gazetteer and Gazetteer(args.gazetteer, known, rule, encoding, args.gazetteer_ignore_case)
     patterns = args.patterns and Patterns(args.patterns, known, encoding)
     types = listed_types(args, known)

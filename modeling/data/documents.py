@@ -42,6 +42,11 @@ class Sentence:
     A text that came as a string is one `Sentence`, however long. Its `raw` keeps that string and the spans as they
     were given, so that it can be cut into words again by any rule.
 
+    Args:
+        words, labels: as many of the one as of the other.
+        plain: whether the labels are tags such as POS, and not BIO labels.
+        pos: POS tags, for a model that reads them.
+
     >>> Sentence(["Mara", "Voss", "left"], ["B-PER", "I-PER", "O"]).spans
     [Span(start=0, end=2, type='PER')]
     """
@@ -100,7 +105,8 @@ class Sentence:
     def levels(self, count: int = 1) -> list["Sentence"]:
         """At least `count` sentences, whose labels together spell `spans`."""
         outer = set(self.outer_spans if self.nested and self.inner else ())
-        found, rest = [replace(self, nested=False)], [span for span in self.spans if span not in outer] if outer else []
+        found = [replace(self, nested=False)]
+        rest = [span for span in self.spans if span not in outer] if outer else []
         while rest or len(found) < count:
             found.append(Sentence.from_spans(self.words, rest, self.lines))
             rest = found[-1].inner
@@ -133,7 +139,8 @@ class Sentence:
         spans = self.outer_spans
         if self.raw and self.raw.rule and self.raw.spans == spans:  # Or else the labels have been changed since.
             return self.raw.marks
-        offsets, spans = self.offsets, spans + self.inner
+        offsets = self.offsets
+        spans = spans + self.inner
         return [Mark(offsets[start][0], offsets[end - 1][1], kind, self.line_of(start)) for start, end, kind in spans]
 
     @property
@@ -165,8 +172,11 @@ class Sentence:
 
     def part(self, start: int, end: int) -> "Sentence":
         """Some of its words."""
-        pos, lines = self.pos and self.pos[start:end], self.lines[start:end] or self.lines
-        words, labels, soft = self.words[start:end], self.labels[start:end], self.soft and self.soft.part(start, end)
+        pos = self.pos and self.pos[start:end]
+        lines = self.lines[start:end] or self.lines
+        words = self.words[start:end]
+        labels = self.labels[start:end]
+        soft = self.soft and self.soft.part(start, end)
         part = Sentence(words, labels, self.plain, pos, lines, coverage=self.coverage, soft=soft, nested=self.nested)
         part.inner = [span.shifted(-start) for span in self.inner if start <= span.start and span.end <= end]
         part.companions = {name: one.part(start, end) for name, one in self.companions.items()}
@@ -193,7 +203,12 @@ class Sentence:
 
 @dataclass
 class Document:
-    """Sentences that belong together, with the file that they came from, their `id`, and the file's other fields.
+    """Sentences that belong together.
+
+    Args:
+        sentences: in their order.
+        source: the file that they came from.
+        id, meta: the document's id there, and its other fields.
 
     >>> document = Document.from_text("Mara Voss left Oslo.", [(0, 9, "PER"), (15, 19, "LOC")], id="a1")
     >>> document.sentences[0].labels
@@ -217,9 +232,16 @@ class Document:
         id: str | int | None = None,
         meta: Mapping[str, object] | None = None,
     ) -> "Document":
-        """A text with its spans as `(start, end, type)` in characters, or with several named layers of them.
+        """Make a document from a string.
 
-        An empty list says that the text has no entity. None says that nobody has looked.
+        Args:
+            text: the whole text.
+            spans: `(start, end, type)` in characters, or a dict with such a list for each annotation layer. An empty
+                list says that the text has no entity, and None that nobody has looked.
+            id, meta: the document's id, and any other fields.
+
+        Returns:
+            A document of one `Sentence`.
         """
         named = spans if isinstance(spans, Mapping) else {} if spans is None else {SPANS: spans}
         layers = {name: [Span(*span) for span in own] for name, own in named.items()}

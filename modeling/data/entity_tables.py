@@ -25,7 +25,8 @@ def entity_columns(layered: bool) -> dict[str, str]:
 
 def beside_entities(names: Sequence[str], own: Collection[str]) -> list[str]:
     """The input's column names; one that the table already has gains the prefix `input_`."""
-    taken, renamed = {"id", *own, *names}, []
+    taken = {"id", *own, *names}
+    renamed = []
     for name in names:
         if name == "id" or name in own:
             while name in taken:

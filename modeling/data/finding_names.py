@@ -67,7 +67,8 @@ class NameFinder:
 
     def _mentions(self, name: str) -> tuple[list[Place], list[Place]]:
         """The sure and the doubtful ones. Beside `Bill` itself, `bill` may be another word."""
-        places, name = self.places(name), name.strip()
+        places = self.places(name)
+        name = name.strip()
         lower = {place for place in places if self.text[slice(*place)].islower()}
         is_ambiguous = len(name.split()) == 1 and not name.islower() and len(lower) < len(places)
         return ([place for place in places if place not in lower], sorted(lower)) if is_ambiguous else (places, [])
@@ -77,7 +78,8 @@ class NameFinder:
         types: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for name, kind in values:
             types[_key(name)].append((name, kind))
-        found, taken = Placed([], [], []), bytearray(len(self.text))
+        found = Placed([], [], [])
+        taken = bytearray(len(self.text))
         for key in sorted(types, key=len, reverse=True):
             names, kinds = zip(*types[key], strict=True)
             sure, doubtful = self._mentions(min(names, key=lambda name: not name.islower()))
@@ -86,7 +88,8 @@ class NameFinder:
             free = [place for place in sure if nested or taken.find(1, *place) < 0] or sure
             if len(set(kinds)) > 1 and len(kinds) != len(free):  # Nothing says which mention has which type.
                 found.repairs.append(Repair(self.source, line, "several types", f"{quote(names[0])} counts as unknown"))
-                doubtful, free = [*doubtful, *free], []
+                doubtful = [*doubtful, *free]
+                free = []
             for number, (start, end) in enumerate(free):
                 found.marks.append(Mark(start, end, kinds[min(number, len(kinds) - 1)], line))
                 taken[start:end] = b"\1" * (end - start)

@@ -49,7 +49,8 @@ def _note_of_doubtful(doubtful: _Stream, total: int) -> list[str]:
 
 
 def _collect(stream: _Stream, options: ReadOptions, whole: bool) -> Corpus:
-    corpus, doubtful = Corpus(), []
+    corpus = Corpus()
+    doubtful = []
     formats = Counter(entry.format for _, entry in stream)
     corpus.format = max(formats, key=lambda name: (name != "spans", formats[name]), default="")
     bare = sum(entry.left_out == NO_SPANS for _, entry in stream)
@@ -57,10 +58,12 @@ def _collect(stream: _Stream, options: ReadOptions, whole: bool) -> Corpus:
     notes: Counter[str] = Counter()
     new_document = True
     for source, entry in stream:
-        sentence, reason = entry.sentence, entry.left_out
+        sentence = entry.sentence
+        reason = entry.left_out
         corpus.unread.update(entry.unread)
         if reason == NO_SPANS and omits_empty:
-            sentence.labels, reason = ["O"] * len(sentence.words), ""
+            sentence.labels = ["O"] * len(sentence.words)
+            reason = ""
             entry = replace(entry, doubtful=True)
         elif reason == NO_SPANS:
             corpus.unannotated += 1
@@ -95,7 +98,8 @@ def _fit_words(corpus: Corpus, asked: str | None) -> None:
     texts = [one for one in sentences_of(corpus) if one.raw and one.raw.rule.startswith("standard")]
     spans = sum(len(one.outer_spans) for one in texts)
     inside = sum(repair.kind == "span inside a word" for repair in word_repairs(corpus))
-    rule, every = asked, bool(asked)
+    rule = asked
+    every = bool(asked)
     if not asked and inside > _OFF_EDGES * spans:
         found = fitting_rule(texts)
         rule = found if share_off_edges(texts, found) < share_off_edges(texts, "standard") / 2 else None
@@ -136,7 +140,8 @@ def gather(
         may_be_empty = options.empty_texts == "keep" or corpus.format in ("documents", "text")
         corpus.notes += check(corpus, options, needs_spans=not may_be_empty)
     if options.strict and corpus.repairs:
-        first, count = corpus.repairs[0], len(corpus.repairs)
+        first = corpus.repairs[0]
+        count = len(corpus.repairs)
         problem = f"{first.kind} ({count} repairs in all); mend it, or drop --strict so that {first.explained}."
         raise DataError(first.source, first.line, problem)
     return corpus

@@ -92,7 +92,8 @@ def fit_words(
         return RawText(text, offsets, rule), [UNKNOWN] * len(offsets)
     marks = list(given)
     if keep_apart and len(marks) > 1 and len(finer := _kept_apart(offsets, marks)) > len(offsets):
-        offsets, rule = finer, f"{rule}, cut again"
+        offsets = finer
+        rule = f"{rule}, cut again"
     repairs: list[Repair] = []
     spans: list[Span] = []
     inner: list[Span] = []

@@ -37,11 +37,14 @@ def plain_value(value: object) -> object:
 
 def with_origins(stream: Iterable[tuple[str, Entry]], several: bool) -> Iterator[tuple[str, Entry]]:
     """A text with no id of its own is named by its file and line. Among `several` files, the others gain `source`."""
-    last, repeats = None, 0
+    last = None
+    repeats = 0
     for source, entry in stream:
-        meta, given = {str(key): plain_value(one) for key, one in entry.meta.items()}, entry.id
+        meta = {str(key): plain_value(one) for key, one in entry.meta.items()}
+        given = entry.id
         if entry.shares_id and given is not None:
-            meta, given = {"document_id": given} | meta, None
+            meta = {"document_id": given} | meta
+            given = None
         if given is None:
             place = f"{source}:{entry.sentence.line_of(0)}"
             last, repeats = place, repeats + 1 if place == last else 0  # A whole JSON file may be one line.

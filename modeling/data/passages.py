@@ -19,13 +19,15 @@ def runs(
     items: Iterable[Item], size: Callable[[Item], int], enough: int, most: int | None = None
 ) -> Iterator[list[Item]]:
     """Neighbours together, until their sizes add up to `enough` or there are `most` of them."""
-    run, total = [], 0
+    run = []
+    total = 0
     for item in items:
         run.append(item)
         total += size(item)
         if total >= enough or len(run) == most:
             yield run
-            run, total = [], 0
+            run = []
+            total = 0
     if run:
         yield run
 
@@ -72,7 +74,10 @@ def recut(sentence: Sentence, rule: str) -> Sentence:
     """The sentence with its words cut further, as raw text would be. Its spans cover the same characters."""
     if sentence.raw and sentence.raw.rule == rule:
         return sentence
-    words, labels, lines, starts = [], [], [], [0]
+    words = []
+    labels = []
+    lines = []
+    starts = [0]
     for index, (word, label) in enumerate(zip(sentence.words, sentence.labels, strict=True)):
         parts = [word]
         if not (word.isascii() and word.isalpha()):

@@ -27,13 +27,12 @@ _NUMBER = re.compile(r"(?:\d+[-.])?(\d{1,9})")
 
 def refuse_many_strays(corpus: Corpus) -> None:
     """A stray fault is a repair. If a tenth of the file has it, or a quarter of the words is empty, it is no stray."""
-    counts, sentences = Counter(repair.kind for repair in corpus.repairs), sentences_of(corpus)
+    counts = Counter(repair.kind for repair in corpus.repairs)
+    sentences = sentences_of(corpus)
     if counts.keys().isdisjoint(STRAYS):
         return
-    words, spans = (
-        sum(len(one.words) for one in sentences),
-        sum(len(one.marks) for one in sentences if counts[BAD_SPAN]),
-    )
+    words = sum(len(one.words) for one in sentences)
+    spans = sum(len(one.marks) for one in sentences if counts[BAD_SPAN])
     allowed = {BAD_ROW: words / 10, EMPTY_WORD: words / 3, BAD_SPAN: spans / 9, BAD_RECORD: len(sentences) / 10}
     for source, line, kind, detail in corpus.repairs:
         if counts[kind] > allowed.get(kind, counts[kind]):
@@ -81,8 +80,10 @@ def _refuse_spanless(corpus: Corpus, source: str, other_layers: str) -> None:
 
 def check(corpus: Corpus, options: ReadOptions, needs_spans: bool) -> Iterator[str]:
     """Refuses what cannot be meant, and yields notes on what is unlikely."""
-    sentences, (read, others) = sentences_of(corpus), layer_counts(corpus)
-    source, plain = corpus[0].source if corpus else "The data", corpus.scheme == "plain"
+    sentences = sentences_of(corpus)
+    (read, others) = layer_counts(corpus)
+    source = corpus[0].source if corpus else "The data"
+    plain = corpus.scheme == "plain"
     if not plain and not read.total() and corpus.unread:
         field = corpus.unread.most_common(1)[0][0]
         problem = (

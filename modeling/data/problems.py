@@ -3,8 +3,13 @@
 from typing import NamedTuple
 
 # Stray faults. A few in a file are repairs; many mean that it is misread, and it is refused.
-BAD_ROW, EMPTY_WORD, BAD_SPAN, BAD_RECORD = "bad row", "empty word", "bad span", "bad record"
-OVERLAP, NOT_FOUND, WRONG_OFFSET = "overlapping span", "name not in the text", "wrong offset"
+BAD_ROW = "bad row"
+EMPTY_WORD = "empty word"
+BAD_SPAN = "bad span"
+BAD_RECORD = "bad record"
+OVERLAP = "overlapping span"
+NOT_FOUND = "name not in the text"
+WRONG_OFFSET = "wrong offset"
 
 
 class Stray(NamedTuple):

@@ -51,7 +51,8 @@ class Reading(TypedDict, total=False):
 
 
 def _format_of(path: str, options: ReadOptions) -> Format:
-    formats, suffix = known_formats(), suffix_of(path)
+    formats = known_formats()
+    suffix = suffix_of(path)
     if named := options.format or next(
         (k for k, one in formats.items() if one.by_suffix_alone and suffix in one.suffixes), None
     ):
@@ -167,7 +168,8 @@ def is_table_of_documents(path: str, options: ReadOptions) -> bool:
 
 def _sheet_entries(path: str, options: ReadOptions) -> Iterator[tuple[str, Entry]]:
     """A sheet with no column of texts is tagged whole. One with no annotations is skipped, if another has some."""
-    sheets, refused = sheets_in(path), 0
+    sheets = sheets_in(path)
+    refused = 0
     for sheet in sheets:
         try:
             yield from _file_entries(sheet, options)
@@ -204,24 +206,29 @@ def _file_entries(file: str, options: ReadOptions) -> Iterator[tuple[str, Entry]
 
 def stream_documents(stream: Iterable[tuple[str, Entry]]) -> Iterator[Document]:
     """Entries as documents, each as soon as it is known to be whole; a long one in its sections."""
-    number, words, document = -1, 0, Document([])
+    number = -1
+    words = 0
+    document = Document([])
     for source, entry in stream:
         if entry.starts_document or number < 0:
             yield from [document] * bool(document.sentences)
             number += 1
-            words, document = 0, Document([], source, entry.id, entry.meta, number)
+            words = 0
+            document = Document([], source, entry.id, entry.meta, number)
         document.sentences.append(entry.sentence)
         words += len(entry.sentence.words)
         if words >= SECTION_WORDS or (entry.sentence.raw and entry.sentence.raw.rule):
             yield document
-            words, document = 0, replace(document, sentences=[])
+            words = 0
+            document = replace(document, sentences=[])
     yield from [document] * bool(document.sentences)
 
 
 def read(path: str | os.PathLike, **options: Unpack[Reading]) -> Corpus:
-    """Read a file, a `.gz`, a `.zip` or a folder into a list of `Document`s, with `format`, `scheme` and `repairs`.
+    """Read annotated texts.
 
-    Options:
+    Args:
+        path: a file, a `.gz`, a `.zip` or a folder.
         format: overrides the format that the extension and the fields suggest; docs/data.md lists them.
         encoding: of the text; UTF-8 by default.
         word_column, tag_column, pos_column: a name, or a number from 1 (from -1 at the right). `tag_column` also
@@ -232,6 +239,9 @@ def read(path: str | os.PathLike, **options: Unpack[Reading]) -> Corpus:
         nested: a sentence's `spans` are all of them, and not only the outermost.
         empty_texts: `keep` or `skip` the texts with no span, which nobody may have annotated.
         documents: files or folders with the texts that a table of entities only names.
+
+    Returns:
+        A list of `Document`s, which also has the `format`, the `scheme` and the `repairs`.
 
     >>> read("examples/test.conll")[0].sentences[0].spans[0].type
     'PER'

@@ -25,7 +25,8 @@ def sentence_starts(text: str, offsets: Sequence[tuple[int, int]], language: str
     if composed(text) != text:  # The splitter knows its abbreviations only with composed accents.
         text, offsets = _composed(text, offsets)
     word_starts = [start for start, _ in offsets]
-    starts, first = [0], 0
+    starts = [0]
+    first = 0
     while first < len(offsets):
         last = min(first + _BLOCK, len(offsets))
         low = offsets[first][0]
@@ -40,7 +41,9 @@ def sentence_starts(text: str, offsets: Sequence[tuple[int, int]], language: str
 
 
 def _parts(sentence: Sentence) -> Iterator[Sentence]:
-    natural, start, count = set(sentence_starts(sentence.text, sentence.offsets)), 0, len(sentence.words)
+    natural = set(sentence_starts(sentence.text, sentence.offsets))
+    start = 0
+    count = len(sentence.words)
     for end in range(1, count + 1):
         if end == count or ((end in natural or end - start >= _LONG) and not sentence.labels[end].startswith("I-")):
             yield sentence.part(start, end)

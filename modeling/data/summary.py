@@ -58,7 +58,8 @@ def summarise(corpus: Corpus, word_rule: str | None = None) -> Summary:
     sentences = sentences_of(corpus)
     spans = [span for sentence in sentences for span in sentence.spans]
     types = Counter(span.type for span in spans)
-    (read, others), rule = layer_counts(corpus), word_rule or fitting_rule(sentences)
+    (read, others) = layer_counts(corpus)
+    rule = word_rule or fitting_rule(sentences)
     return {
         "format": corpus.format,
         "scheme": corpus.scheme,

@@ -24,7 +24,8 @@ def _spelling(tag: str) -> str | None:
     if tag in ("O", "o", *_UNKNOWNS):
         return UNKNOWN if tag in _UNKNOWNS else "O"
     if match := _PREFIXED.fullmatch(tag):
-        prefix, kind = match[1], match[2] or BARE_TYPE
+        prefix = match[1]
+        kind = match[2] or BARE_TYPE
     elif match := _SUFFIXED.fullmatch(tag):
         kind, prefix = match.groups()
     else:
@@ -184,7 +185,8 @@ def normalise(corpus: Corpus, expected: str | None = None) -> None:
 
     for document in corpus:
         for sentence in document.sentences:
-            given, spans = sentence.labels, spans_from_labels(sentence.labels)
+            given = sentence.labels
+            spans = spans_from_labels(sentence.labels)
             proper = labels_from_spans(spans, len(given), corpus.scheme)
             labels = labels_from_spans(spans, len(given))
             for start, end, kind in spans:

@@ -156,7 +156,8 @@ def read_lines(
         codec = codecs.lookup("utf-8" if is_sheet(path) else encoding).name
     except LookupError:
         raise DataError(path, None, f"unknown --encoding {encoding!r}; try utf-8, cp1252 or utf-16.") from None
-    number, codec_with_mark = 0, "utf-8-sig" if codec == "utf-8" else codec
+    number = 0
+    codec_with_mark = "utf-8-sig" if codec == "utf-8" else codec
     with open_bytes(path) as raw, io.TextIOWrapper(raw, codec_with_mark, "surrogateescape", newline) as text:
         if why := kinds.why_not_text(raw.peek(8) if hasattr(raw, "peek") else b""):
             raise DataError(path, None, why)

@@ -16,7 +16,8 @@ def share_off_edges(sentences: Sequence[Sentence], rule: str) -> float:
     for sentence in texts[:: 1 + sum(len(one.text) for one in texts) // _SAMPLE]:
         edges = {edge for word in cut_words(sentence.text, rule) for edge in word}
         fits = [start in edges and end in edges for start, end, _ in sentence.exact_spans]
-        off, total = off + fits.count(False), total + len(fits)
+        off = off + fits.count(False)
+        total = total + len(fits)
     return off / max(total, 1)
 
 

@@ -25,7 +25,8 @@ __all__ = ["EndpointHandler"]
 
 def _package() -> bytes:
     """The same bytes each time, so that pushing again changes nothing."""
-    root, packed = Path(__file__).parent.parent, io.BytesIO()
+    root = Path(__file__).parent.parent
+    packed = io.BytesIO()
     sources = {path.relative_to(root).as_posix(): path for kind in ("py", "jinja") for path in root.rglob(f"*.{kind}")}
     with zipfile.ZipFile(packed, "w") as archive:
         for name, path in sorted(sources.items()):

@@ -105,7 +105,8 @@ def push(
 ) -> str:
     """Returns the address of the commit, or of the pull request."""
     check_access(repo_id, token)
-    files, api = files_to_send(folder, repo_id, revision), HfApi(token=token)
+    files = files_to_send(folder, repo_id, revision)
+    api = HfApi(token=token)
     with explained(repo_id):
         try:
             full_name = api.create_repo(repo_id, private=private, exist_ok=True).repo_id

@@ -82,18 +82,22 @@ class Known(NamedTuple):
 def in_words(ranges: Sequence[Range], sentence: Sentence, types: Sequence[str], forced: bool) -> list[Constraint]:
     found = []
     if ranges:
-        text, (starts, ends) = sentence.text, np.array(sentence.offsets, int).reshape(-1, 2).T.tolist()
+        text = sentence.text
+        (starts, ends) = np.array(sentence.offsets, int).reshape(-1, 2).T.tolist()
     for given in ranges:
         try:
             start, end, *rest = (
                 [given[key] for key in ("start", "end", "entity_group")] if isinstance(given, Mapping) else given
             )
-            start, end, (kind,) = operator.index(start), operator.index(end), rest or [None]
+            start = operator.index(start)
+            end = operator.index(end)
+            (kind,) = rest or [None]
         except (KeyError, TypeError, ValueError):
             raise ValueError(f"A constraint is (start, end, type), in characters, but one is {quote(given)}.") from None
         kind = known_type(kind, types) if forced or kind is not None else ""
         name = f"{'force' if forced else 'forbid'} {(start, end, kind or None)}"
-        first, last = bisect_right(ends, start), bisect_left(starts, end)
+        first = bisect_right(ends, start)
+        last = bisect_left(starts, end)
         if not 0 <= start < end <= len(text) or (forced and first >= last):
             raise ValueError(f"{name} covers no word of a text of {len(text)} characters.")
         if forced and (starts[first] < start or ends[last - 1] > end):

@@ -95,7 +95,8 @@ class Gazetteer:
     ) -> None:
         self.ignore_case = ignore_case
         if isinstance(source, Mapping):
-            self.source, rows = "the gazetteer", ((name, any_type(kind, types), 0) for name, kind in source.items())
+            self.source = "the gazetteer"
+            rows = ((name, any_type(kind, types), 0) for name, kind in source.items())
         else:
             self.source = os.fspath(source)
             rows = (row for sheet in sheets_in(self.source) for row in _rows(sheet, types, encoding))

@@ -12,7 +12,8 @@ from ..data.text_files import read_lines
 from ..schemes import Span, outermost
 from .gazetteer import any_type
 
-_SECONDS, _SECONDS_A_CHARACTER = 1.0, 1e-5  # For one pattern on one text.
+_SECONDS = 1.0  # For one pattern on one text.
+_SECONDS_A_CHARACTER = 1e-5
 _LONGEST_LINE = 100_000
 _NO_TYPE = regex.compile(r'[\t"\\\[\](){}*+?|^$]')  # These show another column, or the two in the wrong order.
 
@@ -47,8 +48,10 @@ class Patterns:
         return outermost(self.all_matches(sentence.text, sentence.offsets), len(sentence.words))[0]
 
     def all_matches(self, text: str, offsets: Sequence[tuple[int, int]]) -> list[Span]:
-        starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-        limit, found = _SECONDS + _SECONDS_A_CHARACTER * len(text), []
+        starts = [start for start, _ in offsets]
+        ends = [end for _, end in offsets]
+        limit = _SECONDS + _SECONDS_A_CHARACTER * len(text)
+        found = []
         for pattern, kind in self.compiled:
             try:
                 ranges = [match.span() for match in pattern.finditer(text, timeout=limit) if match[0]]

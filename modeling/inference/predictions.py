@@ -47,7 +47,8 @@ def _floors(threshold: float | Mapping[str, float], types: Sequence[str]) -> dic
 
 def best_joined(parts: Sequence[Sequence[float]], k: int) -> list[tuple[float, list[int]]]:
     """The k largest sums of one value from each of independent parts, with the place of each value in its part."""
-    totals, trail = np.zeros(1), []
+    totals = np.zeros(1)
+    trail = []
     for values in parts:
         sums = (totals[:, None] + np.array(values)).ravel()
         kept = np.argsort(-sums, kind="stable")[:k]
@@ -165,8 +166,10 @@ class Predictions:
         """Each sentence with its `best` spans. Its labels are the first layer's, and its entities those of all."""
         if self.others:
             return _merged(self.layers, threshold, alternatives)
-        chosen, rivals = self.best(threshold), self.candidates(_ALTERNATIVES_FROM) if alternatives else {}
-        rows, plain = [], self.label_set.plain
+        chosen = self.best(threshold)
+        rivals = self.candidates(_ALTERNATIVES_FROM) if alternatives else {}
+        rows = []
+        plain = self.label_set.plain
         for index, sentence in enumerate(self.sentences):
             if self.tiers > 1:
                 spans = (answer := sentence.with_spans(chosen[index])).spans
@@ -250,7 +253,8 @@ def _parts(span: Span, bounds: Sequence[int]) -> Iterator[tuple[int, int, int]]:
     """For each stretch between `bounds` that holds some of the span: its number, and the span's ends within it."""
     index = bisect_right(bounds, span.start) - 1
     while bounds[index] < span.end:
-        low, high = max(span.start, bounds[index]), min(span.end, bounds[index + 1])
+        low = max(span.start, bounds[index])
+        high = min(span.end, bounds[index + 1])
         if low < high:
             yield index, low - bounds[index], high - bounds[index]
         index += 1

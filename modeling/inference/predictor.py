@@ -124,14 +124,16 @@ class Predictor:
         return [passage for cut in cuts for passage in cut.passages]
 
     def _cut(self, given: Document | Question, rules: Rules) -> Iterator[_Cut]:
-        question, config = given if isinstance(given, Question) else Question(given), self.model.config
+        question = given if isinstance(given, Question) else Question(given)
+        config = self.model.config
         if question.force or question.forbid:
             self.refuse_several_layers("To force or forbid spans")
         for section in sections(question.document):
             document = cut_by(section, self.tokenizer.word_rule)
             known = known_about(question._replace(document=document), rules, self.label_set, self.nested)
             breaks = [kind for sentence in document.sentences for kind in self._breaks(sentence)]
-            passages, start = [], 0
+            passages = []
+            start = 0
             for passage in passages_of([document], config.context, config.passage_words):
                 passages += self._split(passage, start, known, breaks)
                 start += count_words(passage)
@@ -151,7 +153,8 @@ class Predictor:
 
         Words that were given as words stay whole.
         """
-        config, text = self.model.config, passage[0]
+        config = self.model.config
+        text = passage[0]
         limit = {None: config.split_above or math.inf, True: 0, False: math.inf}[self.split_sentences]
         if len(passage) > 1 or not text.raw or limit == math.inf or not text.words:
             return [passage] if any(sentence.words for sentence in passage) else []

@@ -20,7 +20,8 @@ def _other_mentions(words: Sequence[str], sure: Scored) -> Iterator[Span]:
         for name in {tuple(words[start:end]), tuple(map(str.upper, words[start:end]))}:
             votes[name][kind] += probability
     taken = {word for span in sure for word in range(span.start, span.end)}
-    firsts, done = {name[0] for name in votes}, 0
+    firsts = {name[0] for name in votes}
+    done = 0
     for start, word in enumerate(words):
         for end in range(min(start + _LONGEST, len(words)), start, -1) if start >= done and word in firsts else ():
             if (kinds := votes.get(tuple(words[start:end]))) and taken.isdisjoint(range(start, end)):
@@ -29,9 +30,12 @@ def _other_mentions(words: Sequence[str], sure: Scored) -> Iterator[Span]:
 
 
 def propagated(predictions: Predictions) -> Predictions:
-    found, favoured, index = predictions.best(), [], 0
+    found = predictions.best()
+    favoured = []
+    index = 0
     for document in predictions.documents:
-        first, words = predictions.starts[index], [word for one in document.sentences for word in one.words]
+        first = predictions.starts[index]
+        words = [word for one in document.sentences for word in one.words]
         sure = {
             span.shifted(predictions.starts[at] - first): probability
             for at in range(index, index + len(document.sentences))

@@ -35,7 +35,9 @@ def finished_parts(
     A part's name is a hash of `stamp` and of its input, so a part from another model or input is never used.
     """
     rank, processes = launched()
-    document, kept, number = None, 0, -1
+    document = None
+    kept = 0
+    number = -1
     for number, block in enumerate(runs(documents, predictor.words_in, predictor.BLOCK_WORDS, predictor.BLOCK_TEXTS)):
         content = [
             [own.number, [[one.text, one.words, one.labels, one.pos, one.origin] for one in own.sentences]]

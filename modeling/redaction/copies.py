@@ -6,12 +6,14 @@ from pathlib import Path
 
 from ..data.text_files import document_kind, suffix_of
 
-_GROUP, _OTHERS = 0o070, 0o007
+_GROUP = 0o070
+_OTHERS = 0o007
 
 
 def shared_mode(sources: Iterable[str], output: Path) -> int:
     """The permissions for an output that nobody may read who could not read all of its sources."""
-    mode, open_to_both = 0o666, set(output.resolve().parents)
+    mode = 0o666
+    open_to_both = set(output.resolve().parents)
     for source in sources:
         file = next((one for one in (Path(source), *Path(source).parents) if one.is_file()), None)  # Or its archive.
         mode &= file.stat().st_mode | 0o600 if file else mode
@@ -23,7 +25,8 @@ def shared_mode(sources: Iterable[str], output: Path) -> int:
 
 class Copies:
     def __init__(self, sources: Sequence[str], folder: Path, resumes: bool) -> None:
-        self.folder, self.resumes = folder, resumes
+        self.folder = folder
+        self.resumes = resumes
         self.base = os.path.commonpath([Path(os.path.abspath(file)).parent for file in sources])
         self.sources = {Path(source).resolve() for source in sources}
         self.taken: set[str] = set()
@@ -48,7 +51,8 @@ class Copies:
 
     def path_of(self, redacted_name: str, source: str, as_pdf: bool) -> Path:
         """Names that have become the same get a number."""
-        path, number = self._named(redacted_name, source, as_pdf), 1
+        path = self._named(redacted_name, source, as_pdf)
+        number = 1
         while str(path).casefold() in self.taken:
             number += 1
             path = self._named(f"{redacted_name}-{number}", source, as_pdf)

@@ -24,7 +24,8 @@ from .page_images import write_blacked_out
 from .placeholders import Hidden, Redacted, hidden_in, redacted, replaced, union
 from .redactor import Redactor
 
-_PRIVATE_FILE, _PRIVATE_FOLDER = 0o600, 0o700
+_PRIVATE_FILE = 0o600
+_PRIVATE_FOLDER = 0o700
 _MAPPING = {"id": "string", "input_id": "string", "placeholder": "string", "text": "string"}
 _MAPPING |= {"start": "int64", "end": "int64"}
 
@@ -42,8 +43,11 @@ class Outputs:
     def __init__(
         self, sources: Sequence[str], file: str | None, folder: str | None, as_pdf: bool, as_text: bool, by_line: bool
     ) -> None:
-        self.sources, self.file = sources, file
-        self.as_pdf, self.as_text, self.by_line = as_pdf, as_text, by_line
+        self.sources = sources
+        self.file = file
+        self.as_pdf = as_pdf
+        self.as_text = as_text
+        self.by_line = by_line
         named = str(Path(folder).resolve()) if folder else file if is_plain_file(file) else None
         self.parts = parts_folder(named) if named else None
         resumes = bool(self.parts and any(self.parts.glob("*.part")))

@@ -24,7 +24,8 @@ trailer<</Root 1 0 R>>
 def _picture(page: pdf.Page, layer: pdf.Page, found: pdf.PageText, hidden: bytes) -> bytes:
     """As JPEG. A scanned page could not be read, so all of it is hidden."""
     bitmap = page.render(min(_SCALE, _MOST_PIXELS / max(page.get_size())), draw_annots=False)
-    picture, to_pixels = bitmap.to_pil().convert("RGB"), bitmap.get_posconv(page).to_bitmap
+    picture = bitmap.to_pil().convert("RGB")
+    to_pixels = bitmap.get_posconv(page).to_bitmap
     pen = require("PIL.ImageDraw").Draw(picture)
     if found.is_scan:
         pen.rectangle((0, 0, *picture.size), "black")

@@ -85,7 +85,8 @@ def hidden_in(findings: Findings, spans: Iterable[Span], numbering: Numbering | 
 
 
 def replaced(text: str, hidden: Sequence[Hidden]) -> str:
-    parts, done = [], 0
+    parts = []
+    done = 0
     for one in hidden:
         parts += [text[done : one.start], one.placeholder, *re.findall(r"\r\n|[\n\r]", one.text)]
         done = one.end

@@ -25,10 +25,13 @@ def expectation(
     """At `threshold`, or at the highest one that gives `recall`."""
     if recall is not None and not 0 < recall <= 1:
         raise ValueError(f"recall is a share, above 0 and up to 1, but is {recall}.")
-    characters, weakest = [], []
+    characters = []
+    weakest = []
     for one in found:
-        own, offsets = one.chances(), one.sentence.offsets
-        known, inside = np.zeros(len(own), bool), np.zeros(len(own))
+        own = one.chances()
+        offsets = one.sentence.offsets
+        known = np.zeros(len(own), bool)
+        inside = np.zeros(len(own))
         for (start, end), label in zip(offsets, one.sentence.labels, strict=True):
             known[start:end] = label != UNKNOWN
         for first, last, kind in one.sentence.spans:

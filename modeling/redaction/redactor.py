@@ -96,7 +96,9 @@ class Redactor:
         predictor.refuse_several_layers("To redact")
         if predictor.label_set.plain:
             raise ValueError("This model gives every word a tag, and finds no entities to hide.")
-        self.predictor, self.rules, self.with_identifiers = predictor, rules, with_identifiers
+        self.predictor = predictor
+        self.rules = rules
+        self.with_identifiers = with_identifiers
         own = list(dict.fromkeys([*predictor.types, *rules.own_types]))
         known = [*own, *(kind for kind in identifiers.TYPES if kind not in map(str.upper, own))]
         self.types = known if rules.types is None else [known_type(kind, known) for kind in rules.types]
@@ -144,7 +146,8 @@ class Redactor:
         for at, reading in self._second_readings(predictions.sentences) if not self.predictor.model.needs_pos else ():
             each[at].append(reading)
         for _, group in groupby(zip(predictions.owners, each, strict=True), lambda pair: pair[0]):
-            sentences, names = [own for _, own in group], Spellings()
+            sentences = [own for _, own in group]
+            names = Spellings()
             for name, kind in dict.fromkeys(pair for own in sentences for one in own for pair in one.names()):
                 if not self._is_kept(name):
                     _note_name(names, name, kind)
@@ -167,7 +170,8 @@ class Redactor:
         return [Span(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind in spans]
 
     def _completed(self, one: Findings, spread_names: bool) -> Findings:
-        text, language = one.sentence.text, self.predictor.tokenizer.language
+        text = one.sentence.text
+        language = self.predictor.tokenizer.language
         by_form = _in_both(text, lambda own: identifiers.identifiers(own, language)) if self.with_identifiers else []
         one.ruled = [*_in_both(text, self._pattern_matches), *by_form]
         one.ruled += _in_both(text, self.listed.found_in)

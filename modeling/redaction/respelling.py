@@ -95,7 +95,8 @@ def respelt_parts(text: str, is_name: Callable[[str], bool] | None) -> Iterator[
     """The sentences that have escapes or no letter case, as they would be written. `is_name` restores the capitals."""
     view = unescaped(text)
     gaps = [match.span() for match in _PART_END.finditer(view.text)]
-    starts, ends = [0, *(end for _, end in gaps)], [*(start for start, _ in gaps), len(view.text)]
+    starts = [0, *(end for _, end in gaps)]
+    ends = [*(start for start, _ in gaps), len(view.text)]
     for number, (start, end) in enumerate(zip(starts, ends, strict=True)):
         part = view.part(start, end)
         if is_name and _is_caseless(part.text):

@@ -21,7 +21,8 @@ _BETWEEN_WORDS = regex.compile(r"[\W_]{0,3}+\s{0,80}+[\W_]?")
 _ADDRESS = regex.compile(r"(?<!\S)(?=\S{0,300}?(?:[@#/\\_]|\w\.\p{L}{2}))\S++")  # Also paths and file names.
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 _PLAIN = str.maketrans("øłđı", "oldi")
-_SHORTEST_INSIDE, _LONGEST_INSIDE = 4, 40  # Letters of a name that is looked for inside an address's words.
+_SHORTEST_INSIDE = 4  # Letters of a name that is looked for inside an address's words.
+_LONGEST_INSIDE = 40
 
 
 @lru_cache(maxsize=100_000)
@@ -66,7 +67,9 @@ class Spellings:
 
     def _from(self, text: str, segments: list[tuple[int, int]], first: int) -> Iterator[Span]:
         """The names that start at a segment. A space may stand only where the name itself has a new word."""
-        start, letters, spaces = segments[first][0], "", set[int]()
+        start = segments[first][0]
+        letters = ""
+        spaces = set[int]()
         for at in range(first, len(segments)):
             gap = text[segments[at - 1][1] : segments[at][0]] if at > first else ""
             if not _IN_A_WORD.fullmatch(gap):

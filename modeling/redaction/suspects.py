@@ -34,7 +34,8 @@ class Reading(NamedTuple):
 
     def suspects(self, threshold: float) -> list[Span]:
         """In words. A suspect word joins the entity or the suspect word beside it, on the same line."""
-        text, offsets = self.sentence.text, self.sentence.offsets
+        text = self.sentence.text
+        offsets = self.sentence.offsets
         starts = {span.start: span for span in self.spans}
         found: list[Span] = []
         anchored = False  # Whether the last of them holds a span of the best answer.
@@ -56,7 +57,8 @@ def readings(predictions: Predictions, types: Collection[str]) -> Iterator[Readi
     """One for each sentence."""
     label_set = predictions.label_set
     kinds = [kind for kind in label_set.types if kind in types]
-    marginals, best = predictions.marginals(), predictions.best()
+    marginals = predictions.marginals()
+    best = predictions.best()
     shares = np.zeros((len(marginals), len(kinds) or 1))
     for column, kind in enumerate(kinds):
         shares[:, column] = marginals[:, [label_set.ids[f"B-{kind}"], label_set.ids[f"I-{kind}"]]].sum(1)
@@ -79,7 +81,8 @@ def name_guesser(predictor: Predictor) -> Callable[[str], bool] | None:
 
     @lru_cache(maxsize=50_000)
     def is_name(word: str) -> bool:
-        lower, capital = tokens(word), tokens(word.capitalize())
+        lower = tokens(word)
+        capital = tokens(word.capitalize())
         if len(lower) == len(capital) == 1:
             return capital < lower
         return len(capital) <= len(lower)

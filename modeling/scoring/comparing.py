@@ -31,7 +31,10 @@ class Verdict(Contrast):
 
 
 def _contrast(first: Sequence[Outcome], second: Sequence[Outcome]) -> Contrast:
-    a, b, own, other = ratios_of(first), ratios_of(second), counts_of(first), counts_of(second)
+    a = ratios_of(first)
+    b = ratios_of(second)
+    own = counts_of(first)
+    other = counts_of(second)
     paired = (own.get(unit, (0, 0)) + other.get(unit, (0, 0)) for unit in own.keys() | other.keys())
     return {"a": a, "b": b, "difference": b["f1"] - a["f1"], "interval": difference_interval(paired)}
 
@@ -52,8 +55,10 @@ def _disagreements(truth: Sentence, first: Sentence, second: Sentence) -> Iterat
 
 
 def verdict(documents: Sequence[Document], first: Sequence[Sentence], second: Sequence[Sentence]) -> Verdict:
-    a, b = list(outcomes(documents, first)), list(outcomes(documents, second))
-    own, other = by_type(a), by_type(b)
+    a = list(outcomes(documents, first))
+    b = list(outcomes(documents, second))
+    own = by_type(a)
+    other = by_type(b)
     sides = zip(sentences_of(documents), first, second, strict=True)
     return {
         **_contrast(a, b),

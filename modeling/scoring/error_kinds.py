@@ -40,7 +40,8 @@ class Error(NamedTuple):
 
 def differences(gold: Iterable[Span], predicted: Iterable[Span]) -> list[Difference]:
     found: list[Difference] = []
-    truths, reach = set(gold), -1
+    truths = set(gold)
+    reach = -1
     for span in sorted(truths ^ set(predicted)):
         if span.start >= reach:
             found.append(Difference([], []))

@@ -66,7 +66,8 @@ def evaluate_model(
 ) -> Evaluation:
     gold = _gold(corpus, name)
     check_labels(predictor.label_set, corpus, name)
-    rows, widest = [], []
+    rows = []
+    widest = []
     for predictions in predictor.read(corpus):
         rows += predictions.rows(threshold)
         widest += predictions.rows(min(THRESHOLDS)) if with_curve else []

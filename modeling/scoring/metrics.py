@@ -52,7 +52,8 @@ class Comparison:
 
     def can_judge(self, span: Span) -> bool:
         """Whether the annotation says enough to call a predicted span right or wrong."""
-        coverage, (start, end, kind) = self.gold.coverage, self.in_words(span)
+        coverage = self.gold.coverage
+        (start, end, kind) = self.in_words(span)
         covered = coverage is None or coverage.types is None or kind in coverage.types
         return covered and UNKNOWN not in self.gold.labels[start:end]
 
@@ -82,7 +83,8 @@ def _in_letters(sentence: Sentence, bounds: Sequence[int]) -> Iterator[Span]:
     offsets = sentence.offsets
     starts = [start for start, _ in offsets]
     for start, end, kind in _in_characters(sentence):
-        first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
+        first = bisect_right(starts, start) - 1
+        last = bisect_right(starts, end - 1) - 1
         yield Span(bounds[first] + start - starts[first], bounds[last + 1] - (offsets[last][1] - end), kind)
 
 
@@ -136,16 +138,20 @@ def _span_scores(pairs: Sequence[tuple[list[Span], list[Span]]]) -> tuple[Ratios
 
 def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Scores:
     """Exact spans, and the accuracy of words' labels. For plain tags each word is a span, so F1 is the accuracy."""
-    pairs, words, agreed = [], 0, 0
+    pairs = []
+    words = 0
+    agreed = 0
     for truth, guess in zip(gold, predicted, strict=True):
-        comparison, labels = compare(truth, guess), guess.labels
+        comparison = compare(truth, guess)
+        labels = guess.labels
         pairs.append((comparison.truths, comparison.guesses))
         if not _word_for_word(truth, guess):
             spans = _flat(map(comparison.in_words, comparison.all_guesses), len(truth.labels))
             labels = labels_from_spans(spans, len(truth.labels))
             labels = [label[2:] for label in labels] if truth.plain else labels
         known = [a == b for a, b in zip(truth.labels, labels, strict=True) if a != UNKNOWN]
-        words, agreed = words + len(known), agreed + sum(known)
+        words = words + len(known)
+        agreed = agreed + sum(known)
     as_labels = not any(one.plain or one.nested for one in (*gold, *predicted))
     overall, per_type = (_span_scores if as_labels else _set_scores)(pairs)
     return {

@@ -18,7 +18,8 @@ class SpanMetric(evaluate.Metric):
     def _compute(
         self, predictions: Sequence[list[str]], references: Sequence[list[str]]
     ) -> dict[str, dict[str, float]]:
-        predictions, references = list(predictions), list(references)
+        predictions = list(predictions)
+        references = list(references)
         types = sorted({entity[0] for labels in (predictions, references) for entity in get_entities(labels)})
         rows = (
             zip(*precision_recall_fscore_support(references, predictions, zero_division=0), strict=True)

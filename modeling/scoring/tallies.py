@@ -37,7 +37,8 @@ def _inner(spans: Collection[Span]) -> Collection[Span]:
 def outcomes(documents: Sequence[Document], predicted: Sequence[Sentence]) -> Iterator[Outcome]:
     for unit, truth, guess in zip(units_of(documents), sentences_of(documents), predicted, strict=True):
         comparison = compare(truth, guess)
-        truths, guesses = set(comparison.truths), set(comparison.guesses)
+        truths = set(comparison.truths)
+        guesses = set(comparison.guesses)
         sides = comparison.truths, comparison.guesses
         inner = list(map(_inner, sides)) if truth.nested or guess.nested else [(), ()]
         for span in truths | guesses:
@@ -82,7 +83,8 @@ def sure_scores(
     documents: Sequence[Document], predicted: Sequence[Sentence], known: Collection[str] | None = None
 ) -> Scores:
     """`known` is from `names_in`, for the training data."""
-    scores, found = score(sentences_of(documents), predicted), list(outcomes(documents, predicted))
+    scores = score(sentences_of(documents), predicted)
+    found = list(outcomes(documents, predicted))
     scores["f1_interval"] = f1_interval(counts_of(found).values())
     for kind, own in by_type(found).items():
         scores["per_type"][kind]["f1_interval"] = f1_interval(counts_of(own).values())

@@ -14,7 +14,8 @@ logger = logging.getLogger(__name__)
 
 _LANE_BYTES = (4_000, 60_000, 1_000_000)  # Where the lanes of requests end.
 _BATCH_BYTES = 50_000  # More would gain nothing, and keep the first request waiting.
-_LULL, _PATIENCE = 0.002, 0.05  # Seconds: a gap between arrivals; a share of the last batch's time.
+_LULL = 0.002  # A gap between arrivals, in seconds.
+_PATIENCE = 0.05  # A share of the last batch's time.
 
 
 class Full(Exception):
@@ -32,10 +33,13 @@ class _Lane:
     """A queue, and the thread that tags its requests in batches."""
 
     def __init__(self, answer: Callable[[list[Call]], list[Result]], max_queue: int) -> None:
-        self.answer, self.max_queue = answer, max_queue
+        self.answer = answer
+        self.max_queue = max_queue
         self.waiting: deque[_Job] = deque()
-        self.arrived, self.thread = asyncio.Event(), ThreadPoolExecutor(1)  # Torch starts a team for each thread.
-        self.clients, self.seconds = 0, 0.0  # As of the last batch.
+        self.arrived = asyncio.Event()
+        self.thread = ThreadPoolExecutor(1)  # Torch starts a team for each thread.
+        self.clients = 0  # At the end of the last batch.
+        self.seconds = 0.0  # That the last batch took.
 
     async def ask(self, call: Call, size: int, is_abandoned: Callable[[], Awaitable[bool]]) -> Result | Exception:
         if len(self.waiting) >= self.max_queue:
@@ -61,7 +65,8 @@ class _Lane:
         until = loop.time() + min(_PATIENCE * self.seconds + 5 * _LULL, 0.05)
         while len(self.waiting) < self.clients and loop.time() < until:
             await asyncio.sleep(_LULL)
-        jobs, size = [], 0
+        jobs = []
+        size = 0
         while self.waiting and size < _BATCH_BYTES:
             job = self.waiting.popleft()
             if job.result.done():
@@ -79,7 +84,9 @@ class _Lane:
             if not self.waiting:
                 self.arrived.clear()
                 await self.arrived.wait()
-            jobs, groups, began = await self._next_batch(), dict[str, list[_Job]](), loop.time()
+            jobs = await self._next_batch()
+            groups = dict[str, list[_Job]]()
+            began = loop.time()
             for job in jobs:
                 groups.setdefault(repr(job.call.options), []).append(job)
             for group in groups.values():
@@ -87,7 +94,8 @@ class _Lane:
                 for job, outcome in zip(group, outcomes, strict=True):
                     if not job.result.done():
                         job.result.set_result(outcome)
-            self.clients, self.seconds = len(jobs) + len(self.waiting), loop.time() - began
+            self.clients = len(jobs) + len(self.waiting)
+            self.seconds = loop.time() - began
 
 
 class Batcher:

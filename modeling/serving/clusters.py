@@ -46,7 +46,9 @@ class TableTagger:
         saved = find_model(model, revision=revision)
         self._model = saved.place, saved.hub.get("revision"), saved.stamp
         self._layered = len(cast(list, saved.config.get("annotation_layers") or [])) > 1
-        self._column, self._threshold, self._constraints = column, threshold, constraints
+        self._column = column
+        self._threshold = threshold
+        self._constraints = constraints
 
     def __call__(self, frame: DataFrame) -> DataFrame:
         _id_column(list(frame.columns))

@@ -15,7 +15,8 @@ class LocalCRFRecognizer(EntityRecognizer):
     def __init__(
         self, tagger: Tagger, names: Mapping[str, str] = _PRESIDIO_NAMES, threshold: float | None = None
     ) -> None:
-        self.tagger, self.threshold = tagger, threshold
+        self.tagger = tagger
+        self.threshold = threshold
         self.names = {kind: names.get(kind, kind) for kind in tagger.types}
         super().__init__(sorted(set(self.names.values())), supported_language=tagger.tokenizer.language)
 

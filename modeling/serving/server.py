@@ -9,6 +9,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -81,7 +82,8 @@ def _told_in_the_log() -> Iterator[None]:
 
 async def _read(request: Request, kind: type[Body], limit: int) -> tuple[Body, int]:
     """The body and its size. One that says it is too large is refused unread."""
-    body, declared = bytearray(), int(request.headers.get("content-length", 0))
+    body = bytearray()
+    declared = int(request.headers.get("content-length", 0))
     try:
         with _until_shutdown():
             async with asyncio.timeout(READING_SECONDS):
@@ -142,6 +144,26 @@ def _add_label_studio(app: FastAPI, guarded: list[Any], ask: Ask, limits: Limits
         return {"status": "ignored"}
 
 
+async def _ask(batcher: Batcher, metrics: Metrics, limits: Limits, call: Call, size: int, request: Request) -> Result:
+    with _until_shutdown():
+        outcome = await batcher.ask(call, size, request.is_disconnected)
+    if isinstance(outcome, Full):
+        raise HTTPException(503, f"{limits.max_queue:,} requests are waiting; try again.", {"Retry-After": "1"})
+    if isinstance(outcome, ValueError):
+        raise HTTPException(422, str(outcome))
+    if isinstance(outcome, Exception):
+        raise HTTPException(500, "The server failed on this request.")
+    metrics.texts.inc(len(call.texts))
+    metrics.entities.inc(sum(len(one) if isinstance(one, list) else 1 for one in outcome))
+    return outcome
+
+
+async def _refusal(request: Request, error: HTTPException) -> Response:
+    response = _json({"error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
 def application(
     answer: Callable[[list[Call]], list[Result]], limits: Limits, token: str | None = None, model_version: str = ""
 ) -> FastAPI:
@@ -158,27 +180,12 @@ def application(
         if token and not hmac.compare_digest(_given_token(request.headers.get("authorization", "")), token.encode()):
             raise HTTPException(401, "Send the header Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"})
 
-    async def ask(call: Call, size: int, request: Request) -> Result:
-        with _until_shutdown():
-            outcome = await batcher.ask(call, size, request.is_disconnected)
-        if isinstance(outcome, Full):
-            raise HTTPException(503, f"{limits.max_queue:,} requests are waiting; try again.", {"Retry-After": "1"})
-        if isinstance(outcome, ValueError):
-            raise HTTPException(422, str(outcome))
-        if isinstance(outcome, Exception):
-            raise HTTPException(500, "The server failed on this request.")
-        metrics.texts.inc(len(call.texts))
-        metrics.entities.inc(sum(len(one) if isinstance(one, list) else 1 for one in outcome))
-        return outcome
-
-    app, guarded = FastAPI(lifespan=working, docs_url=None, redoc_url=None), [Depends(check_token)]
+    ask = partial(_ask, batcher, metrics, limits)
+    app = FastAPI(lifespan=working, docs_url=None, redoc_url=None)
+    guarded = [Depends(check_token)]
     app.add_middleware(CountsRequests, metrics=metrics)
 
-    @app.exception_handler(HTTPException)
-    async def refusal(request: Request, error: HTTPException) -> Response:
-        response = _json({"error": error.detail}, error.status_code)
-        response.headers.update(error.headers or {})
-        return response
+    app.exception_handler(HTTPException)(_refusal)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

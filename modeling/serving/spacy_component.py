@@ -19,7 +19,8 @@ class Component:
     ) -> None:
         from ..api.tagger import Tagger
 
-        self.tagger, self.threshold = Tagger(model, revision=revision, layer=layer), threshold
+        self.tagger = Tagger(model, revision=revision, layer=layer)
+        self.threshold = threshold
         self.layer = layer or next(iter(self.tagger.model.annotation_layers))
         if not Span.has_extension("score"):
             Span.set_extension("score", default=None)
@@ -38,5 +39,6 @@ class Component:
                 for span, entity in zip(spans, entities, strict=True):
                     span._.score = entity["score"]
                 own = [span for span, one in zip(spans, entities, strict=True) if one.get("layer") == self.layer]
-                doc.ents, doc.spans["localcrf"] = filter_spans(own), spans
+                doc.ents = filter_spans(own)
+                doc.spans["localcrf"] = spans
                 yield doc

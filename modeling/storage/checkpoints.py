@@ -75,7 +75,8 @@ def _is_whole(path: Path, expected: object) -> bool:
 def fault_of(checkpoint: Path, weights_only: bool = False) -> str | None:
     """Why a run cannot go on from here, if it cannot."""
     try:
-        _, sums = definition_of(checkpoint), _record(checkpoint)["crc32"]
+        _ = definition_of(checkpoint)
+        sums = _record(checkpoint)["crc32"]
     except (ValueError, KeyError, TypeError):
         return f"has a damaged {_RECORD}"
     for what, pattern in list(_NEEDED.items())[: 1 if weights_only else None]:

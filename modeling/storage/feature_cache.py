@@ -89,7 +89,9 @@ class _Store:
     """One encoder's shards, memory-mapped. A shard's name ends in its checksum."""
 
     def __init__(self, encoder: Encoder, root: Path, device: torch.device, precision: torch.dtype) -> None:
-        self.encoder, self.device, self.precision = encoder, device, precision
+        self.encoder = encoder
+        self.device = device
+        self.precision = precision
         self.folder = root / _fingerprint(encoder, precision)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.checked: set[Path] = set()
@@ -205,7 +207,8 @@ class WordFeatures:
 
 
 def _announce(words: int, store: _Store, rank: int) -> None:
-    size, free = 2 * words * store.encoder.width, shutil.disk_usage(store.folder).free
+    size = 2 * words * store.encoder.width
+    free = shutil.disk_usage(store.folder).free
     if size > free:
         raise OSError(
             f"The word features need {size / 1e6:,.0f} MB, and {store.folder.parent} has {free / 1e6:,.0f} MB free; "

@@ -64,7 +64,8 @@ def best_threshold(gold: Sequence[Sentence], blocks: Sequence[Predictions]) -> C
 def _fitted(
     crfs: Sequence[CRF], gold: Sequence[Sentence], blocks: Sequence[Predictions], asked: str | None
 ) -> Calibration:
-    given, lattice = None if asked == "auto" else asked, crfs[0].lattice
+    given = None if asked == "auto" else asked
+    lattice = crfs[0].lattice
     found: Calibration = {"decoding": given or "viterbi", "temperature": 1.0, "threshold": TaggerConfig.span_threshold}
     if any(one.annotated for one in gold):
         if given is None and (lattice.latent or crfs[1:]):

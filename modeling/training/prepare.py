@@ -107,7 +107,8 @@ def _starting_model(
 
 def _in_the_models_words(documents: Sequence[Document], rule: str) -> list[Document]:
     """The reader has told of the repairs that its own words needed; this tells of any more."""
-    known, again = set(word_repairs(documents)), [cut_by(document, rule) for document in documents]
+    known = set(word_repairs(documents))
+    again = [cut_by(document, rule) for document in documents]
     more = [repair for repair in word_repairs(again) if repair not in known]
     warn_of_repairs(more, f"localcrf inspect --word_rule {rule}")
     return again

@@ -51,7 +51,8 @@ def _counts(errors: Sequence[Error], classes: Mapping[str, str]) -> Counter[str]
 
 def _in_context(error: Error, classes: Mapping[str, str]) -> tuple[object, ...]:
     _, sentence, difference, sides = error
-    first, last = max(difference.start - _CONTEXT, 0), difference.end + _CONTEXT
+    first = max(difference.start - _CONTEXT, 0)
+    last = difference.end + _CONTEXT
     words = sentence.words[first:last]
     offsets = joined_offsets(words)
 
@@ -87,8 +88,11 @@ def _confusions(scores: Scores, errors: Sequence[Error]) -> Counter[tuple[str | 
 
 
 def report_page(title: str, evaluation: Evaluation, threshold: "Threshold" = None) -> Iterator[str]:
-    scores, errors, curve = evaluation.results, evaluation.errors, evaluation.curve
-    types, confusions = list(scores["per_type"]), _confusions(scores, errors)
+    scores = evaluation.results
+    errors = evaluation.errors
+    curve = evaluation.curve
+    types = list(scores["per_type"])
+    confusions = _confusions(scores, errors)
     wrong = {pair: count for pair, count in confusions.items() if pair[0] != pair[1]}
     involved = Counter(dict.fromkeys(types, 0))
     for pair, count in wrong.items():

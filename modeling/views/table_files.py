@@ -14,7 +14,9 @@ from ..storage.safe_writing import is_plain_file, replacing, writing
 
 TABLES = ("csv", "tsv", "parquet", "xlsx")
 _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?[\d.]+$)[=+\-@＝＋－＠]")
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+_EXCEL_ROWS = 1_048_576
+_EXCEL_COLUMNS = 16_384
+_EXCEL_CHARACTERS = 32_767
 
 
 def _as_text(value: object) -> str | None:
@@ -51,7 +53,8 @@ def _write_parquet(table: Table, file: IO[bytes]) -> None:
 
 def _write_workbook(table: Table, path: Path) -> None:
     with require("xlsxwriter").Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
-        sheet, bold = book.add_worksheet("Entities"), book.add_format({"bold": True})
+        sheet = book.add_worksheet("Entities")
+        bold = book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)
         for column, kind in enumerate(table.columns.values()):
             sheet.set_column(column, column, 28 if kind == "string" else 10)

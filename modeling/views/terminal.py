@@ -62,7 +62,8 @@ def alternatives_note(entity: Entity) -> str:
 
 def marked(text: str, entities: Iterable[Entity], types: Sequence[str], colour: bool) -> str:
     """The text with each entity in brackets or in colour, beside its type and score."""
-    parts, shades = [], ["\x1b[0m"]
+    parts = []
+    shades = ["\x1b[0m"]
     for stretch, entity, starts in segments(text, entities):
         parts.append(printable(stretch))
         if entity is None:

@@ -6,7 +6,11 @@ from pathlib import PurePath
 from . import mail, pdf, web_page, word, workbook
 from .contract import OLE, Extracted
 
-PDF, WORD, HTML, MAIL, WORKBOOK = "a PDF", "a Word file", "an HTML page", "an e-mail", "a workbook"
+PDF = "a PDF"
+WORD = "a Word file"
+HTML = "an HTML page"
+MAIL = "an e-mail"
+WORKBOOK = "a workbook"
 HEAD_BYTES = 8192
 SUFFIXES = {".pdf": PDF, ".docx": WORD, ".html": HTML, ".htm": HTML, ".xhtml": HTML, ".eml": MAIL, ".mbox": MAIL}
 SUFFIXES |= {".mht": MAIL, ".mhtml": MAIL, ".xlsx": WORKBOOK, ".xlsm": WORKBOOK, ".xls": WORKBOOK}

@@ -126,7 +126,8 @@ def text_of(page: Page, layer: Page) -> PageText:
 
 
 def extract(content: bytes, source: str, encoding: str) -> Extracted:
-    texts, scans = [], []
+    texts = []
+    scans = []
     with opened(content, source) as document:
         for number, page in enumerate(pages_of(document), 1):
             with closing(page.get_textpage()) as layer:

@@ -6,13 +6,16 @@ from ..problems import DataError
 from .contract import MAX_UNPACKED, Extracted, refusing_damage, require
 
 _CHARSET = re.compile(rb"<meta[^>]+charset=[\"']?([\w-]+)", re.IGNORECASE)
-_CELL_END, _BLOCK_END = "\ufdd0", "\ufdd1"  # No text has these, and inscriptis keeps them.
+# No text has these, and inscriptis keeps them.
+_CELL_END = "\ufdd0"
+_BLOCK_END = "\ufdd1"
 _BLOCKS = "address article aside blockquote button caption dd details div dt figcaption footer form h1 h2 h3 h4 h5 h6"
 _BLOCKS += " header label legend li main nav option p pre section summary table textarea title tr"
 
 
 def text_of_page(markup: str, source: str) -> str:
-    lxml, engine = require("lxml.html"), require("inscriptis.html_engine")
+    lxml = require("lxml.html")
+    engine = require("inscriptis.html_engine")
     if len(markup) > MAX_UNPACKED:
         raise DataError(source, None, f"it is over the limit of {MAX_UNPACKED:,} characters; split it.")
     with refusing_damage(source, "HTML page"):
@@ -22,7 +25,8 @@ def text_of_page(markup: str, source: str) -> str:
             raise ValueError(fatal[0].message)
         title = root.findtext("head/title") or ""
         for block in root.iter(*_BLOCKS.split()):
-            block.text, block.tail = _BLOCK_END + (block.text or ""), _BLOCK_END + (block.tail or "")
+            block.text = _BLOCK_END + (block.text or "")
+            block.tail = _BLOCK_END + (block.tail or "")
         for part in list(root.iter("table", "tr", "td", "th", "li")):  # Its own layout would put cells side by side.
             is_cell = part.tag in ("td", "th")
             part.tag = "span" if is_cell else "div"

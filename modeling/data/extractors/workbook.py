@@ -16,7 +16,8 @@ def _refuse_vast_sheets(content: bytes, source: str) -> None:
     """calamine holds the whole rectangle, so two cells far apart would take all the memory."""
     archive = office_archive(content, source)
     for name in (name for name in archive.namelist() if name.endswith(".xml")):
-        columns, rows = set(), 0
+        columns = set()
+        rows = 0
         for cell in _CELL.finditer(archive.read(name)):
             columns.add(cell[1].upper())
             rows = max(rows, int(cell[2]))

@@ -35,7 +35,9 @@ def _mark(annotation: Record, shift: int, source: str, line: int, repairs: list[
 
 
 def _document(texts: Texts, document: Record, line: int) -> Entry:
-    source, parts, length = texts.source, [], 0
+    source = texts.source
+    parts = []
+    length = 0
     marks: list[Mark] = []
     repairs: list[Repair] = []
     if document.get("annotations"):
@@ -45,7 +47,8 @@ def _document(texts: Texts, document: Record, line: int) -> Entry:
         if sentences and passage.get("annotations"):
             raise DataError(source, line, "a passage has both sentences and annotations; put each in its sentence.")
         for part in sentences or [passage]:
-            shift, given = _number(part.get("offset"), source, line), part.get("annotations") or []
+            shift = _number(part.get("offset"), source, line)
+            given = part.get("annotations") or []
             own = [_mark(one, shift, source, line, repairs) for one in objects(given, "annotations", source, line)]
             text = str(part.get("text") or "")
             # Some writers get a passage's own offset wrong, by counting escapes such as &apos; before it.

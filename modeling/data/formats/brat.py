@@ -23,7 +23,8 @@ def read_brat(path: str, options: ReadOptions) -> Iterator[Entry]:
     text_path = Path(path).with_suffix(".txt")
     if not is_file(str(text_path)):
         raise DataError(path, None, f"its text is missing; put {text_path.name} beside it.")
-    marks, repairs = [], []
+    marks = []
+    repairs = []
     for number, line in read_lines(path, options.encoding):
         if not line.strip() or _OTHER.match(line.lstrip()):
             continue

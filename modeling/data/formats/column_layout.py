@@ -151,7 +151,8 @@ def _without_header(path: str, sample: Lines, options: ReadOptions) -> Layout:
     elif len(columns) > 1 and not are_span_tags(columns[-1]):
         spans = [at for at in range(layout.word, width) if are_span_tags(columns[at])]
         if spans[:1] == [layout.word]:  # The tag comes first.
-            layout.tag, layout.word = layout.word, next(at for at in range(layout.word, width) if at not in spans)
+            layout.tag = layout.word
+            layout.word = next(at for at in range(layout.word, width) if at not in spans)
         elif spans and all(cell in ("_", "-") or cell.isdecimal() for cell in columns[-1]):
             layout.tag = spans[-1]
     return layout
@@ -173,7 +174,8 @@ def _column(path: str, layout: Layout, wanted: str | int, flag: str) -> int:
 
 def _are_levels(outer: Sequence[str], inner: Sequence[str]) -> bool:
     """Whether a column has spans only where the one before it has. Chunks, or a second opinion, are no level."""
-    first, second = spans_of_tags(outer), spans_of_tags(inner)
+    first = spans_of_tags(outer)
+    second = spans_of_tags(inner)
     covered = {word for span in first for word in range(span.start, span.end)}
     inside = sum(not covered.isdisjoint(range(span.start, span.end)) for span in second)
     same = len({span[:2] for span in first} & {span[:2] for span in second})
@@ -200,7 +202,8 @@ def _choose_tags(layout: Layout, columns: Sequence[Sequence[str]], options: Read
         last = first = int(layout.tag or 0)
         while first - 1 in spans and _are_levels(columns[first - 1], columns[first]):
             first -= 1
-        layout.tag, layout.levels = first, list(range(first + 1, last + 1))
+        layout.tag = first
+        layout.levels = list(range(first + 1, last + 1))
     return spans
 
 

@@ -59,7 +59,8 @@ def _rows(
     path: str, lines: Iterable[tuple[int, str]], layout: Layout
 ) -> Iterator[tuple[int, list[str] | str] | Repair]:
     """Each word's cells, with "sentence" or "document" where one ends."""
-    inside, number_before = False, None
+    inside = False
+    number_before = None
     needed = max(layout.word, layout.tag or 0, layout.pos or 0) + 1 if layout.header_line else layout.width
     for number, line in lines:
         if number <= layout.header_line:
@@ -104,7 +105,8 @@ def _rows(
 
 def _of_characters(rows: _Rows, layout: Layout) -> tuple[_Rows, RawText]:
     """The rows that are not spaces, and the text that all of them spell."""
-    parts, kept = [], []
+    parts = []
+    kept = []
     for index, (number, cells) in enumerate(rows):
         word = cells[layout.word]
         if layout.positions:
@@ -126,10 +128,8 @@ def _sentence(path: str, rows: _Rows, layout: Layout, options: ReadOptions) -> S
     def column(at: int) -> list[str]:
         return [cells[at] for _, cells in rows]
 
-    words, lines = (
-        [word.removeprefix(layout.prefix) or word for word in column(layout.word)],
-        [number for number, _ in rows],
-    )
+    words = [word.removeprefix(layout.prefix) or word for word in column(layout.word)]
+    lines = [number for number, _ in rows]
     sentence = Sentence(words, [UNKNOWN] * len(words), lines=lines, raw=raw)
     if layout.tag is not None:
         pairs = zip(column(layout.tag), lines, strict=True)
@@ -205,10 +205,13 @@ def column_entries(numbered: Iterable[tuple[int, str]], path: str, options: Read
                 yield Entry(
                     _sentence(path, rows, layout, options), layout.format, starts_document, repairs, notes=notes
                 )
-                rows, repairs, starts_document = [], [], False
+                rows = []
+                repairs = []
+                starts_document = False
             starts_document |= cells == "document"
             continue
-        word, tag = cells[layout.word], UNKNOWN if layout.tag is None else cells[layout.tag]
+        word = cells[layout.word]
+        tag = UNKNOWN if layout.tag is None else cells[layout.tag]
         if not word and not layout.characters:
             repairs.append(Repair(path, number, EMPTY_WORD, "the row has no word"))
             continue
@@ -235,7 +238,8 @@ def _has_rows(sample: Sample) -> Claim:
 
 def _conll(row: Row, scheme: str, starts_document: bool) -> str:
     """Nested spans get a column for each level."""
-    sentence, lines = row.sentence, []
+    sentence = row.sentence
+    lines = []
     columns = [spelt(level, scheme) for level in sentence.levels(row.levels)]
     if len(columns) > row.levels:
         raise ValueError(

@@ -16,7 +16,8 @@ from ..problems import Repair
 logger = logging.getLogger(__name__)
 
 # Why a text is left out. The second is, unless its tool omits an empty list of spans.
-UNANNOTATED, NO_SPANS = "cancelled or not annotated", "no field of spans"
+UNANNOTATED = "cancelled or not annotated"
+NO_SPANS = "no field of spans"
 Record = Mapping[str, Any]  # As `json` gives it.
 Records = Iterator[tuple[int, Any]]  # Each with its line.
 _ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")  # Line ends to some readers, and what UTF-8 cannot hold.
@@ -101,7 +102,8 @@ class Entity(TypedDict):
 
 def as_entities(spans: Iterable[Span], sentence: Sentence) -> list[Entity]:
     """From spans in the sentence's words."""
-    text, offsets = sentence.text, sentence.offsets
+    text = sentence.text
+    offsets = sentence.offsets
     placed = ((offsets[first][0], offsets[last - 1][1], kind) for first, last, kind in spans)
     entities: list[Entity] = [
         {"entity_group": kind, "word": text[start:end], "start": start, "end": end} for start, end, kind in placed

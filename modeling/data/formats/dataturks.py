@@ -16,7 +16,8 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
     texts = Texts(source, options, "dataturks")
     for line, value in records:
         record = as_record(value, source, line)
-        key, given = text_field(record, source, line, options), record.get("annotation")
+        key = text_field(record, source, line, options)
+        given = record.get("annotation")
         spans = [
             {**point, "label": one.get("label")}
             for one in objects(given or [], "annotation", source, line)

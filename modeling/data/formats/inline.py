@@ -48,12 +48,16 @@ def _unescaped(text: str) -> str:
 
 
 def _without_tags(marked: str, source: str, line: int) -> tuple[str, list[Mark]]:
-    parts, length, done = [], 0, 0
+    parts = []
+    length = 0
+    done = 0
     opened: list[tuple[str, str | None, int]] = []
     marks: list[Mark] = []
     for tag in _TAG.finditer(marked):
         parts.append(_unescaped(marked[done : tag.start()]))
-        length, done, name = length + len(parts[-1]), tag.end(), tag["name"]
+        length = length + len(parts[-1])
+        done = tag.end()
+        name = tag["name"]
         kind = span_type(name, {key: value.strip("'\"") for key, value in _ATTRIBUTE.findall(tag["attributes"])})
         if tag["empty"] or _NEVER_A_TYPE.fullmatch(name):
             continue
@@ -72,7 +76,8 @@ def _without_tags(marked: str, source: str, line: int) -> tuple[str, list[Mark]]
 
 
 def _without_brackets(marked: str, line: int) -> tuple[str, list[Mark]]:
-    marks, removed = [], 0
+    marks = []
+    removed = 0
     for match in _BRACKET.finditer(marked):
         start = match.start() - removed
         marks.append(Mark(start, start + len(match[2]), match[1], line))

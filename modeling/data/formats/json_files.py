@@ -43,9 +43,11 @@ def _values(text: str, path: str, first_line: int) -> Iterator[tuple[int, object
     """The records in `text` with their lines: values one after another, or the items of a list of records."""
     opening = re.match(r"\s*\[(?=\s*[\[\]{])", text)
     at, stop = (opening.end(), len(text.rstrip()) - 1) if opening else (0, len(text))
-    line, counted = first_line, 0
+    line = first_line
+    counted = 0
     while (at := _GAP.match(text, at).end()) < stop:  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, at), at
+        line = line + text.count("\n", counted, at)
+        counted = at
         value, at = _decode(text, at, path, first_line)
         yield line, value
     if opening and text[at:].strip() != "]":
@@ -72,7 +74,9 @@ def record_entries(
         claims = (one.claims_record(record) for one in known_formats().values() if one.claims_record)
         return any(claim >= Claim.SHAPE for claim in claims)
 
-    rest, sample, size = iter(records), [], 0
+    rest = iter(records)
+    sample = []
+    size = 0
     first = list(islice(rest, 2))
     rest = chain(first, rest)
     if first and holds_records(first, source, options, is_claimed):

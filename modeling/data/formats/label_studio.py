@@ -39,7 +39,8 @@ def _refuse_an_address(text: object, marks: list[Mark], source: str, line: int) 
 
 def _task(texts: Texts, task: Record, line: int) -> Entry:
     """From a task's ground truth, or else from its last annotation."""
-    source, fields = texts.source, task["data"]
+    source = texts.source
+    fields = task["data"]
     key = next((key for key in ("annotations", "completions", "predictions") if key in task), "annotations")
     kept = [one for one in objects(task.get(key, []), key, source, line) if not one.get("was_cancelled")]
     chosen = next((one for one in kept if one.get("ground_truth")), kept[-1] if kept else {})

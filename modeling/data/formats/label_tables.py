@@ -130,7 +130,8 @@ def _unguarded(cell: str) -> str:
 def _entities(table: Table, columns: _EntityColumns) -> Iterator[Entry]:
     """A row that names no text belongs to the one above. One with no offsets stands for every mention."""
     groups: dict[tuple[str, str], tuple[int, list[Mark], list[Value]]] = {}
-    key, of_lines = ("", ""), "Begin Offset" in table.names and "Line" in table.names  # Comprehend counts from 0.
+    key = ("", "")
+    of_lines = "Begin Offset" in table.names and "Line" in table.names  # Comprehend counts from 0.
     for line, row in table.rows():
         name, text, kind, word, start, end = (
             _unguarded(row.get(one or "", ""))
@@ -146,7 +147,8 @@ def _entities(table: Table, columns: _EntityColumns) -> Iterator[Entry]:
             values.append(Value(word, kind.strip()))
         elif kind.strip():
             raise DataError(table.path, line, f"the row has the type {quote(kind)} but no word; fill it in.")
-    named, texts = NamedTexts(table.path, table.options), Texts(table.path, table.options, _NAME)
+    named = NamedTexts(table.path, table.options)
+    texts = Texts(table.path, table.options, _NAME)
     for (name, text), (line, marks, values) in groups.items():
         readings = (
             texts.entry_by_value(one, marks, values, line) for one in ([text] if text else named.texts(name, line))
@@ -164,7 +166,8 @@ def _names_in(cell: str, finder: NameFinder) -> list[str]:
 
 def _documents(table: Table, text_column: str | None, file_column: str | None) -> Iterator[Entry]:
     """A column is a type if half of its names are in their texts. The sheet may miss mentions, so it is incomplete."""
-    named, texts = NamedTexts(table.path, table.options), Texts(table.path, table.options, _NAME)
+    named = NamedTexts(table.path, table.options)
+    texts = Texts(table.path, table.options, _NAME)
     others = [name for name in table.names if name not in (text_column, file_column)]
     candidates = [name for name in others if not set(key_words(name)) <= _NO_TYPES and key_words(name)[-1:] != ("id",)]
     rows = []

@@ -17,13 +17,17 @@ from ..problems import BAD_SPAN, Repair
 from ..text_files import check_text
 from .contract import UNANNOTATED, Entry, ReadOptions
 
-CODE_POINTS, UTF16, BYTES = "code points", "UTF-16 units", "UTF-8 bytes"
+CODE_POINTS = "code points"
+UTF16 = "UTF-16 units"
+BYTES = "UTF-8 bytes"
 _WIDTHS: dict[str, Callable[[str], int]] = {
     CODE_POINTS: lambda character: 1,
     UTF16: lambda character: 1 + (character > "\uffff"),
     BYTES: lambda character: len(character.encode(errors="surrogatepass")),
 }
-_AS_STORED, _NO_RETURNS, _WITH_RETURNS = "", ", without carriage returns", ", with two for a line end"
+_AS_STORED = ""
+_NO_RETURNS = ", without carriage returns"
+_WITH_RETURNS = ", with two for a line end"
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 Layers = Mapping[str, Sequence[Mark]]
@@ -52,8 +56,10 @@ def _read_as(text: str, layers: Layers, units: str, line_ends: str) -> tuple[str
 
 def fit(text: str, marks: Sequence[Mark]) -> tuple[int, int]:
     """How many marks lie on the text that they quote, and how many of those start and end where words do."""
-    words, sound = cut_words(text), [mark for mark in marks if not fault_of(mark, text)]
-    starts, ends = {start for start, _ in words}, {end for _, end in words}
+    words = cut_words(text)
+    sound = [mark for mark in marks if not fault_of(mark, text)]
+    starts = {start for start, _ in words}
+    ends = {end for _, end in words}
     return len(sound), sum(mark.start in starts and mark.end in ends for mark in sound)
 
 
@@ -61,7 +67,9 @@ class Texts:
     """Makes the entries of one file. `units` is how its tool counts, which holds until the spans show otherwise."""
 
     def __init__(self, source: str, options: ReadOptions, format: str, units: str = CODE_POINTS) -> None:
-        self.source, self.options, self.format = source, options, format
+        self.source = source
+        self.options = options
+        self.format = format
         self.votes = Counter({units: 1})
         self.layer = None if options.tag_column is None else str(options.tag_column)
 
@@ -138,7 +146,8 @@ def with_unknown_words(entry: Entry, stretches: Sequence[tuple[int, int]]) -> En
     """Nobody has said that the unmarked words in these stretches of characters are outside every span."""
     if not stretches:
         return entry
-    unknown, sentence = bytearray(len(entry.sentence.text)), entry.sentence
+    unknown = bytearray(len(entry.sentence.text))
+    sentence = entry.sentence
     for start, end in stretches:
         unknown[start:end] = b"\1" * len(unknown[start:end])
     pairs = zip(sentence.labels, sentence.offsets, strict=True)

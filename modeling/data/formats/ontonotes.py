@@ -15,7 +15,9 @@ _BRACKETS = re.compile(r"(?:\(([^()*]+))?\*?(\))?")  # (PERSON*   *   *)   (GPE)
 def read_ontonotes(path: str, options: ReadOptions) -> Iterator[Entry]:
     if options.word_column is not None or options.tag_column is not None:
         raise DataError(path, None, "the columns of CoNLL-2012 are fixed; leave the column names out.")
-    sentence, starts_document, inside = Sentence([], [], pos=[]), True, None
+    sentence = Sentence([], [], pos=[])
+    starts_document = True
+    inside = None
     for number, line in chain(read_lines(path, options.encoding), [(0, "")]):
         cells = line.split()
         if not cells or line.startswith("#"):
@@ -23,7 +25,8 @@ def read_ontonotes(path: str, options: ReadOptions) -> Iterator[Entry]:
                 raise DataError(path, sentence.lines[-1], f"the sentence ends inside a {inside}; close its bracket.")
             if sentence.words:
                 yield Entry(sentence, "conll2012", starts_document)
-                sentence, starts_document = Sentence([], [], pos=[]), False
+                sentence = Sentence([], [], pos=[])
+                starts_document = False
             starts_document |= line.lower().startswith("#begin document")
             continue
         match = _BRACKETS.fullmatch(cells[10]) if len(cells) > 10 else None

@@ -64,7 +64,8 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
 
 def _record(row: Row) -> dict[str, object]:
     """With its own tokens, so that Prodigy's tokenizer cannot reject a span."""
-    text, offsets = row.sentence.text, row.sentence.offsets
+    text = row.sentence.text
+    offsets = row.sentence.offsets
     tokens = [
         {"text": text[start:end], "start": start, "end": end, "id": index, "ws": text[end : end + 1].isspace()}
         for index, (start, end) in enumerate(offsets)

@@ -15,16 +15,21 @@ _TEXT = re.compile(r"([^\s|]+)\|([tTaA])\|(.*)", re.DOTALL)
 
 
 def _read(path: str, options: ReadOptions) -> Iterator[Entry]:
-    texts, name, first = Texts(path, options, "pubtator"), "", 0
+    texts = Texts(path, options, "pubtator")
+    name = ""
+    first = 0
     parts: list[str] = []
     marks: list[Mark] = []
     for number, line in chain(read_lines(path, options.encoding), [(0, "\0|t|")]):
-        match, cells = _TEXT.fullmatch(line.rstrip("\n")), line.rstrip("\n").split("\t")
+        match = _TEXT.fullmatch(line.rstrip("\n"))
+        cells = line.rstrip("\n").split("\t")
         if match:
             if parts and (match[1] != name or match[2] in "tT"):
                 yield replace(texts.entry("\n".join(parts), marks, first), id=name)
-                parts, marks = [], []
-            name, first = match[1], first if parts else number
+                parts = []
+                marks = []
+            name = match[1]
+            first = first if parts else number
             parts.append(match[3])
         elif not line.strip() or (cells[0] == name and len(cells) > 3 and not cells[1].isdecimal()):
             continue

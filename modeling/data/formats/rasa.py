@@ -32,10 +32,14 @@ def _types(given: str, source: str, line: int) -> list[str]:
 
 
 def _example(texts: Texts, example: str, line: int) -> Entry:
-    parts, marks, done, length = [], [], 0, 0
+    parts = []
+    marks = []
+    done = 0
+    length = 0
     for match in _ENTITY.finditer(example):
         parts += [example[done : match.start()], match[1]]
-        start, done = length + len(parts[-2]), match.end()
+        start = length + len(parts[-2])
+        done = match.end()
         length = start + len(match[1])
         kinds = [match[2].strip()] if match[2] and match[2].strip() else _types(match[3] or "", texts.source, line)
         marks += [Mark(start, length, kind, line) for kind in kinds]
@@ -56,7 +60,8 @@ def rasa_entries(node: yaml.Node | None, path: str, options: ReadOptions) -> Ite
     root = _fields(node)
     if "nlu" not in root:
         raise DataError(path, None, "there is no `nlu` key, so this is not Rasa's training data.")
-    texts, intents = Texts(path, options, "rasa"), (own for own in map(_fields, _items(root["nlu"])) if "intent" in own)
+    texts = Texts(path, options, "rasa")
+    intents = (own for own in map(_fields, _items(root["nlu"])) if "intent" in own)
     for examples in dict.fromkeys(own.get("examples") for own in intents):
         if isinstance(examples, yaml.ScalarNode):
             for line, example in enumerate(examples.value.split("\n"), examples.start_mark.line + 2):

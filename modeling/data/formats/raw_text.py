@@ -24,9 +24,11 @@ def unannotated(text: str, path: str, line: int, options: ReadOptions) -> Entry:
 
 def _paragraphs(numbered: Iterable[tuple[int, str]], path: str) -> _Texts:
     for filled, lines in groupby(numbered, lambda line: bool(line[1].strip())):
-        text, first = "", 0
+        text = ""
+        first = 0
         for number, line in lines if filled else ():
-            text, first = text + line, first or number
+            text = text + line
+            first = first or number
             check_text(text, path, first)
         if filled:
             yield first, text.rstrip("\r\n")

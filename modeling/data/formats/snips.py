@@ -20,7 +20,8 @@ def _claims(record: object) -> Claim:
 
 
 def _utterance(texts: Texts, chunks: object, line: int) -> Entry:
-    parts, length = [], 0
+    parts = []
+    length = 0
     layers: dict[str, list[Mark]] = {}
     for chunk in objects(chunks, "data", texts.source, line):
         if not isinstance(text := chunk.get("text"), str):

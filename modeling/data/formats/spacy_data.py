@@ -40,14 +40,16 @@ def _claims(value: object) -> Claim:
 
 def _doc(texts: Texts, record: Record, line: int) -> Entry:
     """Its entities and each of its groups of spans are layers. With neither, it has not been annotated."""
-    key, groups = text_field(record, texts.source, line, texts.options), record.get("spans")
+    key = text_field(record, texts.source, line, texts.options)
+    groups = record.get("spans")
     given = ({"ents": record["ents"]} if "ents" in record else {}) | (groups if isinstance(groups, dict) else {})
     layers = {name: marks_of(spans, texts.source, line) for name, spans in given.items()}
     return identified(texts.entry(record[key], layers or None, line), record, key, "ents", "spans", "tokens", "sents")
 
 
 def _version_2(record: Record, source: str, line: int, options: ReadOptions) -> Iterator[Entry]:
-    tags, first = str(options.tag_column or "ner").lower(), True
+    tags = str(options.tag_column or "ner").lower()
+    first = True
     for paragraph in objects(record["paragraphs"], "paragraphs", source, line):
         for sentence in objects(paragraph.get("sentences"), "sentences", source, line):
             tokens = objects(sentence.get("tokens"), "tokens", source, line)
@@ -73,7 +75,8 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
 
 
 def _read_docbin(path: str, options: ReadOptions) -> Iterator[Entry]:
-    content, texts = read_bytes(path, MAX_JSON), Texts(path, options, _NAME)
+    content = read_bytes(path, MAX_JSON)
+    texts = Texts(path, options, _NAME)
     try:
         if len(zlib.decompressobj().decompress(content, 5 * MAX_JSON + 1)) > 5 * MAX_JSON:
             raise DataError(path, None, f"unpacked, it is over the limit of {5 * MAX_JSON:,} bytes; split it.")

@@ -178,7 +178,8 @@ def _marks_and_values(given: object, text: str, texts: Texts, line: int) -> tupl
         ]
     if not isinstance(given, list):
         return marks_of(given, texts.source, line), []
-    marks, values = [], []
+    marks = []
+    values = []
     for item in given:
         if not (own := as_marks(item, line)) and (named := values_in([item], text)) is not None:
             values += named
@@ -189,7 +190,8 @@ def _marks_and_values(given: object, text: str, texts: Texts, line: int) -> tupl
 
 def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -> Entry:
     """From a record with a text, and its spans by offsets or by value. Either may lie in an object inside it."""
-    source, options = texts.source, texts.options
+    source = texts.source
+    options = texts.options
     record = as_record(value, source, line)
     fields = nested_fields(record)
     key = key or labels_field(fields, options)

@@ -107,7 +107,8 @@ class Table:
 
     def rows(self, needed: str | None = None) -> Iterator[tuple[int, dict[str, str]]]:
         """A row may end early, but not before the column that is `needed`."""
-        names, quoted = self.names, _is_quoted(self.path, self.options, self.separator)
+        names = self.names
+        quoted = _is_quoted(self.path, self.options, self.separator)
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise DataError(self.path, self.line, f"two columns are named {quote(twice[0])}; rename one.")
         if self.titles:

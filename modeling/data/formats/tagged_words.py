@@ -38,7 +38,8 @@ def document_of(record: Record) -> str | int | None:
 
 
 def _words_entry(record: Record, key: str, source: str, line: int, options: ReadOptions, format: str) -> Entry:
-    words, repairs = checked_words(record[key], key, source, line), []
+    words = checked_words(record[key], key, source, line)
+    repairs = []
 
     def column(chosen: str | int | None, flag: str) -> tuple[str, list[str]]:
         name = list_field(record, chosen, TAG_NAMES)
@@ -53,10 +54,8 @@ def _words_entry(record: Record, key: str, source: str, line: int, options: Read
             return name, [UNKNOWN] * len(words)
         return name, tags
 
-    sentence, field = (
-        Sentence(words, [UNKNOWN] * len(words), lines=[line]),
-        list_field(record, options.tag_column, TAG_NAMES),
-    )
+    sentence = Sentence(words, [UNKNOWN] * len(words), lines=[line])
+    field = list_field(record, options.tag_column, TAG_NAMES)
     if options.tagged:
         sentence.layer, tags = column(options.tag_column, "--label_column_name")
         sentence.labels = [name_tag(tag, options.tag_names, source, line) for tag in tags]
@@ -75,7 +74,8 @@ def _words_field(record: Record, options: ReadOptions) -> str | None:
     has_spans = "text" in record and any(name in record for name in ("spans", "entities"))
     if options.format == "spans" or (has_spans and not list_field(record, options.tag_column, TAG_NAMES)):
         return None
-    words, text = list_field(record, options.word_column, WORD_NAMES), find_name(record, TEXT_FIELDS)
+    words = list_field(record, options.word_column, WORD_NAMES)
+    text = find_name(record, TEXT_FIELDS)
     has_tags = options.tagged and list_field(record, options.tag_column, TAG_NAMES)
     if words and text and isinstance(record[text], str) and options.word_column is None and not has_tags:
         spell_it = "".join("".join(map(str, record[words])).split()) == "".join(record[text].split())
@@ -85,16 +85,15 @@ def _words_field(record: Record, options: ReadOptions) -> str | None:
 
 def plain_records(records: Records, source: str, options: ReadOptions, format: str) -> Iterator[Entry]:
     """For records that no tool's format claims."""
-    texts, document = Texts(source, options, "spans"), None
+    texts = Texts(source, options, "spans")
+    document = None
     for line, record in records:
         if not isinstance(record, dict) or not (key := _words_field(record, options)):
             yield text_entry(texts, record, line)
             continue
-        entry, before, document = (
-            _words_entry(record, key, source, line, options, format),
-            document,
-            document_of(record),
-        )
+        entry = _words_entry(record, key, source, line, options, format)
+        before = document
+        document = document_of(record)
         yield (
             entry
             if document is None

@@ -94,5 +94,6 @@ def text_table(path: str, options: ReadOptions) -> Iterator[Entry] | None:
 def _texts(table: Table, column: str) -> Iterator[Entry]:
     key = find_name([name for name in table.names if name != column], ["id"])
     for number, cells in table.rows(column):
-        text, given = cells.pop(column), cells.pop(key) if key else None
+        text = cells.pop(column)
+        given = cells.pop(key) if key else None
         yield replace(unannotated(text, table.path, number, table.options), id=given or None, meta=cells)

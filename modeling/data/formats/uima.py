@@ -58,7 +58,8 @@ def _with_a_view(root: Element, content: bytes) -> bytes:
 
 
 def uima_entries(root: Element, content: bytes, path: str, options: ReadOptions) -> Iterator[Entry]:
-    cassis, described = require("cassis", "uima"), type_system_of(path)
+    cassis = require("cassis", "uima")
+    described = type_system_of(path)
     with refusing_damage(path, "XMI file"):
         types = cassis.load_typesystem(io.BytesIO(read_bytes(described, MAX_XML))) if described else _usual_types()
         cas = cassis.load_cas_from_xmi(io.BytesIO(_with_a_view(root, content)), types, lenient=True)

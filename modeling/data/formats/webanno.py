@@ -76,7 +76,8 @@ def _spans(tokens: list[_Token], words: list[_Token], column: int, name: str) ->
     for token in tokens:
         for at, (value, number) in enumerate(_VALUE.findall(token.cells[column].strip())):
             if value != "_" and token.start in first and last.get(token.end, -1) >= first[token.start]:
-                kind, key = name.partition(".")[0] if value == "*" else _unescaped(value), number or (token.line, at)
+                kind = name.partition(".")[0] if value == "*" else _unescaped(value)
+                key = number or (token.line, at)
                 span = spans.get(key, Span(first[token.start], 0, kind))
                 spans[key] = Span(min(span.start, first[token.start]), max(span.end, last[token.end] + 1), kind)
     return list(spans.values())

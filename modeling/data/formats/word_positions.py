@@ -17,7 +17,9 @@ from .span_fields import as_record, identified, marks_of, span_like_fields, span
 from .tagged_words import checked_words, document_of, list_field
 
 _NAME = "word-positions"
-_INCLUDED, _EXCLUDED, _CHARACTERS = "words, and include their ends", "words, and exclude their ends", "characters"
+_INCLUDED = "words, and include their ends"
+_EXCLUDED = "words, and exclude their ends"
+_CHARACTERS = "characters"
 
 
 def _words_field(record: Record, options: ReadOptions) -> str | None:
@@ -44,7 +46,9 @@ def _marks(record: Record, key: str | None, source: str, line: int) -> list[Mark
 
 def _faults(words: Sequence[str], marks: Sequence[Mark], extra: int) -> Iterator[tuple[Mark, str]]:
     for mark in marks:
-        start, end, where = mark.start, mark.end + extra, f"the span [{mark.start}, {mark.end}]"
+        start = mark.start
+        end = mark.end + extra
+        where = f"the span [{mark.start}, {mark.end}]"
         if not 0 <= start < end <= len(words):
             yield mark, f"{where} holds none of its text's {len(words)} words, or lies outside them"
         elif mark.text is not None and "".join(mark.text.split()).casefold() != "".join(words[start:end]).casefold():
@@ -77,7 +81,9 @@ def _entry(words: list[str], marks: Sequence[Mark], way: str, source: str, line:
 
 def _dygie(record: Record, source: str, line: int, options: ReadOptions) -> Iterator[Entry]:
     """A record is a document, and its words are counted through all its sentences."""
-    sentences, key, first = record["sentences"], spans_field(record, options), 0
+    sentences = record["sentences"]
+    key = spans_field(record, options)
+    first = 0
     spans = record[key] if key else [[]] * len(sentences)
     if not isinstance(spans, list) or len(spans) != len(sentences):
         raise DataError(source, line, f"{key!r} must have a list of spans for each of the {len(sentences)} sentences.")
@@ -96,7 +102,9 @@ def _dygie(record: Record, source: str, line: int, options: ReadOptions) -> Iter
 
 def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry]:
     sample = list(islice(records, SAMPLE_RECORDS))
-    way, texts, document = _counting(sample, source, options), Texts(source, options, "spans"), None
+    way = _counting(sample, source, options)
+    texts = Texts(source, options, "spans")
+    document = None
     for line, value in chain(sample, records):
         record = as_record(value, source, line)
         if _is_dygie(record):
@@ -104,7 +112,9 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
         elif way == _CHARACTERS:
             yield text_entry(texts, record, line)
         elif key := _words_field(record, options):
-            field, before, document = spans_field(record, options), document, document_of(record)
+            field = spans_field(record, options)
+            before = document
+            document = document_of(record)
             words = checked_words(record[key], key, source, line)
             entry = identified(
                 _entry(words, _marks(record, field, source, line), way, source, line), record, key, field

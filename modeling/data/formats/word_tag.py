@@ -44,7 +44,8 @@ def _read(path: str, options: ReadOptions) -> Iterator[Entry]:
     if wanted > tags:
         raise MissingLayer(path, None, f"there is no column {options.tag_column!r}; a word has only {tags} tag(s).")
     word_a_line = all(len(line.split()) < 2 for _, line in sample)
-    sentence, first = Sentence([], []), True
+    sentence = Sentence([], [])
+    first = True
     repairs: list[Repair] = []
     for number, line in chain(sample, lines, [(0, "")]):
         for token in line.split():
@@ -62,7 +63,9 @@ def _read(path: str, options: ReadOptions) -> Iterator[Entry]:
             raise DataError(path, number, f"the sentence is over the limit of {MAX_WORDS:,} words; split it.")
         if sentence.words and not (word_a_line and line.strip()):
             yield Entry(sentence, "word-tag", first, repairs)
-            sentence, first, repairs = Sentence([], []), False, []
+            sentence = Sentence([], [])
+            first = False
+            repairs = []
 
 
 FORMATS = [Format("word-tag", _read, recognises=_recognises)]

@@ -63,7 +63,8 @@ def _texts_with_spans(element: Element) -> Iterator[tuple[Element, str, list[Mar
 
 def stand_off_entries(root: Element, path: str, options: ReadOptions) -> list[Entry]:
     """None of them if no text has such spans."""
-    found, texts = list(_texts_with_spans(root)), Texts(path, options, _NAME)
+    found = list(_texts_with_spans(root))
+    texts = Texts(path, options, _NAME)
     if not any(marks for _, _, marks in found):
         return []
     read = texts.entry_by_value if options.tagged else lambda text, marks, values, line: texts.entry(text, [], line)
@@ -97,7 +98,9 @@ class _Markup:
 
     def text_and_marks(self, block: Element) -> tuple[str, list[Mark]]:
         """Each run of white space becomes one space, since files are indented."""
-        parts, marks, length = [" "], [], 0
+        parts = [" "]
+        marks = []
+        length = 0
 
         def add(text: str | None) -> None:
             nonlocal length
@@ -106,7 +109,8 @@ class _Markup:
                 length += len(spaced)
 
         def visit(element: Element) -> None:
-            start, name = length, local_name(element)
+            start = length
+            name = local_name(element)
             add(" " * (name in ("lb", "br", "p", "note") and element.get("break") != "no"))
             add(element.text)
             for child in element:
@@ -124,7 +128,8 @@ class _Markup:
 
 def marked_entries(root: Element, path: str, options: ReadOptions) -> list[Entry]:
     """For training, an element that never has a span, such as a document's number, is no text."""
-    markup, texts = _Markup(root), Texts(path, options, _NAME)
+    markup = _Markup(root)
+    texts = Texts(path, options, _NAME)
     blocks = [(block, *markup.text_and_marks(block)) for block in markup.blocks(root)]
     annotated = Counter(block.tag for block, _, marks in blocks if marks and (markup.is_tei or _has_text(block)))
     if options.tagged and not annotated and options.empty_texts != "keep":

@@ -57,7 +57,8 @@ class ArrayEncoder(ABC):
                 gates = values @ from_input.T + (bias + more_bias)
                 outputs = []
                 for own in np.split(gates, np.cumsum(list(map(len, steps)))[:-1]):
-                    state, cell = hidden[layer, : len(own)], cells[layer, : len(own)]
+                    state = hidden[layer, : len(own)]
+                    cell = cells[layer, : len(own)]
                     admit, keep, new, show = np.split(own + state @ from_hidden.T, 4, axis=1)
                     cell[:] = _sigmoid(keep) * cell + _sigmoid(admit) * np.tanh(new)
                     state[:] = _sigmoid(show) * np.tanh(cell)
@@ -106,7 +107,8 @@ class Characters(ArrayEncoder):
     def _text(self, ids: np.ndarray, word: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One sequence's characters as the model reads them, and the word that each one ends, or -1."""
         way = 1 if self.spec["forward"] else -1
-        ids, word = ids[word >= 0][::way], word[word >= 0][::way]
+        ids = ids[word >= 0][::way]
+        word = word[word >= 0][::way]
         ends = np.flatnonzero(np.diff(word, append=-1)) + 1
         text = np.insert(ids, [0, *ends], [self.spec["newline"], *[self.spec["space"]] * len(ends)])
         return text, np.insert(np.full(len(ids), -1), [0, *ends], [-1, *word[ends - 1]])

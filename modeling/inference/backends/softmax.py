@@ -35,7 +35,9 @@ class _Classifier(TransformerEncoder, kind="softmax"):
 
     def __init__(self, model: PreTrainedModel, labels: Sequence[str], closers: Sequence[int]) -> None:
         super().__init__({"kind": "softmax", "layers": None, "window": None}, model.base_model)
-        self.model, self.width, distinct = model, len(labels), list(dict.fromkeys(labels))
+        self.model = model
+        self.width = len(labels)
+        distinct = list(dict.fromkeys(labels))
         self.lattice = Lattice("plain" if LabelSet(distinct).plain else "bio", distinct)
         ids = torch.tensor([self.lattice.ids[label] for label in labels])
         self.register_buffer("merging", functional.one_hot(ids, len(self.lattice.labels)).float())
@@ -45,7 +47,8 @@ class _Classifier(TransformerEncoder, kind="softmax"):
         return self.model(input_ids=ids, attention_mask=mask).logits
 
     def forward(self, tokens: Tokens) -> Tensor:
-        real, lattice = tokens.word >= 0, self.lattice
+        real = tokens.word >= 0
+        lattice = self.lattice
         alone = tokens._replace(word=torch.where(real, real.cumsum(0) - 1, -1), lengths=real.sum()[None].cpu())
         words = tokens.word[real]
         logits = super().forward(alone)[words != functional.pad(words, (1, 0), value=-1)[:-1]]
@@ -71,7 +74,8 @@ def softmax_labels(saved: SavedModel) -> list[str]:
 
 def _load(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, LocalCRFTokenizer]:
     tokenizer = LocalCRFTokenizer.from_encoder(saved.place, "standard-3", **saved.hub)
-    options, verbosity = {"trust_remote_code": False, **saved.hub}, logging.get_verbosity()
+    options = {"trust_remote_code": False, **saved.hub}
+    verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # Its report would list an unused pooler.
     try:
         softmax_model, report = AutoModelForTokenClassification.from_pretrained(

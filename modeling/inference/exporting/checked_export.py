@@ -36,7 +36,8 @@ def _built_in_sample() -> list[Document]:
 
 def _answers(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
     """Each word's label in each tier, and its probabilities of all the tiers' labels."""
-    labels, shares = [], []
+    labels = []
+    shares = []
     for batches in zip(*(layer.batches for layer in predictions.layers), strict=True):
         tiers = [tier.calibrated(temperature=1.0) for batch in batches for tier in batch.posterior.tiers]
         real = tiers[0].best_labels >= 0
@@ -46,7 +47,8 @@ def _answers(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _compare(original: tuple[np.ndarray, np.ndarray], exported: tuple[np.ndarray, np.ndarray], int8: bool) -> str:
-    changed, gaps = int((original[0] != exported[0]).any(1).sum()), abs(original[1] - exported[1]).max(1)
+    changed = int((original[0] != exported[0]).any(1).sum())
+    gaps = abs(original[1] - exported[1]).max(1)
     report = (
         f"Of {len(gaps):,} sample words, {changed:,} changed their label. "
         f"A word's probabilities moved by {gaps.mean():.1g} on average, and by {gaps.max():.1g} at most."

@@ -30,7 +30,8 @@ class _Job(nn.Module):
 
     def __init__(self, owner: nn.Module, function: Callable[..., Tensor]) -> None:
         super().__init__()
-        self.owner, self.function = owner, function
+        self.owner = owner
+        self.function = function
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return self.function(self.owner, *inputs)

@@ -33,6 +33,9 @@ def padded_targets(examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
 class DataCollatorForLocalCRF:
     """Pads the tokenizer's output, and `labels` that are aligned with words or with tokens.
 
+    Args:
+        tokenizer: the one that made the examples.
+
     >>> from localcrf import LocalCRFTokenizer
     >>> tokenizer = LocalCRFTokenizer.from_encoder("distilbert/distilbert-base-cased")
     >>> rows = [(["Mara", "Voss"], [1, 2]), (["Hello"], [0])]

@@ -23,7 +23,8 @@ def training_passages(
     documents: Sequence[Document], config: TaggerConfig, word_rule: str, with_pos: bool
 ) -> list[Passage]:
     """A text of several passages' length is trained on in passages, so that a batch's memory is bounded."""
-    passages, size = [], config.passage_words
+    passages = []
+    size = config.passage_words
     for passage in passages_of(documents, config.context, size):
         passages += group(shortened(passage), size) if len(words_of(passage)) > 2 * size else [passage]
     passages = [passage for passage in passages if words_of(passage)]
@@ -41,13 +42,17 @@ class Examples(Dataset):
         features: WordFeatures | None = None,
         marked_share: float = 1.0,
     ) -> None:
-        self.model, self.with_pos = model, model.needs_pos
-        self.tokenizer, self.features, self.share = tokenizer, features, marked_share
+        self.model = model
+        self.with_pos = model.needs_pos
+        self.tokenizer = tokenizer
+        self.features = features
+        self.share = marked_share
         self.passages: list[Passage] = [] if features else list(passages)
         self.places: list[tuple[int, int, int]] = []  # In `features`.
         for passage in passages if features else ():
             assert features is not None
-            number, start = features.numbers[tuple(words_of(passage))], 0
+            number = features.numbers[tuple(words_of(passage))]
+            start = 0
             for run in group(shortened(passage), RUN_WORDS):
                 end = start + sum(len(sentence.words) for sentence in run)
                 self.passages.append(run)
@@ -72,7 +77,8 @@ class Examples(Dataset):
 def fit_scaler(model: LocalCRFPreTrainedModel, examples: Examples) -> None:
     """Standardise each cached feature, by its mean and deviation over a sample of the training words."""
     assert examples.features is not None
-    sample, words = [], 0
+    sample = []
+    words = 0
     for place in examples.places[:: 1 + sum(end - start for _, start, end in examples.places) // 30_000]:
         sample.append(examples.features.rows(*place)[:30_000])
         if (words := words + len(sample[-1])) > 60_000:

@@ -37,7 +37,8 @@ def marked_share(sentences: Sequence[Sentence], entity_rate: float | None) -> fl
         return 1.0
     if entity_rate is not None and entity_rate > 1:
         raise ValueError(f"--entity_rate counts spans a word, such as 0.1, but is {entity_rate}.")
-    marked, true = _rate(incomplete), entity_rate or _rate([one for one in sentences if not one.coverage])
+    marked = _rate(incomplete)
+    true = entity_rate or _rate([one for one in sentences if not one.coverage])
     if not true:
         logger.warning("Taking half of the spans as marked; give --entity_rate, or a complete --validation_file.")
         return 0.5
@@ -59,13 +60,15 @@ def targets(sentences: Sequence[Sentence], label_set: LabelSet, share: float) ->
     ids = [label_set.ids.get(label, OPEN) for sentence in sentences for label in sentence.labels]
     if not any(sentence.coverage for sentence in sentences):
         return {"labels": ids}
-    weights, done = np.zeros((len(ids), len(label_set.labels)), np.float32), 0
+    weights = np.zeros((len(ids), len(label_set.labels)), np.float32)
+    done = 0
     for sentence in sentences:
         if sentence.coverage:
             row = _unmarked(sentence.coverage, label_set, share)
             for index, label in enumerate(sentence.labels):
                 if label == "O":
-                    ids[done + index], weights[done + index] = OPEN, row
+                    ids[done + index] = OPEN
+                    weights[done + index] = row
                     if index == 0 or sentence.labels[index - 1] not in ("O", UNKNOWN):  # A marked span ends here.
                         weights[done + index, label_set.opening != np.arange(len(row))] = -math.inf
         done += len(sentence.words)

@@ -42,8 +42,10 @@ def soft_targets(passage: Sequence[Sentence], lattice: Lattice) -> SoftTargets:
     behind = [lattice.ends.astype(np.float32)]
     for step in steps[::-1]:
         behind.append(step @ behind[-1] / behind[-1].sum())
-    forward, backward = np.array(ahead), np.array(behind[::-1])
-    states, transitions = forward * backward, forward[:-1, :, None] * steps * backward[1:, None]
+    forward = np.array(ahead)
+    backward = np.array(behind[::-1])
+    states = forward * backward
+    transitions = forward[:-1, :, None] * steps * backward[1:, None]
     return {
         "teacher_states": states / states.sum(1, keepdims=True),
         "teacher_transitions": (transitions / transitions.sum((1, 2), keepdims=True)).sum(0),

@@ -28,7 +28,9 @@ def read_unlabelled(data: DataFlags, annotated: Sequence[Document]) -> list[Docu
     unread = Unread()
     options = ReadOptions(encoding=data.encoding, word_column=data.text_column_name, tagged=False, unit=data.unit)
     options = replace(options, document_unit="paragraph", unread=unread, skips_unread=True)
-    known, documents, repeated = set(map(_key, sentences_of(annotated))), [], 0
+    known = set(map(_key, sentences_of(annotated)))
+    documents = []
+    repeated = 0
     for name in data.unlabeled_file:
         for document in stream_documents(entries(data.locate(name), options)):
             texts = [one for one in document.sentences if one.words]

@@ -22,7 +22,8 @@ def is_transformer(name: str) -> bool:
 
 def layers_of(flags: ModelFlags) -> list[list[int] | None]:
     """Each transformer's layers, from entries such as `7-10`, `8,12` and `-1`."""
-    lists, count = [], sum(map(is_transformer, flags.model_name_or_path or ()))
+    lists = []
+    count = sum(map(is_transformer, flags.model_name_or_path or ()))
     for entry in flags.layers or ():
         matches = [re.fullmatch(r"(-?\d{1,3})(?:-(\d{1,3}))?", part.strip()) for part in entry.split(",")]
         ranges = [range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0) for match in matches]
@@ -52,7 +53,9 @@ def tune_top_layers(encoders: Sequence[Encoder], count: int) -> None:
 
 
 def make_encoders(flags: ModelFlags, material: Material) -> list[Built]:
-    names, layers, hub = flags.model_name_or_path or [], iter(layers_of(flags)), flags.hub_options()
+    names = flags.model_name_or_path or []
+    layers = iter(layers_of(flags))
+    hub = flags.hub_options()
     if flags.lstm_width or flags.attention:
         if not any(name.startswith(("vectors:", "skipgram:")) for name in names):
             raise ValueError(

@@ -72,7 +72,8 @@ def build(
     passages = training_passages([cut_by(document, rule) for document in train], config, rule, with_pos)
     material = Material(passages, lattice, data.locate, config.feature_dropout, flags.lstm_width or 0, flags.attention)
     encoders, tokenizers = zip(*make_encoders(flags, material), strict=True)
-    config.encoders, config.annotation_layers = [encoder.spec for encoder in encoders], layers
+    config.encoders = [encoder.spec for encoder in encoders]
+    config.annotation_layers = layers
     model = LocalCRFForTokenClassification(config, encoders)
     model.piece_roles.copy_(token_roles(tokenizers[0], len(model.piece_roles)))
     tokenizer = LocalCRFTokenizer.from_tokenizers(tokenizers, rule)
@@ -123,6 +124,7 @@ def _carry_over(
     for crf in new.crfs[1:]:  # A new tier reads features on the same scale.
         assert crf.scaler is not None and old.crf.scaler is not None
         crf.scaler.load_state_dict(old.crf.scaler.state_dict())
-    before, now = old.label_set.types, new.label_set.types
+    before = old.label_set.types
+    now = new.label_set.types
     logger.info("Starting from a trained tagger, which knew %d of these %d types.", len({*before} & {*now}), len(now))
     return factors

@@ -46,7 +46,8 @@ class FindsBestCheckpoint(TrainerCallback):
             best = self.resumed
         elif fault := fault_of(best, weights_only=True):
             logger.warning("The best checkpoint so far, %s, %s; the best is chosen from here on.", best, fault)
-            best, state.best_global_step = self.resumed, state.global_step
+            best = self.resumed
+            state.best_global_step = state.global_step
             state.log_history = [
                 log for log in state.log_history if "eval_loss" not in log or log["step"] == state.global_step
             ]

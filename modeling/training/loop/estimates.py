@@ -21,7 +21,8 @@ _PART_BYTES = 500e6
 _ACTIVATION_BYTES = 0.009  # Kept for the backward pass, for each token and each weight of a layer that is tuned.
 _HEAD_EPOCHS = 6  # The fewest that a head gets by default.
 _TRAINING = 3.3  # Times the cost of reading.
-_STEP_SECONDS, _SECONDS_A_WEIGHT = 0.02, 4e-9  # Of the optimizer; saving a checkpoint costs about five steps.
+_STEP_SECONDS = 0.02  # Of the optimizer. Saving a checkpoint costs about five steps.
+_SECONDS_A_WEIGHT = 4e-9  # More, in each step on a CPU.
 
 
 def _in_layers(modules: Sequence[nn.Module], tuned_only: bool = False) -> int:
@@ -76,7 +77,8 @@ def measure_pace(
     scored_words: tuple[int, int],
 ) -> Pace:
     """By reading a second's worth of the training text twice, since anything else on the machine can slow one try."""
-    on_cpu, predictor = device.type == "cpu", Predictor(TorchBackend(model.to(device), tokenizer, precision))
+    on_cpu = device.type == "cpu"
+    predictor = Predictor(TorchBackend(model.to(device), tokenizer, precision))
     spread = (one for first in range(16) for passage in passages[first::16] for one in shortened(passage))
     sample = next(runs(spread, lambda one: len(one.words), 400 if on_cpu else 20_000))
     list(predictor.read([Document(sample[:1])]))  # The first call is slow.
@@ -101,7 +103,8 @@ class Work(NamedTuple):
         return min(20, max(_HEAD_EPOCHS, 400 / self.steps))
 
     def seconds(self, pace: Pace) -> float:
-        words, steps = round(self.share * self.words), self.share * self.steps
+        words = round(self.share * self.words)
+        steps = self.share * self.steps
         heads = self.try_frozen + 3 * self.curve  # The curve's smaller parts get more epochs.
         first = pace.frozen(words, heads * self.head_epochs, steps) - pace.reading * pace.test_words if heads else 0
         return first + (pace.tuned if self.tuned else pace.frozen)(words, self.epochs, steps)

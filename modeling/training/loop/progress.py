@@ -20,7 +20,8 @@ _SHOWN |= {f"eval_{name}": f"dev {name}" for name in ("precision", "recall", "f1
 
 class _Progress(TrainerCallback):
     def __init__(self, bar: bool, lines: bool) -> None:
-        self.wanted, self.lines = bar, lines
+        self.wanted = bar
+        self.lines = lines
 
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         hidden = not (self.wanted and state.is_world_process_zero) or None

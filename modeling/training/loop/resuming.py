@@ -17,7 +17,8 @@ from .job import Job
 
 logger = logging.getLogger(__name__)
 
-_ENCODER, _LABELS = "the encoder", "the labels"
+_ENCODER = "the encoder"
+_LABELS = "the labels"
 _HASHED = (_ENCODER, "the tokenizer", "the training data", "the dev data", "the teachers", "which weights train")
 _FITTED = ("decoding", "span_temperature", "span_threshold", "split_above", "line_break_cost", "format_version")
 
@@ -39,7 +40,8 @@ def _last_whole(candidates: Sequence[Path]) -> Path:
 
 def starting_point(folder: Path, resume: str | None, overwrite: bool) -> Path | None:
     """The checkpoint to resume from, if any. Refuses to overwrite a model unasked."""
-    own, candidates = checkpoints_in(folder), []
+    own = checkpoints_in(folder)
+    candidates = []
     if resume is not None and resume.lower() not in ("last", "true", "false"):
         named = Path(resume)
         if named.is_dir() and (step_of(named) >= 0 or (named / "trainer_state.json").is_file()):
@@ -73,7 +75,9 @@ def _of_sentences(sentences: Iterable[Sentence], with_pos: bool) -> str:
 
 def definition(job: Job) -> Definition:
     """All that a resumed run must keep. It may change how long it runs, and how often it saves and logs."""
-    model, args, flags = job.model, job.args, job.options.run
+    model = job.model
+    args = job.args
+    flags = job.options.run
     items = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
     own = ("head_learning_rate", "transition_learning_rate", "ngram_learning_rate", "l2", "nesterov_momentum")
     found = {

@@ -27,7 +27,8 @@ class _L2(TrainerCallback):
     """Adds the gradient of `strength` times the squared weights."""
 
     def __init__(self, model: nn.Module, strength: float) -> None:
-        self.model, self.strength = model, strength
+        self.model = model
+        self.strength = strength
 
     def on_pre_optimizer_step(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **unused: object
@@ -39,7 +40,8 @@ class _L2(TrainerCallback):
 
 class RunTrainer(LocalCRFTrainer):
     def __init__(self, job: Job) -> None:
-        self.job, flags = job, job.options.run
+        self.job = job
+        flags = job.options.run
         nesterov = torch.optim.SGD, {"momentum": flags.nesterov_momentum, "nesterov": True}
         super().__init__(
             job.model,
@@ -79,7 +81,8 @@ class RunTrainer(LocalCRFTrainer):
         """On a CPU a large batch goes through in parts. The gradient is the same, and the memory is that of a part."""
         if "input_ids" not in inputs or self.args.device.type != "cpu" or self.args.world_size > 1:
             return super().training_step(model, inputs, num_items_in_batch)
-        sizes, step = inputs["attention_mask"].sum(1).tolist(), super().training_step
+        sizes = inputs["attention_mask"].sum(1).tolist()
+        step = super().training_step
         padded = len(sizes) * max(sizes)
         parts = length_batches(sizes, self.part_tokens) if padded > self.part_tokens else ()
         batches = [{name: rows[part] for name, rows in inputs.items()} for part in parts] or [inputs]

@@ -63,6 +63,10 @@ class LocalCRFTrainer(Trainer):
 
     The collator and the metrics have defaults. `predict` gives label ids, one a word, padded with -100.
 
+    Args:
+        args, kwargs: those of `Trainer`.
+        head_learning_rate, transition_learning_rate, ngram_learning_rate: for those weights.
+
     >>> import tempfile, localcrf, transformers
     >>> name, labels = "distilbert/distilbert-base-cased", ["O", "B-PER", "I-PER"]
     >>> model = localcrf.LocalCRFForTokenClassification.from_encoder(name, labels)
@@ -91,7 +95,8 @@ class LocalCRFTrainer(Trainer):
             logger.warning("Using one GPU; to use all %d, start with torchrun or accelerate launch.", self.args.n_gpu)
             self.args._n_gpu = 1  # noqa: SLF001
             self._train_batch_size = self.args.train_batch_size
-        self.head_learning_rate, self.transition_learning_rate = head_learning_rate, transition_learning_rate
+        self.head_learning_rate = head_learning_rate
+        self.transition_learning_rate = transition_learning_rate
         self.compute_metrics: Any = self.compute_metrics or self._score_ids
         self.ngram_learning_rate = ngram_learning_rate
         self.args.hub_strategy = HubStrategy.END  # Checkpoints stay here: they hold optimizer state.
@@ -172,7 +177,8 @@ class LocalCRFTrainer(Trainer):
         inputs = self._prepare_inputs(inputs)
         with torch.no_grad(), self.compute_loss_context_manager():
             output = model(**inputs)
-        answer, labels = output["word_labels"], inputs.get("labels")
+        answer = output["word_labels"]
+        labels = inputs.get("labels")
         if prediction_loss_only:
             return output.get("loss"), None, None
         if labels is not None:
@@ -185,7 +191,8 @@ class LocalCRFTrainer(Trainer):
 
     def _save_checkpoint(self, model: nn.Module, trial: object) -> None:
         """Let the base class save in a hidden folder, and rename that once every process has written its part."""
-        folder, name = Path(self._get_output_dir(trial)), f"checkpoint-{self.state.global_step}"
+        folder = Path(self._get_output_dir(trial))
+        name = f"checkpoint-{self.state.global_step}"
         best = self.state.best_model_checkpoint
         with staging(folder, self.args.should_save) as hidden:
             self.accelerator.wait_for_everyone()
@@ -216,7 +223,8 @@ class LocalCRFTrainer(Trainer):
             self.push_to_hub("Model save")
 
     def cost(self) -> TrainingCost:
-        args, state = self.args, self.state
+        args = self.args
+        state = self.state
         precision = {"no": "fp32"}.get(mixed := str(self.accelerator.mixed_precision), mixed)  # A launcher may set it.
         return TrainingCost(
             state.epoch or 0, state.global_step, precision, args.world_size, hardware_of(args.device), args.seed
@@ -243,10 +251,8 @@ class LocalCRFTrainer(Trainer):
             _listed(language), license, _listed(dataset_tags), _listed(widget_examples), _listed(tags)
         )
         record = RunRecord(details, _listed(finetuned_from), self.cost(), validation=scores)
-        model, tokenizer = (
-            self.accelerator.unwrap_model(self.model),
-            self.processing_class or self.data_collator.tokenizer,
-        )
+        model = self.accelerator.unwrap_model(self.model)
+        tokenizer = self.processing_class or self.data_collator.tokenizer
         write_card(model, tokenizer, Path(self.args.output_dir), record, model_name)
 
     def push_to_hub(

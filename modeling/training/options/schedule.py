@@ -25,7 +25,8 @@ def _cadence(flags: TrainerFlags, has_dev: bool) -> dict[str, object]:
     saving = _or(flags.save_strategy, "epoch" if evaluating == "no" else evaluating)
     save_steps = _or(flags.save_steps, _or(steps, 500))
     if flags.eval_strategy is None and saving in ("epoch", "steps"):
-        evaluating, steps = saving, _or(steps, save_steps if saving == "steps" else None)
+        evaluating = saving
+        steps = _or(steps, save_steps if saving == "steps" else None)
     cadence: dict[str, object] = {"save_strategy": saving, "save_steps": save_steps, "eval_steps": steps}
     if not has_dev or evaluating == "no":
         return cadence | {"eval_strategy": "no"}

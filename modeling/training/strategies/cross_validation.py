@@ -58,7 +58,8 @@ def cross_validated(
     if not 2 <= folds <= len(units):
         count = len(sentences_of(documents))
         raise ValueError(f"--folds must be 2 to {len(units)} for these {count} sentences, but is {folds}.")
-    cached, labels = with_features(predictor, units, cache), labels_of(documents)
+    cached = with_features(predictor, units, cache)
+    labels = labels_of(documents)
     for fold in range(folds):
         logger.info("Fold %d of %d.", fold + 1, folds)
         rest = [unit for number, unit in enumerate(units) if number % folds != fold]

@@ -34,7 +34,8 @@ class Trial(NamedTuple):
 def train_head(model: LocalCRFPreTrainedModel, train: Examples, given: TrainerFlags) -> TrainingCost:
     """Quietly, with no checkpoint. Of the flags it takes the seed, the device, the precision and the epochs."""
     fit_scaler(model, train)
-    sentences, words = sum(map(len, train.passages)), sum(len(words_of(passage)) for passage in train.passages)
+    sentences = sum(map(len, train.passages))
+    words = sum(len(words_of(passage)) for passage in train.passages)
     with tempfile.TemporaryDirectory() as folder:
         flags = TrainerFlags(
             folder,

@@ -20,7 +20,8 @@ def learning_curve(job: Job) -> Curve:
     answers = [answers_in(trial.dev) for trial in trials(job, parts)]
     points = []
     for part, predicted in zip(parts, answers, strict=True):
-        scores, words = sure_scores(job.dev, predicted), sum(len(words_of(one)) for one in part)
+        scores = sure_scores(job.dev, predicted)
+        words = sum(len(words_of(one)) for one in part)
         logger.info("With %s training words, the dev F1 of a frozen model is %s.", f"{words:,}", format_score(scores))
         points.append({"words": words, "f1": scores["f1"], "f1_interval": scores["f1_interval"]})
     last = verdict(job.dev, *answers[-2:])

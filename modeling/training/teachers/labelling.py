@@ -23,17 +23,21 @@ from .teacher import Teacher
 
 logger = logging.getLogger(__name__)
 
-_SURE, _WORD_DROPOUT, _DROPOUT = 0.8, 0.2, 0.5
+_SURE = 0.8
+_WORD_DROPOUT = 0.2
+_DROPOUT = 0.5
 _GOLD_SHARE = 0.25  # Beside a teacher's labels, annotated text is repeated until it is about this much of theirs.
 _MOST_REPEATS = 8
-_ENOUGH_WORDS, _MOST_COPIES = 50_000, 5  # By default, swapping makes up so much text, from at most so many copies.
+_ENOUGH_WORDS = 50_000  # By default, swapping makes the text up to so much.
+_MOST_COPIES = 5  # Of the given text, for that.
 
 
 class _Labeller:
     def __init__(
         self, teachers: Sequence[Teacher], model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer
     ) -> None:
-        self.teachers, self.student = teachers, Predictor(TorchBackend(model, tokenizer))
+        self.teachers = teachers
+        self.student = Predictor(TorchBackend(model, tokenizer))
         self.keep_features = all(encoder.frozen for encoder in model.encoders)  # The student may need the same ones.
         self.rules = [
             rules_for(one.options.data, one.label_set.types, tokenizer.word_rule).checked(one.label_set)
@@ -45,12 +49,14 @@ class _Labeller:
 
     def _passages(self, document: Document) -> list[Passage]:
         """Cut as the student will cut such text, and then only words, so that no teacher cuts them again."""
-        model, cut = self.student.model, (shortened(passage) for passage in self.student.passages([document]))
+        model = self.student.model
+        cut = (shortened(passage) for passage in self.student.passages([document]))
         bare = Document([one.part(0, len(one.words)) for passage in cut for one in passage])
         return training_passages([bare], model.config, self.student.tokenizer.word_rule, model.needs_pos)
 
     def _label(self, block: Sequence[Document]) -> None:
-        student, done = self.student.label_set, 0
+        student = self.student.label_set
+        done = 0
         mean = SoftLabels.mean(
             [
                 teacher.soft_labels(block, rules, self.keep_features).relabelled(teacher.ids_in(student))
@@ -59,7 +65,8 @@ class _Labeller:
         )
         for sentence in sentences_of(block):
             size = len(sentence.words)
-            sentence.soft, sentence.plain = mean.part(done, done + size), student.plain
+            sentence.soft = mean.part(done, done + size)
+            sentence.plain = student.plain
             likeliest = sentence.soft.pairs(size, len(student.labels)).sum(1).argmax(1)
             sentence.labels = [student.labels[index] for index in likeliest]
             done += size
@@ -79,7 +86,8 @@ class _Labeller:
 
 def _keep_sure_labels(model: LocalCRFPreTrainedModel, taught: Sequence[Passage]) -> None:
     """A student of teachers like itself would only copy them. So it learns just their sure labels, and under noise."""
-    model.crf.word_dropout, model.crf.least_dropout = _WORD_DROPOUT, _DROPOUT
+    model.crf.word_dropout = _WORD_DROPOUT
+    model.crf.least_dropout = _DROPOUT
     for sentence in (one for passage in taught for one in passage):
         assert sentence.soft is not None
         shares = sentence.soft.pairs(len(sentence.words), len(model.label_set.labels)).sum(1).max(1)

@@ -22,7 +22,8 @@ def swapped(documents: Sequence[Document], words: int, seed: int = 0) -> Iterato
     known: dict[str, dict[Name, None]] = defaultdict(dict)
     for _, _, kind, name in (found for one in sentences_of(documents) for found in _names(one)):
         known[kind][name] = None
-    names, chance = {kind: list(own) for kind, own in known.items()}, random.Random(seed)
+    names = {kind: list(own) for kind, own in known.items()}
+    chance = random.Random(seed)
     sources = [document for document in documents if any(one.outer_spans for one in document.sentences)]
     while sources:
         for document in chance.sample(sources, len(sources)):

@@ -49,7 +49,8 @@ class Teacher:
         predictor = self.predictor
         if keep_features and _has_pretrained_features(predictor.backend):
             predictor = with_features(predictor, block, self.options.model.feature_cache_dir)
-        found, done = [], 0
+        found = []
+        done = 0
         for predictions in predictor.read(block, rules):
             found.append(predictions.soft_labels())
             found[-1].places[:, 0] += done
@@ -57,7 +58,8 @@ class Teacher:
         return SoftLabels(*map(np.concatenate, zip(*found, strict=True)))
 
     def soft_labels(self, block: Sequence[Document], rules: Rules, keep_features: bool) -> SoftLabels:
-        flags, text = self.options.model, [[(one.words, one.pos) for one in own.sentences] for own in block]
+        flags = self.options.model
+        text = [[(one.words, one.pos) for one in own.sentences] for own in block]
         folder = cache_folder(flags.feature_cache_dir) / f"teacher-{self.fingerprint}"
         compute = partial(self._compute, block, rules, keep_features)
         return cached_labels(folder, of_values(text, rules.contents), compute, flags.overwrite_cache)
@@ -88,7 +90,8 @@ def labels_under(teachers: Sequence[SavedModel], labels: Sequence[str]) -> list[
         types = label_set.types
         if label_set.plain != own.plain:
             raise ValueError(f"Of the teacher {name} and the other data, one has plain tags and one has spans.")
-        known, wanted = {kind.casefold() for kind in types}, {kind.casefold() for kind in own.types}
+        known = {kind.casefold() for kind in types}
+        wanted = {kind.casefold() for kind in own.types}
         if lacking := [kind for kind in own.types if kind.casefold() not in known]:
             raise ValueError(
                 f"The teacher {name} lacks the type {quote(lacking[0])}, and would teach the student to miss it. "

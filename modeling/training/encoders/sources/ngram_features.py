@@ -31,9 +31,13 @@ def _gold_states(passages: Sequence[Passage], lattice: Lattice) -> torch.Tensor:
 
 
 def _build(_: str, material: Material) -> Built:
-    passages, lattice, with_pos = material.passages, material.lattice, all(map(pos_of, material.passages))
+    passages = material.passages
+    lattice = material.lattice
+    with_pos = all(map(pos_of, material.passages))
     table = table_tokenizer(numbered(word for passage in passages for word in words_of(passage)))
-    tokenizer, keys, states = LocalCRFTokenizer.from_tokenizers([table], "standard"), [], []
+    tokenizer = LocalCRFTokenizer.from_tokenizers([table], "standard")
+    keys = []
+    states = []
     for indices in length_batches([len(words_of(passage)) for passage in passages], 8192):
         batch = [passages[index] for index in indices]
         pos = [pos_of(passage) or [] for passage in batch] if with_pos else None

@@ -89,7 +89,8 @@ def _encoder(vectors: Vectors, material: Material) -> Built:
     lowercase = all(word == word.lower() for word in vectors)
     counts = Counter(word.lower() if lowercase else word for one in material.passages for word in words_of(one))
     seen = numbered(word for word, count in counts.items() if count > 1 or word in vectors or word.lower() in vectors)
-    table, width = numbered([*seen, *vectors]), len(next(iter(vectors.values())))
+    table = numbered([*seen, *vectors])
+    width = len(next(iter(vectors.values())))
     encoder = VectorEncoder(
         VectorSpec(
             kind="vectors",
@@ -104,7 +105,8 @@ def _encoder(vectors: Vectors, material: Material) -> Built:
     zero = np.zeros(width, np.float32)
     rows = torch.from_numpy(np.stack([vectors.get(word, vectors.get(word.lower(), zero)) for word in table]))
     with torch.no_grad():
-        encoder.seen[len(SPECIAL) :], encoder.others[:] = rows[len(SPECIAL) : len(seen)], rows[len(seen) :]
+        encoder.seen[len(SPECIAL) :] = rows[len(SPECIAL) : len(seen)]
+        encoder.others[:] = rows[len(seen) :]
     known = sum(count for word, count in counts.items() if word in vectors or word.lower() in vectors)
     logger.info("%s vectors cover %.1f%% of the training words.", f"{len(vectors):,}", 100 * known / counts.total())
     return encoder, table_tokenizer(table, lowercase)

@@ -218,3 +218,10 @@ def test_documents_are_unlabelled_text(train, trained, file):
         "--teacher", trained, "--unlabeled_file", file("a.pdf", documents.pdf("Ivo left.")), "--swapped_words", 0
     )
     assert results_of(folder)["unlabelled_words"] == 3
+
+
+def test_a_pdfs_short_paragraphs_stay_apart_and_its_wrapped_lines_together(file):
+    short, long = ["Ana Ruiz 12", "Bo Lind 9", "Cy Okafor 7", "Di Voss 4"], "The crew met Ana Ruiz in Cadiz. " * 9
+    for blocks in (short, [*short, long.strip()]):
+        ((_, entry),) = entries(file("a.pdf", documents.pdf(*blocks)), ReadOptions(tagged=False, unit="file"))
+        assert [" ".join(block.split()) for block in entry.sentence.text.split("\n\n")] == blocks

@@ -311,7 +311,7 @@ class Tagger:
         return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **options), keys)
 
     def _redactor(self, options: CallOptions, keep: Keep, identifiers: bool) -> Redactor:
-        rules = unchecked_rules({"propagate": True, **options}, self._predictor)
+        rules = unchecked_rules(CallOptions(propagate=True) | options, self._predictor)
         return Redactor(self._usable(options.get("batch_size")), rules, words_to_keep(keep), identifiers)
 
     @overload

@@ -56,7 +56,7 @@ def train(
     with ExitStack() as stack:
         scratch = None if output_dir else stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         folder = Path(output_dir or Path(str(scratch), "tagger"))
-        options = from_keywords(list(map(os.fspath, recipes)), keywords | {"output_dir": folder})
+        options = from_keywords(list(map(str, recipes)), keywords | {"output_dir": folder})
         return _tagger_of(run(options, in_memory, callbacks or ()), folder, stays=bool(output_dir))
 
 

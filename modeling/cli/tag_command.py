@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tqdm import tqdm
 
@@ -17,7 +17,7 @@ from ..inference.constraints import Rules
 from ..inference.launcher import launched, own_gpu
 from ..inference.predictions import check_threshold
 from ..inference.predictor import Predictor
-from ..inference.resumable_parts import Render, in_parts
+from ..inference.resumable_parts import in_parts
 from ..schemes import SPELLINGS
 from ..storage.fingerprints import of_values
 from ..storage.safe_writing import is_plain_file, writing
@@ -97,7 +97,9 @@ def _checked_format(args: argparse.Namespace) -> str:
     return to
 
 
-def _renderer(predictor: Predictor, rules: Rules, types: list[str], to: str, args: argparse.Namespace) -> Render:
+def _renderer(
+    predictor: Predictor, rules: Rules, types: list[str], to: str, args: argparse.Namespace
+) -> Callable[[Iterable[Document], int | None], Iterator[str]]:
     colour = not args.output and wants_colour()
 
     def rendered(documents: Iterable[Document], document_before: int | None) -> Iterator[str]:

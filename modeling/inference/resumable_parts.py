@@ -20,7 +20,7 @@ def _mode_like(output: Path) -> int:
     return 0o700 if output.exists() and not output.stat().st_mode & 0o004 else 0o777
 
 
-Render = Callable[[Iterable[Document], int | None], Iterable[str]]  # Also gets the number of the document before.
+Render = Callable[[list[Document], int | None], Iterable[str]]  # Also gets the number of the document before.
 
 
 def parts_folder(output: str) -> Path:

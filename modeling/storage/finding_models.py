@@ -23,7 +23,7 @@ def _file(place: str, name: str, hub: HubOptions) -> Path:
     from huggingface_hub.errors import HFValidationError
 
     try:
-        return Path(hf_hub_download(place, name, **hub))  # type: ignore[call-overload]
+        return Path(hf_hub_download(place, name, **hub))  # type: ignore[arg-type]
     except HFValidationError as error:
         raise OSError(str(error)) from None
 

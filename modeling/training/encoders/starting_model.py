@@ -45,7 +45,7 @@ def continued(
     """A model over a trained tagger's encoders, and the `step_factors` of the weights that it has from that head."""
     model = with_new_head(trained, labels, annotation_layers=layers, **_chosen(flags))
     if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
-        (name,) = flags.model_name_or_path or ()
+        (name,) = flags.model_name_or_path or []
         raise ValueError(f"{name} has n-gram features, which are tied to its types and scheme; train afresh.")
     return model, _carry_over(trained, model, flags.decoding)
 

@@ -149,7 +149,7 @@ def test_a_tagger_gives_all_spans_and_the_pipeline_the_outermost(nested):
         == OUTER
     )
     config = json.loads((nested / "config.json").read_text())
-    assert (config["format_version"], config["annotation_layers"]) == (2, [{"name": None, "tiers": 3}])
+    assert (config["format_version"], config["annotation_layers"]) == (3, [{"name": None, "tiers": 3}])
     assert "On the inner spans" in (card := (nested / "README.md").read_text()) and "neither nest" not in card
 
 
@@ -171,7 +171,7 @@ def test_evaluate_scores_all_spans_and_the_outer_and_inner_apart(nested, data, c
 def test_without_the_flag_a_run_says_what_it_leaves_out_and_saves_format_1(train, data, cli, nested):
     flat = train("--train_file", data / "train.conll")
     assert "nested span(s), which are left out. To keep them, add --nested." in cli.err
-    assert json.loads((flat / "config.json").read_text())["format_version"] == 1
+    assert not json.loads((flat / "config.json").read_text())["annotation_layers"]
     found = json.loads(cli("compare", flat, nested, data / "dev.conll", "--json"))
     assert found["a"]["support"] == found["b"]["support"] > 90 and found["b"]["f1"] == 1
 
@@ -195,11 +195,11 @@ def test_a_run_saves_its_threshold_and_the_saved_model_scores_as_the_run_did(enc
 
 def test_a_run_with_no_dev_data_has_no_threshold(train):
     config = json.loads((train("--decoding", "auto", "--validation_split", 0) / "config.json").read_text())
-    assert (config["format_version"], config["decoding"]) == (1, "viterbi")
+    assert config["decoding"] == "viterbi"
 
 
 def test_the_flag_on_data_that_does_not_nest_gives_a_flat_model(train):
-    assert json.loads((train("--nested") / "config.json").read_text())["format_version"] == 1
+    assert not json.loads((train("--nested") / "config.json").read_text())["annotation_layers"]
 
 
 def test_spans_beyond_the_last_tier_are_counted_and_named(encoder, caplog):

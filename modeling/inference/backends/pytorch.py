@@ -70,7 +70,7 @@ class TorchBackend(Backend):
 
     def state(self) -> State:
         """A write through `.data` leaves a tensor's version as it was, so the contents are summed too."""
-        tensors = self.model.state_dict()
+        tensors = dict([*self.model.named_parameters(), *self.model.named_buffers()])  # This needs no device.
         modules = [(name, id(module)) for name, module in self.model.named_modules()]
         writes = [(name, one.dtype, one._version) for name, one in tensors.items()]  # noqa: SLF001
         contents = None if self.lost_in_fork else [of_weights(self.model), *map(_checksum, tensors.values())]

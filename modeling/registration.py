@@ -53,7 +53,7 @@ class _Watcher(MetaPathFinder):
                 execute(module)
             finally:
                 self.unfinished -= 1
-            if not self.unfinished and "transformers" in sys.modules and self in sys.meta_path:
+            if not self.unfinished and sys.modules.get("transformers") and self in sys.meta_path:
                 sys.meta_path.remove(self)
                 _register()
 
@@ -62,7 +62,7 @@ class _Watcher(MetaPathFinder):
 
 
 def register_with_transformers() -> None:
-    if "transformers" in sys.modules:
+    if sys.modules.get("transformers"):
         _register()
     else:
         sys.meta_path.insert(0, _Watcher())

@@ -262,3 +262,8 @@ def test_the_cases_of_labels_beside_the_corpora():
             assert marked(folder / name) == list(map(tuple, case.get("spans", [None]))), name
         except DataError:
             assert case.get("refused") or case.get("or_refused"), name
+
+
+def test_any_spaces_may_stand_around_the_colon_of_a_bracket(file):
+    rows = "id;marked\n1;[PER\xa0:\xa0 Ana Ruiz] sailed.\n2;We saw [LOC : Cádiz].\n"
+    assert [one.spans for one in sentences(file("a.csv", rows))] == [[(0, 2, "PER")], [(2, 3, "LOC")]]

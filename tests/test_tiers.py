@@ -168,7 +168,7 @@ def test_evaluate_scores_all_spans_and_the_outer_and_inner_apart(nested, data, c
     assert [scores[part]["f1"] for part in ("outer", "inner")] == pytest.approx([2 * 1 / 5, 2 * 1 / 3])
 
 
-def test_without_the_flag_a_run_says_what_it_leaves_out_and_saves_format_1(train, data, cli, nested):
+def test_without_the_flag_a_run_says_what_it_leaves_out_and_saves_a_flat_model(train, data, cli, nested):
     flat = train("--train_file", data / "train.conll")
     assert "nested span(s), which are left out. To keep them, add --nested." in cli.err
     assert not json.loads((flat / "config.json").read_text())["annotation_layers"]

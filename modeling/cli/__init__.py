@@ -62,11 +62,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return 130
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "transformers", "datasets", "pyarrow"):
+        missing = str(error.name).partition(".")[0]
+        if missing not in ("torch", "transformers", "datasets", "pyarrow"):
             raise
-        print(
-            f"Error: This needs {error.name}; only tagging with an export works without it. {_INSTALL}", file=sys.stderr
-        )
+        print(f"Error: This needs {missing}; only tagging with an export works without it. {_INSTALL}", file=sys.stderr)
         return 2
     except (ValueError, OSError) as error:
         if os.environ.get("LOCALCRF_DEBUG"):

@@ -23,7 +23,7 @@ _ATTRIBUTE = re.compile(r"""\s+([\w:.-]+)=("[^"<>]*"|'[^'<>]*'|[\w.-]+)""")
 _TAG = re.compile(
     rf"<(?P<slash>/?)(?P<name>[^\W\d][\w.-]{{0,80}})(?P<attributes>(?:{_ATTRIBUTE.pattern})*+)\s*(?P<empty>/?)>"
 )
-_BRACKET = re.compile(r"\[\s?([^\W\d][\w.-]{0,80}) : ([^\[\]]+)\]")
+_BRACKET = re.compile(r"\[\s?([^\W\d][\w.-]{0,80})\s++:\s++([^\[\]]+)\]")
 _TYPED = re.compile(r"<(ENAMEX|NUMEX|TIMEX3?)\s[^<>]*TYPE=", re.IGNORECASE)
 # Elements that lay a text out, and mark no entity.
 _LAYOUT = re.compile(

@@ -57,6 +57,8 @@ def _word_by_word(backend: Tokenizer) -> tuple[Tokenizer, bool]:
     """A copy that neither cuts nor pads, and whether it gives each word the tokens that it has after a space."""
     spec = json.loads(backend.to_str()) | {"truncation": None, "padding": None}
     plain = Tokenizer.from_str(json.dumps(spec))
+    if spec["model"]["type"] == "WordLevel":  # A table of words or characters marks no starts.
+        return plain, True
     in_a_text = plain.encode(" ".join(["a", *_SAMPLE_WORDS]), add_special_tokens=False).ids
     expected = in_a_text[len(plain.encode("a", add_special_tokens=False)) :]
     for change in (_marking_starts, _with_space_before, dict):

@@ -17,7 +17,8 @@ class CachedBackend(TorchBackend):
     features: WordFeatures = field(kw_only=True)  # Of all the passages that will be read.
 
     def _emissions(self, words: Words, pos_tags: Words | None, device: torch.device) -> list[Tensor]:
-        rows = torch.cat([self.features.of(own) for own in words]).to(device)
+        with torch.autocast("cpu", enabled=False):  # Under bf16 it refuses to join features in fp16.
+            rows = torch.cat([self.features.of(own) for own in words]).to(device)
         lengths = torch.tensor(list(map(len, words)))
         return [crf.score(rows, lengths) for crf in self.model.crfs]
 

@@ -9,13 +9,11 @@ from pathlib import Path
 
 from localcrf import read
 from localcrf.cli import main
-from localcrf.data.documents import Document, Sentence, sentences_of
+from localcrf.data.documents import Document, Sentence
 from localcrf.data.formats.contract import Entity
 from localcrf.data.writing import rows_of, write
 from localcrf.inference.predictor import Predictor
 from localcrf.storage.finding_models import find_model
-from localcrf.training.data.splits import read_splits
-from localcrf.training.options.run_options import Options
 
 CONLL2003 = {"train": "conll2003/eng.train", "dev": "conll2003/eng.testa", "test": "conll2003/eng.testb"}
 FROZEN_BERT = ["--model_name_or_path", "google-bert/bert-base-cased", "--freeze_encoder"]
@@ -34,11 +32,6 @@ def parser(about: str | None, model: bool = False) -> argparse.ArgumentParser:
 
 def conll2003(args: argparse.Namespace, split: str) -> list[Document]:
     return read(args.data_dir / CONLL2003[split])
-
-
-def splits_of(settings: Options) -> list[list[Sentence]]:
-    """A run's training, dev and test sentences."""
-    return list(map(sentences_of, read_splits(settings.data, 0, {})[:3]))
 
 
 def seconds(job: Callable[[], object], repeats: int = 1) -> float:

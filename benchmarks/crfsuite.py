@@ -4,7 +4,8 @@ import re
 import tempfile
 
 import pycrfsuite
-from common import parser, splits_of
+from common import parser
+from run_data import splits_of
 
 from localcrf.data.documents import Sentence
 from localcrf.ngram_keys import TEMPLATES

@@ -13,6 +13,8 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from statistics import median
 from typing import Any
 
 import psutil
@@ -161,10 +163,8 @@ def main() -> None:
     print(f"The transformers pipeline with {PEER}, served: {words / baseline:,.0f} words a second", flush=True)
     for name in args.models:
         (tagger := Tagger(name))(texts[:32])
-        began = time.perf_counter()
-        tagger(texts)
-        alone = time.perf_counter() - began
-        ours = served(texts, "-m", "localcrf", "serve", name)
+        rounds = [(seconds(partial(tagger, texts)), served(texts, "-m", "localcrf", "serve", name)) for _ in range(3)]
+        alone, ours = map(median, zip(*rounds, strict=True))
         print(
             f"{name}: {words / ours:,.0f} words a second, {alone / ours:.2f} of Tagger's, "
             f"{baseline / ours:.1f}x the pipeline"

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 import yaml
-from common import localcrf, parser, splits_of
+from common import localcrf, parser
+from run_data import splits_of
 
 from localcrf.training.options.parsing import parse
 

@@ -12,10 +12,11 @@ from transformers.utils import logging
 
 from .tagger_settings import HubOptions
 from .transformer_families import encoder_class, final_norm, keep_lowest_layers
-from .windows import CALL_TOKENS, CPU_BATCH, GPU_BATCH, window_batches
+from .windows import CPU_BATCH, GPU_BATCH, window_batches
 from .word_encoder import Encoder, EncoderSpec, Tokens
 
 _DEFAULT_WINDOW = 512
+_CALL_TOKENS = 32  # On a CPU, with no backward pass, one more batch costs about as much as this many tokens.
 
 
 class TransformerSpec(EncoderSpec):
@@ -128,7 +129,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
     def forward(self, tokens: Tokens) -> Tensor:
         device = tokens.ids.device
         budget = CPU_BATCH if device.type == "cpu" else GPU_BATCH
-        max_padding = CALL_TOKENS if device.type == "cpu" and not self.training else budget
+        max_padding = _CALL_TOKENS if device.type == "cpu" and not self.training else budget
         batches = window_batches(tokens.word.numpy(force=True), tokens.counts.numpy(), self.window, budget, max_padding)
         sums = torch.zeros(int(tokens.lengths.sum()), self.width, device=device)
         for batch in batches:

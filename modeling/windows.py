@@ -9,7 +9,6 @@ import numpy as np
 CPU_BATCH = 2048  # Tokens or words, with their padding.
 GPU_BATCH = 16384
 ATTENTION_WORDS = 512  # Words attend within blocks of this length, which keeps the cost linear in a long text.
-CALL_TOKENS = 32  # On a CPU, with no backward pass, one more batch costs about as much as this many tokens.
 
 
 class WindowBatch(NamedTuple):

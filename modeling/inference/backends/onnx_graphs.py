@@ -11,10 +11,11 @@ import numpy as np
 import psutil
 
 from ...head_kinds import BLOCK, REACH
-from ...windows import CALL_TOKENS, CPU_BATCH, WindowBatch, places, window_batches
+from ...windows import CPU_BATCH, WindowBatch, places, window_batches
 from ...word_tokens import TokenArrays
 
 _SLOWER = ["SkipLayerNormFusion"]  # On a CPU, the fused kernel takes several times as long as its two parts.
+_CALL_TOKENS = 16  # One more batch costs about as much as this many tokens of padding.
 _SIDE_BY_SIDE = 2  # Batches. Threads that share one batch spend much of their time waiting for each other.
 
 
@@ -94,7 +95,7 @@ class GraphEncoder:
             output = self.graph(input_ids=ids, attention_mask=real.astype(np.int64))
             states[batch.positions[batch.owned]] = output[batch.owned]
 
-        batches = window_batches(tokens.word, tokens.counts, self.spec["window"], CPU_BATCH, CALL_TOKENS)
+        batches = window_batches(tokens.word, tokens.counts, self.spec["window"], CPU_BATCH, _CALL_TOKENS)
         if len(batches) == 1:
             read(batches[0])
         else:

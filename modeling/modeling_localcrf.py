@@ -92,7 +92,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         whole = [type(one).__name__ for one in (self.crf, *self.encoders) if not isinstance(one, TransformerEncoder)]
         inner = (name for module in self.modules() for name in getattr(module, "_no_split_modules", None) or ())
         self._no_split_modules = {*whole, *inner}
-        for path, module in self.named_modules():  # Likewise its tied weights, such as T5's embeddings.
+        for path, module in self.named_modules():  # Nor does it find tied weights, such as T5's embeddings.
             for copy, source in getattr(module, "all_tied_weights_keys", {}).items() if path else ():
                 self.all_tied_weights_keys[f"{path}.{copy}"] = f"{path}.{source}"
 

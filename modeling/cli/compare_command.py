@@ -58,7 +58,7 @@ def _show(found: Verdict, examples: int) -> None:
 def main(argv: Sequence[str]) -> None:
     parser = Parser("compare", "Say whether one model is really better than another, and where.")
     parser.add_argument("a", metavar="A", help="a model, or a file of predictions")
-    parser.add_argument("b", metavar="B", help="likewise")
+    parser.add_argument("b", metavar="B", help="the model or file to compare with A")
     parser.add_argument("file", help="the annotations")
     parser.add_argument("--json", action="store_true", help="one JSON object, with every disagreement")
     parser.add_argument("--examples", type=int, default=3, metavar="N", help="of each kind; default: 3")

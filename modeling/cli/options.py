@@ -43,7 +43,7 @@ class Parser(argparse.ArgumentParser):
         group.add_argument("--encoding", default="utf-8", help="default: utf-8")
         group.add_argument("--text_column_name", metavar="COLUMN", help="a name, or a number from 1")
         group.add_argument(
-            "--label_column_name", metavar="COLUMN", help="likewise; it also chooses an annotation layer"
+            "--label_column_name", metavar="COLUMN", help="a name or a number; it also chooses an annotation layer"
         )
         group.add_argument("--pos_column_name", metavar="COLUMN", help="POS tags, for a model that reads them")
         group.add_argument("--tag_names", metavar="O,B-X,…", help="the names of integer tags, in order")

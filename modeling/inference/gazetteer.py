@@ -28,7 +28,7 @@ def known_type(kind: str, types: Sequence[str]) -> str:
 
 
 def any_type(kind: str, types: Sequence[str]) -> str:
-    """The same, or a type that the model lacks."""
+    """A type as the model spells it, or as it was given if the model lacks it."""
     if not isinstance(kind, str) or not kind.strip():
         raise ValueError(f"{quote(kind)} is no name for a type.")
     return known_type(kind, types) if kind.casefold() in map(str.casefold, types) else kind

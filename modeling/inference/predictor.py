@@ -75,7 +75,7 @@ class Predictor:
         self.types = list(dict.fromkeys(kind for label_set in self.layers.values() for kind in label_set.types))
 
     def only(self, layer: str | None) -> "Predictor":
-        """The same, for one layer; or with None, for all."""
+        """A predictor that answers for one annotation layer; or with None, for all."""
         return replace(self, chosen_layer=layer)
 
     def identity(self) -> list[object]:

@@ -32,6 +32,10 @@ class TableTagger:
     """A function from a DataFrame of texts to one of entities. Only the model's name is sent to the workers.
 
     Each worker process loads the model once, so it must be on the Hub or in a folder that they all see.
+
+    Args:
+        model, revision: as for `Tagger`.
+        column, threshold, constraints: as for `Tagger.table`.
     """
 
     def __init__(

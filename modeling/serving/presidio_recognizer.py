@@ -10,7 +10,13 @@ _PRESIDIO_NAMES = {"PER": "PERSON", "LOC": "LOCATION", "GPE": "LOCATION", "ORG":
 
 
 class LocalCRFRecognizer(EntityRecognizer):
-    """`names` maps the model's types to Presidio's. Other types keep their names."""
+    """Gives Presidio the entities of a tagger.
+
+    Args:
+        tagger: a `Tagger`.
+        names: maps the model's types to Presidio's. Other types keep their names.
+        threshold: keep the spans of at least this probability, instead of the best answer.
+    """
 
     def __init__(
         self, tagger: Tagger, names: Mapping[str, str] = _PRESIDIO_NAMES, threshold: float | None = None

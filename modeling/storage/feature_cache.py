@@ -201,7 +201,7 @@ class WordFeatures:
         return self.rows(self.numbers[tuple(words)], 0, len(words))
 
     def rows(self, passage: int, start: int, end: int) -> Tensor:
-        """The same for some words of the passage with this number."""
+        """[words, width] for some words of the passage with this number."""
         parts = [shard[first + start : first + end] for shard, first in (own[passage] for own in self.places)]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 

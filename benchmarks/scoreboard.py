@@ -157,7 +157,7 @@ def processor() -> str:
 def run(name: str, side: str, setting: float, folder: Path) -> Result:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("localcrf").setLevel(logging.INFO)
-    (train, dev, test) = splits(ROWS[name], folder)
+    train, dev, test = splits(ROWS[name], folder)
     began = time.perf_counter()
     found = ours(train, dev, test, setting) if side == "ours" else softmax(train, dev, test, setting, ROWS[name].epochs)
     usage = resource.getrusage(resource.RUSAGE_SELF)

@@ -113,11 +113,11 @@ class _Likelihood(torch.autograd.Function):
         weights = _host(upstream)
         if ctx.tags is None:
             tags = np.empty((0, 0), np.int64)
-            (words, transitions) = packed.expectations(weights)
+            words, transitions = packed.expectations(weights)
         else:
             weights = weights * ctx.possible
             tags = ctx.tags
-            (words, transitions) = packed.expectations(-weights)
+            words, transitions = packed.expectations(-weights)
         start, end = finish_gradients(words, transitions, packed.lengths, tags, weights)
         grads = [
             torch.from_numpy(g.astype(packed.dtype, copy=False)).to(ctx.device)

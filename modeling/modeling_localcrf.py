@@ -131,6 +131,10 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             encoder.freeze()
 
     @property
+    def is_frozen(self) -> bool:
+        return all(encoder.frozen for encoder in self.encoders)
+
+    @property
     def needs_pos(self) -> bool:
         return any(encoder.needs_pos for encoder in self.encoders)
 

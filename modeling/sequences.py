@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .windows import CPU_BATCH, length_batches, places
+from .windows import CPU_BATCH, length_batches, mirrored_rows, places
 
 
 def neighbour_counts(lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -16,8 +16,7 @@ def neighbour_counts(lengths: Tensor) -> tuple[Tensor, Tensor]:
 
 def mirrored(rows: Tensor, lengths: Tensor) -> Tensor:
     """Each sequence back to front."""
-    before, after = neighbour_counts(lengths)
-    return rows[(torch.arange(len(rows)) - before + after).to(rows.device)]
+    return rows[torch.from_numpy(mirrored_rows(lengths.numpy())).to(rows.device)]
 
 
 def over_sequences(layer: Callable[[Tensor, Tensor], Tensor], rows: Tensor, lengths: Tensor) -> Tensor:

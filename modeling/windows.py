@@ -22,6 +22,12 @@ def places(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return before, np.repeat(lengths, lengths) - 1 - before
 
 
+def mirrored_rows(lengths: np.ndarray) -> np.ndarray:
+    """The packed rows, with each sequence back to front."""
+    before, after = places(lengths)
+    return np.arange(len(before)) - before + after
+
+
 def padded(rows: np.ndarray, starts: Sequence[int] | np.ndarray, lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """`[batch, longest, …]` from the stretches of packed `rows` at `starts`, with zeros after each."""
     steps = np.arange(max(lengths, default=0))

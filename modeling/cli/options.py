@@ -136,8 +136,7 @@ def output_format(output: str | None, asked: str | None, endings: Mapping[str, s
     A file never gets an ending that promises another program's format.
     """
     ending = suffix_of(output or "") if is_plain_file(output) else ""
-    promised = endings.get(ending) or ending in _OTHER_ENDINGS
-    if asked and (not promised or asked == promised or ending not in _OTHER_ENDINGS):
+    if asked and (ending not in _OTHER_ENDINGS or asked == endings.get(ending)):
         return asked
     if ending not in endings or asked:
         known = ", ".join(filter(None, endings))

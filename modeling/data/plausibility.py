@@ -81,7 +81,7 @@ def _refuse_spanless(corpus: Corpus, source: str, other_layers: str) -> None:
 def check(corpus: Corpus, options: ReadOptions, needs_spans: bool) -> Iterator[str]:
     """Refuses what cannot be meant, and yields notes on what is unlikely."""
     sentences = sentences_of(corpus)
-    (read, others) = layer_counts(corpus)
+    read, others = layer_counts(corpus)
     source = corpus[0].source if corpus else "The data"
     plain = corpus.scheme == "plain"
     if not plain and not read.total() and corpus.unread:

@@ -58,7 +58,7 @@ def summarise(corpus: Corpus, word_rule: str | None = None) -> Summary:
     sentences = sentences_of(corpus)
     spans = [span for sentence in sentences for span in sentence.spans]
     types = Counter(span.type for span in spans)
-    (read, others) = layer_counts(corpus)
+    read, others = layer_counts(corpus)
     rule = word_rule or fitting_rule(sentences)
     return {
         "format": corpus.format,

@@ -209,7 +209,7 @@ def _render(backend: Backend, name: str, record: RunRecord) -> str:
         config=model.config,
         int8=isinstance(backend, OnnxBackend) and backend.model.int8,
         label_set=model.label_set,
-        frozen=in_torch and all(encoder.frozen for encoder in in_torch.encoders),
+        frozen=in_torch and in_torch.is_frozen,
         needs_pos=model.needs_pos,
         lowest={package: _lowest(package) for package in ("transformers", "torch")},
         example=repr((texts or _EXAMPLES)[0]).replace("`", r"\x60"),

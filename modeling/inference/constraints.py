@@ -83,7 +83,7 @@ def in_words(ranges: Sequence[Range], sentence: Sentence, types: Sequence[str], 
     found = []
     if ranges:
         text = sentence.text
-        (starts, ends) = np.array(sentence.offsets, int).reshape(-1, 2).T.tolist()
+        starts, ends = np.array(sentence.offsets, int).reshape(-1, 2).T.tolist()
     for given in ranges:
         try:
             start, end, *rest = (

@@ -53,7 +53,7 @@ class Comparison:
     def can_judge(self, span: Span) -> bool:
         """Whether the annotation says enough to call a predicted span right or wrong."""
         coverage = self.gold.coverage
-        (start, end, kind) = self.in_words(span)
+        start, end, kind = self.in_words(span)
         covered = coverage is None or coverage.types is None or kind in coverage.types
         return covered and UNKNOWN not in self.gold.labels[start:end]
 

@@ -47,10 +47,6 @@ class Prepared:
     def options(self) -> Options:
         return self.plan.options
 
-    @property
-    def is_frozen(self) -> bool:
-        return all(encoder.frozen for encoder in self.model.encoders)
-
 
 def prepare(plan: Plan) -> Prepared:
     splits = plan.splits

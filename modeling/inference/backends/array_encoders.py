@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...ngram_keys import feature_keys
-from ...windows import attention_blocks, places
+from ...windows import attention_blocks, mirrored_rows, places
 from ...word_tokens import TokenArrays
 
 _STEP_ROWS = 4096  # Whose input to an LSTM's gates is computed at once.
@@ -67,12 +67,6 @@ class ArrayEncoder(ABC):
             yield read, values
 
 
-def _mirrored(lengths: np.ndarray) -> np.ndarray:
-    """The packed rows, with each sequence back to front."""
-    before, after = places(lengths)
-    return np.arange(len(before)) - before + after
-
-
 class Vectors(ArrayEncoder):
     """As `VectorEncoder`."""
 
@@ -84,7 +78,7 @@ class Vectors(ArrayEncoder):
         words[other] = self.weights["others"][ids[other] - len(seen)]
         if self.spec["lstm"]:
             outputs = np.empty((len(words), 2, self.spec["lstm"]), np.float32)
-            for way, order in enumerate((np.arange(len(words)), _mirrored(tokens.lengths))):
+            for way, order in enumerate((np.arange(len(words)), mirrored_rows(tokens.lengths))):
                 for rows, values in self._lstm(f"lstms.{way}", 1, words, order, tokens.lengths):
                     outputs[rows, way] = values
             words = outputs.reshape(len(words), -1)

@@ -52,7 +52,7 @@ def job_for(prepared: Prepared, workload: Workload) -> Job:
     memory = f", and {peak_bytes(model) / 1e9:.1f} GB of memory" if args.device.type == "cpu" else ""
     logger.info("This run should take about %s%s.", as_words(estimate), memory)
     features = None
-    if prepared.is_frozen:
+    if model.is_frozen:
         if args.train_sampling_strategy == "group_by_length":  # Cached features are packed, with no padding.
             args.train_sampling_strategy = "random"
         backend = TorchBackend(model, prepared.tokenizer)

@@ -94,7 +94,7 @@ def _train_teacher(options: Options, given: GivenData) -> OwnTeacher:
     job = job_for(prepared, measure(prepared))
     fitted = calibrate(job, frozen_or_tuned(job, checkpoint))
     save_model(job, fitted)
-    return OwnTeacher(plan.options, fitted.cost, all(encoder.frozen for encoder in fitted.model.encoders))
+    return OwnTeacher(plan.options, fitted.cost, fitted.model.is_frozen)
 
 
 def student_options(options: Options, teachers: Sequence[OwnTeacher]) -> Options:

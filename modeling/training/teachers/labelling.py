@@ -38,7 +38,7 @@ class _Labeller:
     ) -> None:
         self.teachers = teachers
         self.student = Predictor(TorchBackend(model, tokenizer))
-        self.keep_features = all(encoder.frozen for encoder in model.encoders)  # The student may need the same ones.
+        self.keep_features = model.is_frozen  # The student may need the same ones.
         self.rules = [
             rules_for(one.options.data, one.label_set.types, tokenizer.word_rule).checked(one.label_set)
             for one in teachers

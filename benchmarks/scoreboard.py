@@ -1,11 +1,12 @@
 """Our default beside a fine-tuned `AutoModelForTokenClassification`, on the same encoder and splits.
 
-Each run has a process of its own, and adds a summary to scoreboard.jsonl; runs that are there are not made again.
-The softmax model's predictions are kept too, so that a new run of ours can be compared with them.
-The softmax model trains at two learning rates, and dev chooses between them and among their epochs. A time covers
-loading, training and scoring, and ours starts with no cached features.
+Each run adds a summary to scoreboard.jsonl, and runs that are there are not made again. The softmax model's predictions
+are kept too, so that a new run of ours can be compared with them. It trains at two learning rates, and dev chooses between
+them and among their epochs. A time covers loading, training and scoring. Our first seed starts with no cached features, and
+is the one that is timed. The side `prior` is the softmax model over our entity prior, at the rate that dev chose without it.
 """
 
+import argparse
 import gzip
 import json
 import logging
@@ -14,7 +15,7 @@ import re
 import resource
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from copy import deepcopy
 from multiprocessing import get_context
@@ -23,7 +24,7 @@ from statistics import mean
 from typing import Any, NamedTuple
 
 import torch
-from common import parser
+from common import load, parser
 from softmax_peer import predicted, softmax_trainer
 from transformers import TrainerCallback
 
@@ -35,12 +36,16 @@ from localcrf.inference.backends.devices import has_fast_bf16
 from localcrf.schemes import labels_from_spans
 from localcrf.scoring.comparing import verdict
 from localcrf.scoring.metrics import score
+from localcrf.scoring.reliability import calibration_error, judge
+from localcrf.training.data.cached_features import with_features
 from localcrf.training.data.splits import labels_of
 from localcrf.training.options.languages import encoder_for, language_of
+from localcrf.training.prior.choice import priors_named
 
 RESULTS = Path(__file__).with_suffix(".jsonl")
 PEER_SPANS = RESULTS.with_name("scoreboard_peers.jsonl.gz")
 RATES = (3e-5, 8e-5)
+PRIOR_ROWS = ("crossner-ai", "mit-restaurant")
 Result = dict[str, Any]
 Part = tuple[str, int, int | None]  # A file, and a range of its sentences.
 
@@ -112,26 +117,31 @@ def from_spans(spans: list[Any], gold: list[Sentence]) -> list[Sentence]:
     ]
 
 
-def ours(train: list[Document], dev: list[Document], test: list[Document], seed: float) -> Result:
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "model")
-        localcrf.train(train, dev=dev, test=test, seed=int(seed), output_dir=output, feature_cache_dir=folder)
-        results = json.loads((output / "all_results.json").read_text())
-        found = localcrf.read(output / "predictions.jsonl")
-    more = {
-        "calibration_error": results["predict_calibration_error"],
-        "estimated_minutes": results["estimated_seconds"] / 60,
+def ours(train: list[Document], dev: list[Document], test: list[Document], seed: float, folder: Path) -> Result:
+    output = folder / f"seed-{seed}"
+    cache = folder.parent / "features"
+    localcrf.train(train, dev=dev, seed=int(seed), output_dir=output, feature_cache_dir=cache)
+    results = json.loads((output / "all_results.json").read_text())
+    rows = [row for block in with_features(load(str(output)), test, str(cache)).read(test) for row in block.rows()]
+    return {
+        "dev_f1": results["eval_f1"],
+        "spans": as_spans([row.sentence for row in rows]),
+        "calibration_error": calibration_error(list(judge(sentences_of(test), rows))),
     }
-    return {"dev_f1": results["eval_f1"], "spans": as_spans(sentences_of(found)), **more}
 
 
-def softmax(train: list[Document], dev: list[Document], test: list[Document], rate: float, epochs: int) -> Result:
+def softmax(
+    train: list[Document], dev: list[Document], test: list[Document], rate: float, epochs: int, with_prior: bool
+) -> Result:
     sentences = sentences_of(train)
     labels = labels_of(train)
     encoder = encoder_for([language_of(None, sentences)]) or "FacebookAI/roberta-base"
     bf16 = has_fast_bf16("cpu") and sum(len(one.words) for one in sentences) >= 20_000
     options: Result = {"num_train_epochs": epochs, "warmup_steps": 0.1, "train_sampling_strategy": "group_by_length"}
     trainer = softmax_trainer(encoder, labels, sentences, learning_rate=rate, bf16=bf16, **options)
+    if with_prior:
+        (prior,) = (one for one in priors_named("auto") if one.fits(trainer.model.base_model))
+        prior.merge_into(trainer.model.base_model)
     best: Result = {"dev_f1": -1}
 
     class KeepsBest(TrainerCallback):
@@ -154,12 +164,15 @@ def processor() -> str:
     return ", ".join([hardware_of(torch.device("cpu")), *map(" ".join, numbers.items())])
 
 
-def run(name: str, side: str, setting: float, folder: Path) -> Result:
+def run(name: str, side: str, setting: float, data_dir: Path, models_dir: Path) -> Result:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("localcrf").setLevel(logging.INFO)
-    train, dev, test = splits(ROWS[name], folder)
+    train, dev, test = splits(ROWS[name], data_dir)
     began = time.perf_counter()
-    found = ours(train, dev, test, setting) if side == "ours" else softmax(train, dev, test, setting, ROWS[name].epochs)
+    if side == "ours":
+        found = ours(train, dev, test, setting, models_dir / name)
+    else:
+        found = softmax(train, dev, test, setting, ROWS[name].epochs, side == "prior")
     usage = resource.getrusage(resource.RUSAGE_SELF)
     cost = {"minutes": (time.perf_counter() - began) / 60, "gigabytes": usage.ru_maxrss / 1e6, "cpu": processor()}
     return {"row": name, "side": side, "setting": setting, **cost, **found}
@@ -192,43 +205,55 @@ def store(result: Result, test: list[Document]) -> None:
 
 
 def against(peer: Result, own: list[Result], f1: float) -> tuple[str, str, str]:
-    """Times are compared only where the CPU was the same."""
-    times = [one["minutes"] / peer["minutes"] for one in own if one["cpu"] == peer["cpu"]]
+    """Times are compared only where the CPU was the same. The prior does not change the softmax model's."""
+    peers = [peer, *(one for one in stored() if (one["row"], one["side"]) == (peer["row"], "prior"))]
+    times = [own[0]["minutes"] / one["minutes"] for one in peers if one["cpu"] == own[0]["cpu"]]
     difference = f"{f1 - peer['f1']:+.1f} ± {own[0].get('margin', math.nan):.1f}"
-    return f"{peer['f1']:.1f}", difference, f"{mean(times):.2f}×" if times else "another CPU"
+    return f"{peer['f1']:.1f}", difference, f"{times[0]:.2f}×" if times else "another CPU"
 
 
 def table() -> Iterator[str]:
-    ours_alone = "Minutes, and their estimate | Memory | Calibration error"
+    ours_alone = "Minutes | Memory | Calibration error"
     yield f"| Row | Ours | Softmax | Difference, and its interval | Our time, against softmax | {ours_alone} |"
     yield "|---|--:|--:|--:|--:|--:|--:|--:|"
-    for name, row in ROWS.items():
+    for name in ROWS:
         own = [one for one in stored() if (one["row"], one["side"]) == (name, "ours")]
         if not own:
             continue
-        f1 = mean(one["f1"] for one in own)
+        scores = [one["f1"] for one in own]
         peer = chosen_peer(name)
         cells = (
-            f"{f1:.1f} ({len(own)} of {row.seeds} seeds)",
-            *(against(peer, own, f1) if peer else ("not run", "", "")),
-            f"{own[0]['minutes']:.0f} ({own[0]['estimated_minutes']:.0f})",
-            f"{max(one['gigabytes'] for one in own):.1f} GB",
+            f"{mean(scores):.1f} ({len(own)} seeds, {min(scores):.1f} to {max(scores):.1f})",
+            *(against(peer, own, mean(scores)) if peer else ("not run", "", "")),
+            f"{own[0]['minutes']:.1f}",
+            f"{own[0]['gigabytes']:.1f} GB",
             f"{mean(one['calibration_error'] for one in own):.3f}",
         )
         yield f"| {name} | {' | '.join(cells)} |"
 
 
+def _run_side(name: str, side: str, settings: Iterable[float], args: argparse.Namespace) -> None:
+    """Our seeds share one process. Any other run has its own."""
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=None if side == "ours" else 1) as pool:
+        for setting in settings:
+            done = any((one["row"], one["side"], one["setting"]) == (name, side, setting) for one in stored())
+            if not done and re.search(args.only, f"{name} {side} {setting}"):
+                result = pool.submit(run, name, side, setting, args.data_dir, args.models_dir).result()
+                store(result, splits(ROWS[name], args.data_dir)[2])
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--only", default="", metavar="PATTERN", help="of runs' names, such as 'atis softmax 3e-05'")
+    arguments.add_argument("--models_dir", type=Path, help="an empty folder that keeps our models, for drift.py")
     args = arguments.parse_args()
-    for name, row in ROWS.items():
-        for side, setting in (*(("softmax", rate) for rate in RATES), *(("ours", seed) for seed in range(row.seeds))):
-            done = any((one["row"], one["side"], one["setting"]) == (name, side, setting) for one in stored())
-            if not done and re.search(args.only, f"{name} {side} {setting}"):
-                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                    result = pool.submit(run, name, side, setting, args.data_dir).result()
-                store(result, splits(row, args.data_dir)[2])
+    with tempfile.TemporaryDirectory() as scratch:
+        args.models_dir = args.models_dir or Path(scratch)
+        for name, row in ROWS.items():
+            _run_side(name, "softmax", RATES, args)
+            _run_side(name, "ours", range(row.seeds), args)
+            if name in PRIOR_ROWS and (peer := chosen_peer(name)):
+                _run_side(name, "prior", [peer["setting"]], args)
     print("\n".join(table()))
 
 

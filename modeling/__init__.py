@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from .registration import register_with_transformers
 
 if TYPE_CHECKING:
+    from .api.labelling_call import label
     from .api.tagger import Tagger
     from .api.training_call import train
     from .chain import LinearChain
@@ -32,6 +33,7 @@ __all__ = [
     "LocalCRFTrainer",
     "Sentence",
     "Tagger",
+    "label",
     "read",
     "train",
 ]
@@ -49,6 +51,7 @@ _HOMES = {
     "LocalCRFTrainer": ".training.loop.trainer",
     "Sentence": ".data.documents",
     "Tagger": ".api.tagger",
+    "label": ".api.labelling_call",
     "read": ".data.reading",
     "train": ".api.training_call",
 }

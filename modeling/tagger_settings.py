@@ -32,6 +32,25 @@ class AnnotationLayer(TypedDict):
     span_threshold: NotRequired[float]
 
 
+class PriorCredit(TypedDict):
+    """What a model's card says of the entity prior that was merged into its encoder."""
+
+    licence: str
+    command: str
+    sources: list[list[str]]  # Each corpus's name, authors and licence.
+
+
+class Profile(TypedDict):
+    """What a model makes of some text, in figures that need no labels and hold none of that text."""
+
+    words: int
+    spans: int
+    mean_score: float
+    sureness: float  # The F1 that its own probabilities expect.
+    type_counts: dict[str, int]
+    f1: NotRequired[float]  # The true one, of dev data.
+
+
 class TaggerConfig:
     """What a tagger's config holds above its encoders, with the defaults. docs/models.md explains each."""
 
@@ -47,6 +66,8 @@ class TaggerConfig:
     span_threshold: float = 0.5
     line_break_cost: float = 4.6
     annotation_layers: list[AnnotationLayer] | None = None
+    entity_prior: PriorCredit | None = None
+    dev_profile: Profile | None = None
     format_version: int = FORMAT_VERSION
 
     if TYPE_CHECKING:

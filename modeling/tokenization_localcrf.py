@@ -20,11 +20,10 @@ from .word_tokens import (
     encode_words,
     pos_id,
     read_extra_backends,
-    readable,
     saved_word_rule,
     word_index,
 )
-from .words import FIRST_RULES, line_breaks
+from .words import FIRST_RULES, LETTER_CASES, line_breaks
 
 _SAMPLE_WORDS = ["Mara", "left", "in", "2019", "(", "U.S.", "don't", "3.5", "e-mail", "é", ",", "the", "end"]
 _MARKING: dict[str, dict[str, Any]] = {
@@ -124,6 +123,8 @@ class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
         word_rule: the rule that cuts raw text into words.
         extra_file: the saved tokenizers of the encoders after the first.
         language: the one by whose rules `Tagger` cuts a long text into sentences.
+        letter_case: `kept` reads words as they are written, `any` reads a run of capitals in title case, and
+            `ignored` reads all in lower case.
         kwargs: those of any tokenizer.
 
     >>> tokenizer = LocalCRFTokenizer.from_encoder("distilbert/distilbert-base-cased")
@@ -135,13 +136,21 @@ class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
     model_input_names = ["input_ids", "attention_mask", "word_index"]
 
     def __init__(
-        self, word_rule: str = "standard", extra_file: str | None = None, language: str = "en", **kwargs: Any
+        self,
+        word_rule: str = "standard",
+        extra_file: str | None = None,
+        language: str = "en",
+        letter_case: str = "kept",
+        **kwargs: Any,
     ) -> None:
         word_rule = saved_word_rule(word_rule, kwargs.pop("word_rule_revised", False))
+        if letter_case not in LETTER_CASES:
+            raise ValueError(f"letter_case must be one of {', '.join(LETTER_CASES)}, but is {letter_case!r}.")
         kwargs["auto_map"] = {"AutoTokenizer": ["tokenization_localcrf.LocalCRFTokenizer", None]}
-        super().__init__(word_rule=word_rule, language=language, **kwargs)
+        super().__init__(word_rule=word_rule, language=language, letter_case=letter_case, **kwargs)
         self.word_rule = word_rule
         self.language = language
+        self.letter_case = letter_case
         self.extra_backends = read_extra_backends(extra_file)
 
     @classmethod
@@ -199,7 +208,7 @@ class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> tuple[str, ...]:
         for origin in ("is_local", "local_files_only", "extra_file", "tokenizer_file"):
             self.init_kwargs.pop(origin, None)
-        self.init_kwargs |= {"word_rule": self.word_rule, "language": self.language}
+        self.init_kwargs |= {"word_rule": self.word_rule, "language": self.language, "letter_case": self.letter_case}
         ship_code(__name__, save_directory)
         self.save_extra_backends(Path(save_directory))
         return super().save_pretrained(save_directory, *args, **kwargs)
@@ -237,10 +246,10 @@ class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
         texts = text if batched else [text]
         if is_split_into_words:
             cuts = [[(0, len(word)) for word in words] for words in texts]
-            batch = [[readable(word, self.word_rule) for word in words] for words in texts]
+            batch = list(map(self.as_read, texts))
         else:
             cuts = list(map(self.cut, texts))
-            batch = [[readable(one[a:b], self.word_rule) for a, b in cut] for one, cut in zip(texts, cuts, strict=True)]
+            batch = [self.as_read(one[a:b] for a, b in cut) for one, cut in zip(texts, cuts, strict=True)]
 
         truncates = options.get("truncation_strategy", "do_not_truncate") != "do_not_truncate"
         encodings = self._encodings(batch, add_special_tokens, max_length if truncates else None)

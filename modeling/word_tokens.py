@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from .words import FIRST_RULES, WORD_RULES, as_read, cut_words
+from .words import FIRST_RULES, WORD_RULES, as_read, cut_words, recased
 
 EXTRA_FILE = "extra_tokenizers.json"
 _LONGEST_WORD = 100  # Characters. The encoder reads a longer word by its two ends.
@@ -78,21 +78,26 @@ class WordTokenizer:
     backend_tokenizer: Tokenizer
     extra_backends: list[Tokenizer]  # Those of the encoders after the first.
     word_rule: str
+    letter_case: str
     language: str  # Its own rules cut long text into sentences.
 
     def cut(self, text: str) -> list[tuple[int, int]]:
         """The character offsets of the words of `text`."""
         return cut_words(text, self.word_rule)
 
-    def word_tokens(self, word: str) -> list[int]:
-        """The first encoder's ids for one word."""
-        return encode_words(self.backend_tokenizer, [[readable(word, self.word_rule)]], False)[0].ids
+    def as_read(self, words: Iterable[str]) -> list[str]:
+        """What the encoders are given for the words of one passage."""
+        return recased([readable(word, self.word_rule) for word in words], self.letter_case)
+
+    def token_ids(self, words: Iterable[str]) -> list[int]:
+        """The first encoder's, with no special tokens."""
+        return encode_words(self.backend_tokenizer, [self.as_read(words)], False)[0].ids
 
     def token_arrays(
         self, batch: Sequence[Sequence[str]], pos_tags: Sequence[Sequence[str]] | None = None
     ) -> list[TokenArrays]:
         """Each encoder's tokens for a batch of word lists."""
-        read = [[readable(word, self.word_rule) for word in words] for words in batch]
+        read = list(map(self.as_read, batch))
         lengths = np.array(list(map(len, batch)), np.int64)
         pos = None if pos_tags is None else np.array([pos_id(tag) for tags in pos_tags for tag in tags], np.int64)
         found = []

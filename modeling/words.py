@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby
 
 import regex
 
@@ -72,6 +73,8 @@ _MAKERS = {
 }
 WORD_RULES = tuple(_MAKERS)
 FIRST_RULES = WORD_RULES[:4]  # Under these a line break is a space, and accents are read as they are written.
+LETTER_CASES = "kept", "any", "ignored"
+_SHOUTED = 10  # Characters of neighbouring words in capitals. An acronym or two have fewer.
 
 # What comes before a word: nothing or spaces, a break in hard-wrapped text, another line break, a blank line,
 # the end of an item in a list, or the end of a cell.
@@ -169,3 +172,21 @@ def closest_rule(words: Iterable[str]) -> str:
         return "social"
     # A corpus that keeps compounds whole still has lone hyphens, as dashes.
     return "compounds" if 4 * compounds > hyphens else "standard"
+
+
+def title_case(word: str) -> str:
+    """`JAPAN'S` → `Japan's`, and `U.S.` stays."""
+    return regex.sub(r"(?<=[\p{L}\p{M}'’])\p{L}+", lambda rest: rest[0].lower(), word.upper())
+
+
+def recased(words: list[str], letter_case: str) -> list[str]:
+    """Under `any`, a run of words in capitals gets title case, in which an encoder knows them. Codes stay."""
+    if letter_case != "any":
+        return [word.lower() for word in words] if letter_case == "ignored" else words
+    read = []
+    for _, group in groupby(words, lambda word: word.isupper() or not word.isalpha()):
+        run = list(group)
+        capitals = {word for word in run if word.isupper() and not any(map(str.isdigit, word))}
+        is_shouted = sum(len(word) for word in run if word in capitals) >= _SHOUTED
+        read += [title_case(word) if word in capitals else word for word in run] if is_shouted else run
+    return read

@@ -24,6 +24,7 @@ from ..inference.predictor import Predictor
 from ..redaction.placeholders import redacted
 from ..redaction.recall import Expectation, expectation
 from ..redaction.redactor import THRESHOLD, Redactor, words_to_keep
+from ..scoring.drift import Drift, dev_profile, drift, profile_of
 from ..scoring.evaluation import Results, evaluate_model
 from ..scoring.matching_data import read_for
 from ..storage.finding_models import SavedModel, find_model
@@ -412,6 +413,19 @@ class Tagger:
         """
         return evaluate_model(*_annotated(self._usable(), data, options), threshold).results
 
+    def drift(self, texts: One | Several, *, reference: One | Several | None = None) -> Drift:
+        """Say whether unlabelled texts are so unlike the dev data that the model's score does not hold for them.
+
+        Args:
+            texts: as for a call. A few thousand words are enough.
+            reference: texts on which the model is known to be good, in place of what it has kept of its dev data.
+
+        Returns:
+            What `localcrf drift --json` prints, such as `drifted`, `signs` and `advice`.
+        """
+        dev = dev_profile(self._predictor, "reference=") if reference is None else profile_of(self._read(reference, {}))
+        return drift(dev, profile_of(self._read(texts, {})))
+
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write the model, its tokenizer, its code and its card.
 
@@ -460,7 +474,8 @@ def tagger_over(predictor: Predictor, card: str | None = None) -> Tagger:
 
 def _state(backend: Backend) -> State:
     tokenizer = backend.tokenizer
-    words = id(tokenizer), tokenizer.word_rule, tokenizer.language, tokenizer.backend_tokenizer.get_vocab_size()
+    reading = tokenizer.word_rule, tokenizer.letter_case, tokenizer.language
+    words = id(tokenizer), reading, tokenizer.backend_tokenizer.get_vocab_size()
     model = backend.state()
     return State([model.settings, words], model.contents)
 

@@ -24,6 +24,7 @@ def train(
     *,
     dev: "Data | None" = None,
     test: "Data | None" = None,
+    weak: "Data | None" = None,
     recipe: str | os.PathLike | Sequence[str | os.PathLike] | None = None,
     output_dir: str | os.PathLike | None = None,
     callbacks: Sequence[TrainerCallback | type[TrainerCallback]] | None = None,
@@ -34,6 +35,7 @@ def train(
     Args:
         data, dev, test: each a path or a list of paths, `Document`s, a `datasets` data set or a DataFrame. A
             `DatasetDict` gives all three. `data` may be None if a recipe or a flag names the training data.
+        weak: more training data whose labels are trusted less, such as those from `label`. It may be all there is.
         recipe: the name or the file of a recipe, or several.
         output_dir: where the model, its card and its scores are saved. Without it, nothing stays on disk but cached
             features; call `save` to keep the model.
@@ -48,7 +50,7 @@ def train(
     True
     """
     splits = dataset_splits(data) if isinstance(data, Mapping) and "train" in data else GivenData(data)
-    given = GivenData(splits.train, splits.dev if dev is None else dev, splits.test if test is None else test)
+    given = GivenData(splits.train, splits.dev if dev is None else dev, splits.test if test is None else test, weak)
     keywords, in_memory = _with_files(flags, given)
     if isinstance(names := keywords.get("tag_names"), list | tuple):
         keywords["tag_names"] = ",".join(names)
@@ -64,7 +66,7 @@ def _with_files(flags: Mapping[str, object], given: GivenData) -> tuple[dict[str
     """Data that is a path becomes a flag. The rest stays in memory."""
     keywords = dict(flags)
     in_memory = []
-    for name, own in zip(("train_file", "validation_file", "test_file"), given, strict=True):
+    for name, own in zip(("train_file", "validation_file", "test_file", "weak_train_file"), given, strict=True):
         if own is not None and name in flags:
             raise ValueError(f"The same data is given twice; leave {name} out.")
         if paths := own is not None and paths_of(own):

@@ -12,11 +12,13 @@ from ..views.terminal import printable
 COMMANDS = {
     "inspect": "show what is understood of annotated files",
     "convert": "write annotated files in another format",
+    "label": "ask a language model for labels to train on",
     "train": "train a tagger",
     "tag": "find the entities in text",
     "redact": "hide the entities in text",
     "evaluate": "score a model, or a file of predictions",
     "compare": "say whether one model is really better than another",
+    "drift": "say whether a model's score still holds on new text",
     "audit": "rank the annotations that are most likely wrong",
     "select": "pick the texts that are most worth annotating",
     "demo": "try a model in a browser",

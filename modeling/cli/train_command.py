@@ -13,15 +13,14 @@ from ..training.run import run
 from ..views.terminal import printable, table
 from .options import quiet_transformers
 
-_SPLITS = {"eval": "Dev", "predict": "Test"}
-
 
 def _summary(results: Mapping[str, Any], folder: str) -> str:
     """For a person at a terminal."""
     metrics = ("precision", "recall", "f1", "accuracy")
+    dev = {"agreement": "Agreement", "cross-validation": "Cross-validation"}.get(results.get("eval_method", ""), "Dev")
     rows = [
         [name, *(f"{100 * results[f'{split}_{metric}']:.1f}" for metric in metrics), f"{results[f'{split}_support']:,}"]
-        for split, name in _SPLITS.items()
+        for split, name in (("eval", dev), ("predict", "Test"))
         if f"{split}_f1" in results
     ]
     scores = table([["", "Precision", "Recall", "F1", "Accuracy", "Spans"], *rows]) if rows else "Nothing was scored."

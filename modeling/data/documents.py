@@ -21,11 +21,23 @@ def joined_offsets(words: Sequence[str]) -> list[tuple[int, int]]:
     return [(start, start + len(word)) for start, word in zip(starts, words, strict=False)]
 
 
+class ErrorRates(NamedTuple):
+    """The shares of the true spans that weak labels miss, give another type, and give other edges."""
+
+    missed: float = 0.2
+    mistyped: float = 0.1
+    shifted: float = 0.1
+
+
 class Coverage(NamedTuple):
-    """What a file's unmarked words say: nothing about types beyond `types`, and little if it is `incomplete`."""
+    """What a file's unmarked words say: nothing about types beyond `types`, and little if it is `incomplete`.
+
+    Weak labels have `errors`, and then the marked words are in doubt too.
+    """
 
     types: frozenset[str] | None = None
     incomplete: bool = False
+    errors: ErrorRates | None = None
 
 
 class Origin(NamedTuple):
@@ -66,6 +78,7 @@ class Sentence:
     extracted: bool = field(default=False, compare=False, repr=False)  # From a document, whose layout it shows.
     page: int | None = field(default=None, compare=False, repr=False)  # Of a PDF, on which it starts.
     soft: SoftLabels | None = field(default=None, compare=False, repr=False)  # A teacher's, which training prefers.
+    labelled_by: str | None = field(default=None, compare=False, repr=False)  # The model that made its labels.
     # The same words in the other layers that a run learns.
     companions: Mapping[str, "Sentence"] = field(default_factory=dict, compare=False, repr=False)
 

@@ -40,14 +40,19 @@ def sentence_starts(text: str, offsets: Sequence[tuple[int, int]], language: str
     return starts
 
 
-def _parts(sentence: Sentence) -> Iterator[Sentence]:
-    natural = set(sentence_starts(sentence.text, sentence.offsets))
+def _parts(sentence: Sentence, language: str = "en") -> Iterator[Sentence]:
+    natural = set(sentence_starts(sentence.text, sentence.offsets, language))
     start = 0
     count = len(sentence.words)
     for end in range(1, count + 1):
         if end == count or ((end in natural or end - start >= _LONG) and not sentence.labels[end].startswith("I-")):
             yield sentence.part(start, end)
             start = end
+
+
+def own_sentences(text: Sentence, language: str) -> list[Sentence]:
+    """Of a text that came as a string. Words that were given as a sentence are one."""
+    return list(_parts(text, language)) if text.raw else shortened([text])
 
 
 def shortened(passage: Sequence[Sentence]) -> list[Sentence]:

@@ -31,6 +31,7 @@ _EXAMPLES = ("Ines Calloway joined Northgate Freight in Rotterdam last spring.",
 _MODEL_LINE = re.compile(r'^MODEL, REVISION = ".*", ".*"$', re.MULTILINE)
 _PATHS = (
     "train_file",
+    "weak_train_file",
     "validation_file",
     "test_file",
     "incomplete",
@@ -38,6 +39,7 @@ _PATHS = (
     "unlabeled_file",
     "gazetteer",
     "patterns",
+    "prior",
 )
 # They say where things lie or who we are, and do not change the model.
 _LEFT_OUT = re.compile(
@@ -132,6 +134,7 @@ def _origins(record: RunRecord, encoder_names: Sequence[str]) -> dict[str, Any]:
         "datasets": datasets,
         "data": data,
         "data_names": datasets or list(map(_file_name, dataset or (data.files if data else ()))) or ["unnamed"],
+        "labelling_models": list(map(_public_name, data.labelling_models)) if data else [],
         "earlier": earlier,
         "earlier_data": [one for one in earlier.datasets if one != "unnamed"] if earlier else [],
         "by_rules": "teacher" not in flags and bool(flags.keys() & {"gazetteer", "patterns"}),
@@ -173,6 +176,7 @@ def _front_matter(record: RunRecord, values: Mapping[str, Any]) -> str:
             dataset_split=split,
         )
         for split, own in values["scores"].items()
+        if not (record.data and record.data.dev_method == "agreement")  # The Hub would show it as accuracy.
         for metric, value in own.items()
     ]
     metadata = ModelCardData(

@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import torch
 
@@ -11,6 +12,7 @@ from ..scoring.metrics import Ratios
 from .lineage import Lineage
 
 Flags = Mapping[str, object]  # Names of flags, with their values. They are passed on whole, and never looked up.
+DevMethod = Literal["held out", "cross-validation", "agreement"]  # The last is with weak labels.
 
 
 def as_flags(flags: Flags) -> list[str]:
@@ -72,6 +74,9 @@ class TrainingData:
     dataset: str | None
     in_memory: bool  # Some of the run's data came from Python, so no command repeats it.
     unlabelled_words: int = 0  # Labelled by teachers or rules.
+    weak_words: int = 0
+    labelling_models: Sequence[str] = ()  # That made any of the labels.
+    dev_method: DevMethod = "held out"
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,8 @@ class Predictor:
     def identity(self) -> list[object]:
         """Values that differ between two models, wherever each lies."""
         settings = settings_of(self.model.config)
-        return [self.backend.fingerprint(), settings, self.label_set.labels, self.tokenizer.word_rule]
+        reading = self.tokenizer.word_rule, self.tokenizer.letter_case
+        return [self.backend.fingerprint(), settings, self.label_set.labels, *reading]
 
     def refuse_several_layers(self, purpose: str) -> None:
         if len(self.layers) > 1:

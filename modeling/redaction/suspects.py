@@ -77,14 +77,14 @@ def name_guesser(predictor: Predictor) -> Callable[[str], bool] | None:
     The more common spelling has fewer tokens, or else the token that was learnt earlier.
     """
 
-    tokens = predictor.tokenizer.word_tokens
+    tokens = predictor.tokenizer.token_ids
 
     @lru_cache(maxsize=50_000)
     def is_name(word: str) -> bool:
-        lower = tokens(word)
-        capital = tokens(word.capitalize())
+        lower = tokens([word])
+        capital = tokens([word.capitalize()])
         if len(lower) == len(capital) == 1:
             return capital < lower
         return len(capital) <= len(lower)
 
-    return is_name if tokens("the") != tokens("The") else None
+    return is_name if tokens(["the"]) != tokens(["The"]) else None

@@ -1,4 +1,4 @@
-"""What is fitted on dev data once the weights are final: how to decode, and the temperature of the scores."""
+"""What is fitted on dev data once the weights are final: how to decode, the temperature, and a profile of dev."""
 
 import logging
 import math
@@ -12,6 +12,7 @@ from ..crf import CRF
 from ..data.documents import Sentence, sentences_of
 from ..inference.predictions import Predictions
 from ..posterior import Calibration
+from ..scoring.drift import profile_of
 from ..scoring.metrics import score
 from ..scoring.reliability import judge
 from ..tagger_settings import TaggerConfig
@@ -83,10 +84,7 @@ def _calibrates(job: Job) -> bool:
     return job.plan.dev_is_whole and (not job.step_factors or job.options.model.decoding == "auto" or judges_all)
 
 
-def calibrate(job: Job, fitted: Fitted) -> Fitted:
-    """Sets each layer's temperature in the model, and its decoding unless the options give that."""
-    if not (fitted.dev and _calibrates(job)):
-        return fitted
+def _calibrated(job: Job, fitted: Fitted) -> list[Predictions]:
     gold = sentences_of(job.dev)
     layers = []
     for number, (name, crfs) in enumerate(fitted.model.annotation_layers.items()):
@@ -94,4 +92,16 @@ def calibrate(job: Job, fitted: Fitted) -> Fitted:
         found = _fitted(crfs, [one.in_layer(name) for one in gold], own, job.options.model.decoding)
         crfs[0].calibration = found
         layers.append([predictions.calibrated(**found) for predictions in own])
-    return replace(fitted, dev=[replace(first, others=others) for first, *others in zip(*layers, strict=True)])
+    return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]
+
+
+def calibrate(job: Job, fitted: Fitted) -> Fitted:
+    """Sets each layer's temperature in the model, its decoding unless the options give that, and what `drift` needs."""
+    if not fitted.dev:
+        return fitted
+    dev = _calibrated(job, fitted) if _calibrates(job) else fitted.dev
+    profile = profile_of(dev)
+    if job.plan.dev_is_whole and not job.plan.splits.dev_is_weak:
+        profile["f1"] = round(_f1(sentences_of(job.dev), [predictions.layers[0] for predictions in dev]), 4)
+    fitted.model.config.dev_profile = profile
+    return replace(fitted, dev=dev)

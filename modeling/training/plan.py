@@ -5,21 +5,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..data.documents import Sentence, count_words, sentences_of
+from ..schemes import plain_tags
 from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..storage.finding_models import SavedModel, find_model
 from ..tagger_settings import AnnotationLayer
+from .data.letter_case import fitting_case
 from .data.partial_annotation import marked_share
-from .data.splits import FROM_FLAGS, GivenData, Splits, labels_of, read_splits, with_ids_of
+from .data.splits import FROM_FLAGS, GivenData, Splits, labels_of, read_splits, with_dev, with_ids_of
 from .data.text_statistics import has_documents
+from .data.validation_folds import cross_validates, warn_of_folds
 from .encoders.annotation_layers import layers_for, refuse_absent_layers, suits_latent
 from .encoders.earlier_tagger import EarlierTagger
+from .encoders.named_encoders import is_transformer
 from .encoders.starting_model import head_config
 from .options.flags import DataFlags, ModelFlags
 from .options.languages import language_of, warn_of_english
 from .options.recipes import with_default_recipe
 from .options.run_options import Options
 from .options.schedule import training_arguments
+from .prior.choice import marks_entities, priors_named
 from .teachers.labelling import words_to_swap
 from .teachers.teacher import labels_under
 
@@ -41,28 +46,38 @@ class Plan:
     swapped_words: int  # To make for them.
     marked_share: float  # Of the true spans, in the incomplete files.
     dev_is_whole: bool
+    cross_validates: bool  # In the place of dev data.
+    makes_copies: bool  # Of training sentences, alone and in other letter cases.
 
 
 def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = True) -> Plan:
     hub = options.model.download_options()
     earlier = EarlierTagger.named_by(options.model)
     options = replace(options, data=earlier.data_flags(options.data)) if earlier else options
-    splits = read_splits(options.data, options.trainer.data_seed or 0, hub, given)
+    seed = options.trainer.data_seed or 0
+    splits = read_splits(options.data, seed, hub, given)
     splits = splits if with_test else splits._replace(test=[])
     sentences = sentences_of(splits.text)
-    dev = sentences_of(splits.dev)
 
     words = count_words(sentences_of([*splits.marked, *splits.unlabelled]))
     swapped_words = words_to_swap(options.data, words)
     language = language_of(options.run.language, sentences)
-    options = with_default_recipe(options, words + swapped_words, language)
+    finds_entities = marks_entities(sentences)
+    options = with_default_recipe(options, words + swapped_words, language, finds_entities)
+    by_folds = cross_validates(options, splits) and not earlier
+    splits = splits if by_folds else with_dev(splits, options.data.validation_split, seed)
+    dev = sentences_of(splits.dev)
     options = _careful(options, earlier, words + swapped_words, dev) if earlier else options
     warn_of_english(options.model.model_name_or_path or (), language)
 
     teachers = [find_model(name, **hub) for name in options.data.teacher or ()]
     labels = labels_under(teachers, _own_labels(splits, options.data, earlier))
     _warn_of_scored_data(splits, labels, options.data)
-    options = replace(options, model=_without_auto(options.model, splits, labels))
+    if by_folds:
+        warn_of_folds(splits.train)
+    finds_entities = finds_entities and not plain_tags(labels)  # A teacher may have given them.
+    makes_copies = _makes_copies(options.model, finds_entities, earlier)
+    options = replace(options, model=_without_auto(options.model, splits, labels, finds_entities, earlier))
     dev_is_whole = not any(one.coverage and one.coverage.incomplete for one in dev)
     options = options if dev_is_whole else _judged_by_loss(options)
     training_arguments(options.trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags.
@@ -75,8 +90,10 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
         earlier=earlier,
         teachers=teachers,
         swapped_words=swapped_words,
-        marked_share=marked_share(sentences + dev, options.data.entity_rate),
+        marked_share=marked_share(sentences_of([*splits.train, *splits.matched]) + dev, options.data.entity_rate),
         dev_is_whole=dev_is_whole,
+        cross_validates=by_folds,
+        makes_copies=makes_copies,
     )
 
 
@@ -114,13 +131,30 @@ def _warn_of_scored_data(splits: Splits, labels: Sequence[str], data: DataFlags)
     warn_of_leaks(splits.test, splits.train, "the test data", bool(data.folds))
 
 
-def _without_auto(flags: ModelFlags, splits: Splits, labels: Sequence[str]) -> ModelFlags:
+def _makes_copies(flags: ModelFlags, finds_entities: bool, earlier: EarlierTagger | None) -> bool:
+    """By default only a transformer that finds entities gets them."""
+    names = flags.model_name_or_path or ()
+    has_transformer = earlier.can_freeze if earlier else any(map(is_transformer, names)) and "ngrams" not in names
+    return has_transformer and finds_entities if flags.letter_case == "auto" else flags.letter_case != "kept"
+
+
+def _without_auto(
+    flags: ModelFlags, splits: Splits, labels: Sequence[str], finds_entities: bool, earlier: EarlierTagger | None
+) -> ModelFlags:
+    """A trained tagger keeps its way with letter case, and only an encoder's weights show whether it has a prior."""
     if not splits.marked and "ngrams" in (flags.model_name_or_path or ()):
         raise ValueError("ngrams takes its features from annotated spans; give --train_file, or name another encoder.")
     if flags.context == "auto":
         flags = replace(flags, context="document" if has_documents(splits.text) else "sentence")
     if flags.scheme == "auto":
         flags = replace(flags, scheme="latent-word" if suits_latent(labels) and flags.head != "softmax" else None)
+    if flags.prior == "auto" and not finds_entities:
+        flags = replace(flags, prior="none")
+    if flags.letter_case == "auto" and not earlier:
+        adapts = _makes_copies(flags, finds_entities, earlier)
+        flags = replace(flags, letter_case=fitting_case(sentences_of(splits.text)) if adapts else "kept")
+    if priors_named(flags.prior) and earlier and flags.prior != "auto":
+        raise ValueError("A prior is for a pretrained encoder, and this run continues a tagger; leave --prior out.")
     head_config(flags, labels)  # Refuses settings that do not go together.
     return flags
 

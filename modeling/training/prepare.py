@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 from torch import Tensor
@@ -18,9 +19,12 @@ from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..storage.loading_models import load_tagger
 from ..tagger_settings import TaggerConfig
 from ..tokenization_localcrf import LocalCRFTokenizer
+from .data.copies import copies_of
 from .data.examples import training_passages
 from .data.splits import Splits
 from .data.text_statistics import line_break_cost, split_above
+from .data.validation_folds import Fold, folds_of
+from .data.weak_labels import is_weak
 from .encoders.named_encoders import tune_top_layers
 from .encoders.starting_model import build, continued
 from .options.run_options import Options
@@ -37,6 +41,7 @@ class Prepared:
     model: LocalCRFPreTrainedModel
     tokenizer: LocalCRFTokenizer
     passages: list[Passage]
+    folds: list[Fold]  # If there are any, their documents are `dev`, and the model trains on those too.
     dev: list[Document]
     test: list[Document]
     unlabelled_words: int  # Labelled by teachers or rules.
@@ -46,6 +51,11 @@ class Prepared:
     @property
     def options(self) -> Options:
         return self.plan.options
+
+    @property
+    def scores_epochs(self) -> bool:
+        """Whether it has dev data that it does not train on."""
+        return bool(self.dev and not self.folds)
 
 
 def prepare(plan: Plan) -> Prepared:
@@ -64,23 +74,41 @@ def prepare(plan: Plan) -> Prepared:
         labelled = plan.earlier.completed(labelled, model, earlier, plan.options.trainer.use_cpu) if labelled else []
         dev = plan.earlier.for_scoring(dev, splits.marked, model)
         test = plan.earlier.for_scoring(test, splits.known, model)
-    passages = training_passages(labelled, model.config, tokenizer.word_rule, model.needs_pos)
+    own = [training_passages([one], model.config, tokenizer.word_rule, model.needs_pos) for one in labelled]
+    weak = [passage for passage in chain(*own) if is_weak(passage)]
+    true = [passages for passages in own if not any(map(is_weak, passages))]
+    mixed = partial(_mixed, weak=weak, copier=tokenizer if plan.makes_copies else None)
+    passages = mixed(list(chain(*true)))
+    folds = []
+    if plan.cross_validates:
+        parts = folds_of(true, plan.options.data.validation_folds, plan.options.trainer.data_seed or 0)
+        folds = [Fold(mixed(one.passages), one.documents) for one in parts]
+        dev = [document for one in folds for document in one.documents]
     unlabelled_words = count_words(sentences_of(splits.matched))
     if teachers:
         taught = taught_passages(teachers, model, tokenizer, splits, plan.swapped_words, plan.options.self_taught)
         unlabelled_words = count_words(chain(*taught))
-        passages = passages * gold_repeats(count_words(sentences_of(splits.train)), unlabelled_words) + taught
+        passages = passages * gold_repeats(count_words(sentences_of(splits.marked)), unlabelled_words) + taught
+        passages += copies_of(taught, tokenizer) if plan.makes_copies and not labelled else []
     return Prepared(
         plan=plan,
         model=model,
         tokenizer=tokenizer,
         passages=passages,
+        folds=folds,
         dev=dev,
         test=test,
         unlabelled_words=unlabelled_words,
         teachers=[teacher.fingerprint for teacher in teachers],
         step_factors=step_factors,
     )
+
+
+def _mixed(true: list[Passage], weak: list[Passage], copier: LocalCRFTokenizer | None) -> list[Passage]:
+    """An epoch's passages. Beside weak labels the true ones come several times, and only they get copies."""
+    repeats = gold_repeats(count_words(chain(*true)), count_words(chain(*weak)))
+    copies = copies_of(true or weak, copier) if copier else []
+    return (true + copies) * repeats + weak if true else weak + copies
 
 
 def _starting_model(
@@ -98,6 +126,7 @@ def _starting_model(
     tokenizer = earlier.tokenizer
     tokenizer.language = plan.language if options.run.language else tokenizer.language
     tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
+    tokenizer.letter_case = tokenizer.letter_case if flags.letter_case == "auto" else flags.letter_case
     return model, tokenizer, step_factors
 
 
@@ -128,7 +157,7 @@ def _choose_what_trains(model: LocalCRFPreTrainedModel, options: Options) -> Non
 
 
 def _labelled(documents: list[Document], splits: Splits, predictor: Predictor) -> list[Document]:
-    """Nobody has chosen the texts that rules marked as units, so they are cut as they will be in use."""
+    """Nobody has chosen the texts of weak labels and rules as units, so they are cut as they will be in use."""
     count = len(splits.train)
     by_rules = documents[count:] if splits.marked else []
     return documents[:count] + [Document(list(chain(*predictor.passages([one])))) for one in by_rules]

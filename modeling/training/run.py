@@ -18,10 +18,12 @@ from .plan import resolve
 from .prepare import prepare
 from .saving import claimed_folder, publish, save_card, save_model, save_results
 from .scores import score_run
+from .strategies.every_label import with_out_of_fold
 from .strategies.frozen_or_tuned import frozen_or_tuned
 from .strategies.learning_curve import learning_curve
 from .strategies.self_training import own_teachers, student_options, student_or_teacher
 from .strategies.time_budget import within_budget
+from .strategies.weak_or_not import weak_or_not
 
 
 class Finished(NamedTuple):
@@ -39,6 +41,7 @@ def run(options: Options, given: GivenData = FROM_FLAGS, callbacks: Callbacks = 
         prepared = prepare(plan)
         job = job_for(prepared, within_budget(prepared, measure(prepared), started))
 
+        job = weak_or_not(with_out_of_fold(job), started)
         curve = learning_curve(job) if options.run.learning_curve else None
         fitted = frozen_or_tuned(job, checkpoint, callbacks)
         if teachers:

@@ -13,13 +13,14 @@ from ..data.formats.contract import Row
 from ..data.writing import write
 from ..hub.card import write_card
 from ..hub.publishing import check_access, push
-from ..hub.run_record import RunRecord, TrainingData
+from ..hub.run_record import DevMethod, RunRecord, TrainingData
 from ..scoring.prediction_files import label_line
 from ..storage.checkpoints import remove_checkpoints
 from ..storage.output_guards import locked, refuse_losing_inputs
 from ..storage.safe_writing import move_model, remove_reports, replacing, staging
 from ..views.curve_page import Curve, curve_page
 from .data.splits import GivenData
+from .data.weak_labels import labelling_models
 from .loop.fit import Fitted
 from .loop.job import Job
 from .loop.resuming import starting_point
@@ -69,6 +70,10 @@ def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
         write((Row(sentence, levels=levels) for sentence in sentences), "jsonl", file)
 
 
+def _dev_method(job: Job) -> DevMethod:
+    return "cross-validation" if job.folds else "agreement" if job.plan.splits.dev_is_weak else "held out"
+
+
 def save_results(job: Job, fitted: Fitted, scores: RunScores, curve: Curve | None, started: float) -> dict[str, object]:
     """Returns the contents of all_results.json. `started` is a time of `time.perf_counter`."""
     gold = sentences_of(job.plan.splits.train)
@@ -82,6 +87,10 @@ def save_results(job: Job, fitted: Fitted, scores: RunScores, curve: Curve | Non
     results["train_samples"] = len(gold)
     results["train_words"] = count_words(gold)
     results["run_seconds"] = round(time.perf_counter() - started, 1)
+    if job.plan.splits.weak:
+        results["weak_words"] = count_words(sentences_of(job.plan.splits.weak))
+    if job.dev:
+        results["eval_method"] = _dev_method(job)
     if job.unlabelled_words:
         results["unlabelled_words"] = fitted.unlabelled_words
     results["estimated_seconds"] = round(job.estimate, 1)
@@ -96,10 +105,13 @@ def save_card(job: Job, fitted: Fitted, scores: RunScores, given: GivenData) -> 
     data = TrainingData(
         sentences=len(gold),
         words=count_words(gold),
-        files=options.data.train_file or (),
+        files=options.data.train_file or options.data.weak_train_file or (),
         dataset=options.data.dataset_name,
         in_memory=any(one is not None for one in given),
         unlabelled_words=fitted.unlabelled_words,
+        weak_words=count_words(sentences_of(job.plan.splits.weak)),
+        labelling_models=labelling_models([*job.plan.splits.marked, *job.dev, *job.test]),
+        dev_method=_dev_method(job),
     )
     record = RunRecord(
         details=options.run.card_details(job.plan.language),

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..data.documents import Document, Sentence, sentences_of
@@ -30,12 +31,16 @@ def score_run(job: Job, fitted: Fitted) -> RunScores:
     scores = RunScores(dict(fitted.metrics), None, None, [])
     if job.dev:
         split = ScoredSplit.of(job.dev, fitted.dev, fitted.model, job.plan.marked_share)
-        results, validation = _report("eval", job.dev, split, names, data.validation_file)
+        measure = "Agreement with held-out weak labels, as F1," if job.plan.splits.dev_is_weak else "Dev F1"
+        measure = "Cross-validated F1" if job.folds else measure
+        results, validation = _report("eval", measure, job.dev, split, None if job.folds else names)
+        validation = replace(validation, files=data.validation_file or ())
         scores = scores._replace(results=scores.results | results, validation=validation)
     if job.test:  # By the encoder itself and in full precision, as it will be used.
         blocks = list(job.predictor(fitted.model, cached=False).read(job.test))
         split = ScoredSplit.of(job.test, blocks, fitted.model, job.plan.marked_share)
-        results, test = _report("predict", job.test, split, names, data.test_file)
+        results, test = _report("predict", "Test F1", job.test, split, names)
+        test = replace(test, files=data.test_file or ())
         rows = [row for predictions in blocks for row in predictions.layers[0].rows()]
         results["predict_calibration_error"] = calibration_error(list(judge(split.gold, rows)))
         fitted.trainer.log({f"test_{name}": value for name, value in test.headline.items()})
@@ -44,7 +49,7 @@ def score_run(job: Job, fitted: Fitted) -> RunScores:
 
 
 def _report(
-    prefix: str, documents: Sequence[Document], split: ScoredSplit, names: set[str], files: Sequence[str] | None
+    prefix: str, measure: str, documents: Sequence[Document], split: ScoredSplit, names: set[str] | None
 ) -> tuple[dict[str, object], SplitScores]:
     """Logs the scores, and returns them for all_results.json and for the card. The first layer's are the run's."""
     scores = sure_scores(documents, split.first, names)
@@ -59,13 +64,13 @@ def _report(
         parts |= {f"the layer {layer}": own for layer, own in each.items()}
     if "outer" in scores:
         parts |= {"the outer spans": scores["outer"], "the inner spans": scores["inner"]}
-    logger.info("%s F1 is %s.", "Dev" if prefix == "eval" else "Test", format_score(scores))
-    by_name = {
-        "the names that are in the training data": scores["seen"],
-        "the names that are not in the training data": scores["unseen"],
-    }
+    logger.info("%s is %s.", measure, format_score(scores))
+    by_name = {}
+    if "seen" in scores:
+        by_name["the names that are in the training data"] = scores["seen"]
+        by_name["the names that are not in the training data"] = scores["unseen"]
     for kind, own in (parts | by_name).items():
         if own["support"]:
             logger.info("On %s, it is %s.", kind, format_score(own))
     parts = {kind: own for kind, own in parts.items() if own["support"]}
-    return results, SplitScores(headline(scores), scores["per_type"], files or (), scores, parts)
+    return results, SplitScores(headline(scores), scores["per_type"], overall=scores, parts=parts)

@@ -116,7 +116,8 @@ class Texts:
         found = finder.placed(values, line, self.options.nested)
         given = {mark[:2] for mark, _ in moved}
         marks = [*(mark for mark, _ in moved), *(mark for mark in found.marks if mark[:2] not in given)]
-        entry = with_unknown_words(self._entry(text, {layer or SPANS: marks}, notes, line, layer), found.doubtful)
+        entry = self._entry(text, {layer or SPANS: marks}, notes, line, layer)
+        leave_unknown(entry.sentence, found.doubtful)
         return replace(entry, repairs=[*(one for _, own in moved for one in own), *found.repairs, *entry.repairs])
 
     def entry(self, text: str, layers: Layers | Sequence[Mark] | None, line: int, layer: str | None = None) -> Entry:
@@ -142,14 +143,12 @@ class Texts:
         return Entry(replace(sentence, layer=layer, other_layers=others), self.format, repairs=repairs, notes=notes)
 
 
-def with_unknown_words(entry: Entry, stretches: Sequence[tuple[int, int]]) -> Entry:
+def leave_unknown(sentence: Sentence, stretches: Sequence[tuple[int, int]]) -> None:
     """Nobody has said that the unmarked words in these stretches of characters are outside every span."""
     if not stretches:
-        return entry
-    unknown = bytearray(len(entry.sentence.text))
-    sentence = entry.sentence
+        return
+    unknown = bytearray(len(sentence.text))
     for start, end in stretches:
         unknown[start:end] = b"\1" * len(unknown[start:end])
     pairs = zip(sentence.labels, sentence.offsets, strict=True)
     sentence.labels = [UNKNOWN if label == "O" and unknown[start] else label for label, (start, _) in pairs]
-    return entry

@@ -7,7 +7,7 @@ from ..marks import Mark
 from ..problems import DataError, quote
 from .contract import Claim, Entry, Format, ReadOptions, Record, Records, Row, json_lines
 from .json_files import read_json
-from .offsets import Texts, with_unknown_words
+from .offsets import Texts, leave_unknown
 from .span_fields import as_record, identified, marks_of, spans_field, text_entry, text_field
 
 _NOT_ACCEPTED = "not accepted"
@@ -59,7 +59,8 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
         entry = identified(texts.entry(text, list(accepted.values()), line), record, "text", "spans")
         note = "the answers are yes or no to single spans, so the other words count as unknown"
         reason = "also annotated whole" if text in whole else "" if accepted else _NOT_ACCEPTED
-        yield replace(with_unknown_words(entry, [(0, len(text))]), left_out=reason, notes=[*entry.notes, note])
+        leave_unknown(entry.sentence, [(0, len(text))])
+        yield replace(entry, left_out=reason, notes=[*entry.notes, note])
 
 
 def _record(row: Row) -> dict[str, object]:

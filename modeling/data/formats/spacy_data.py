@@ -11,7 +11,7 @@ from ..problems import DataError, quote
 from ..text_files import MAX_JSON, read_bytes
 from .contract import UNANNOTATED, Claim, Entry, Format, ReadOptions, Record, Records
 from .json_files import read_json
-from .offsets import Texts, with_unknown_words
+from .offsets import Texts, leave_unknown
 from .span_fields import as_record, identified, marks_of, objects, span_like_fields, text_entry, text_field
 
 _NAME = "spacy"
@@ -91,7 +91,8 @@ def _read_docbin(path: str, options: ReadOptions) -> Iterator[Entry]:
     for number, doc in enumerate(docs, 1):
         entry = _doc(texts, doc.to_json(), number)
         missing = [(token.idx, token.idx + len(token)) for token in doc if not token.ent_iob]
-        yield replace(with_unknown_words(entry, missing if entry.sentence.layer == "ents" else []), meta={})
+        leave_unknown(entry.sentence, missing if entry.sentence.layer == "ents" else [])
+        yield replace(entry, meta={})
 
 
 FORMATS = [

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
+from ...schemes import UNKNOWN
 from ..column_names import find_name
+from ..documents import Sentence
 from ..marks import Mark
 from ..problems import DataError, quote
-from .contract import NO_SPANS, Entry, ReadOptions, Record, Row
-from .offsets import Texts
+from .contract import NO_SPANS, UNANNOTATED, Entry, ReadOptions, Record, Row
+from .offsets import Texts, leave_unknown
 from .span_shapes import Value, as_marks, key_with, key_words, values_in
 
 SPAN_FIELDS = ("spans", "entities", "label", "labels", "ents", "annotations", "entity_mentions", "ner")
@@ -188,6 +192,19 @@ def _marks_and_values(given: object, text: str, texts: Texts, line: int) -> tupl
     return marks, values
 
 
+def _as_a_model_left_it(entry: Entry, record: Record, source: str) -> Entry:
+    """`localcrf label` names its model, and the stretches about which that gave no usable reply."""
+    if not isinstance(record.get("labelled_by"), str):
+        return entry
+    stretches = record.get("unknown") or []
+    pairs = stretches if isinstance(stretches, list) else [stretches]
+    if not all(isinstance(one, list) and list(map(type, one)) == [int, int] for one in pairs):
+        raise DataError(source, entry.sentence.line_of(0), f"'unknown' must list pairs of offsets: {quote(stretches)}.")
+    sentence = replace(entry.sentence, labelled_by=record["labelled_by"])
+    leave_unknown(sentence, stretches)
+    return replace(entry, sentence=sentence, left_out="" if sentence.annotated else UNANNOTATED)
+
+
 def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -> Entry:
     """From a record with a text, and its spans by offsets or by value. Either may lie in an object inside it."""
     source = texts.source
@@ -208,9 +225,22 @@ def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -
         entry = identified(texts.entry(text, None, line), record, text_key)
         return replace(entry, left_out=NO_SPANS, unread=span_like_fields(fields))
     marks, values = _marks_and_values(fields[key] if key else by_type, text, texts, line)
-    return identified(texts.entry_by_value(text, marks, values, line, key), record, text_key, key, *by_type)
+    entry = texts.entry_by_value(text, marks, values, line, key)
+    return identified(_as_a_model_left_it(entry, record, source), record, text_key, key, *by_type)
+
+
+def _unknown_stretches(sentence: Sentence) -> list[list[int]]:
+    words = zip(sentence.labels, sentence.offsets, strict=True)
+    runs = ([offsets for _, offsets in run] for label, run in groupby(words, itemgetter(0)) if label == UNKNOWN)
+    return [[run[0][0], run[-1][1]] for run in runs]
 
 
 def with_entities(row: Row) -> dict[str, object]:
-    """What `localcrf tag` writes."""
-    return {"text": row.sentence.text, "entities": row.entities} | dict(row.extra)
+    """What `localcrf tag` and `localcrf label` write."""
+    sentence = row.sentence
+    record: dict[str, object] = {"text": sentence.text, "entities": row.entities}
+    if sentence.labelled_by:
+        unknown = _unknown_stretches(sentence)
+        record["entities"] = None if unknown and not sentence.annotated else row.entities
+        record |= {"labelled_by": sentence.labelled_by, "unknown": unknown}
+    return record | dict(row.extra)

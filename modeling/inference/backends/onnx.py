@@ -43,12 +43,17 @@ class ExportedTokenizer(WordTokenizer):
         self.settings = json.loads(saved.file("tokenizer_config.json").read_bytes())
         self.word_rule = saved_word_rule(self.settings["word_rule"], self.settings.pop("word_rule_revised", False))
         self.language = self.settings.get("language", "en")
+        self.letter_case = self.settings.get("letter_case", "kept")
         self.backend_tokenizer = Tokenizer.from_file(str(saved.file("tokenizer.json")))
         several = len(cast(list, saved.config["encoders"])) > 1
         self.extra_backends = read_extra_backends(saved.file(EXTRA_FILE) if several else None)
 
     def save_pretrained(self, folder: str | Path) -> None:
-        settings = self.settings | {"word_rule": self.word_rule, "language": self.language}
+        settings = self.settings | {
+            "word_rule": self.word_rule,
+            "language": self.language,
+            "letter_case": self.letter_case,
+        }
         Path(folder, "tokenizer_config.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
         self.backend_tokenizer.save(str(Path(folder, "tokenizer.json")))
         self.save_extra_backends(Path(folder))

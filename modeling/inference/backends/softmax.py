@@ -87,7 +87,7 @@ def _load(saved: SavedModel) -> tuple[LocalCRFForTokenClassification, LocalCRFTo
         logging.set_verbosity(verbosity)
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"{saved.name}: {len(missing)} weights are missing, such as {missing[0]}.")
-    spelt = map(tokenizer.word_tokens, _CLOSERS)
+    spelt = (tokenizer.token_ids([closer]) for closer in _CLOSERS)
     closers = [ids[0] for ids in spelt if len(ids) == 1 and ids[0] != tokenizer.unk_token_id]
     encoder = _Classifier(softmax_model, softmax_labels(saved), closers)
     if "MISC" in encoder.lattice.types:  # The type of CoNLL's corpora, which keep `London-based` whole.

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...data.documents import Coverage, Sentence
 from ...schemes import UNKNOWN, LabelSet
+from .weak_weights import weak_weights
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +64,10 @@ def targets(sentences: Sequence[Sentence], label_set: LabelSet, share: float) ->
     weights = np.zeros((len(ids), len(label_set.labels)), np.float32)
     done = 0
     for sentence in sentences:
-        if sentence.coverage:
+        if sentence.coverage and sentence.coverage.errors:
+            ids[done : done + len(sentence.words)] = [OPEN] * len(sentence.words)
+            weights[done : done + len(sentence.words)] = weak_weights(sentence, label_set)
+        elif sentence.coverage:
             row = _unmarked(sentence.coverage, label_set, share)
             for index, label in enumerate(sentence.labels):
                 if label == "O":

@@ -4,6 +4,7 @@ import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,18 +21,21 @@ from ...schemes import complete_labels, plain_tags
 from ...tagger_settings import HubOptions
 from ..options.flags import DataFlags
 from .unlabelled_text import matched, read_unlabelled, rules_for
+from .weak_labels import warn_of_model_labels, weak_documents
 
 logger = logging.getLogger(__name__)
 
 _SPLIT_NAMES = ("train",), ("validation", "dev", "valid", "val"), ("test",)
-_ENOUGH_UNITS = 20
+ENOUGH_UNITS = 20
 
 
 class Splits(NamedTuple):
     train: list[Document]
     dev: list[Document]
     test: list[Document]
-    dev_was_held_out: bool
+    dev_was_held_out: bool = False
+    weak: Sequence[Document] = ()  # More training data, which is trusted less.
+    dev_is_weak: bool = False  # There are only weak labels, so a score is agreement with them.
     unlabelled: Sequence[Document] = ()  # For the teachers.
     matched: Sequence[Document] = ()  # Unlabelled text that rules have marked.
     tag_names: Sequence[str] = ()  # The user's names for the ids of the training data's tags.
@@ -39,7 +43,7 @@ class Splits(NamedTuple):
     @property
     def marked(self) -> list[Document]:
         """The training text that has spans before any teacher reads it."""
-        return [*self.train, *self.matched]
+        return [*self.train, *self.weak, *self.matched]
 
     @property
     def text(self) -> list[Document]:
@@ -58,6 +62,7 @@ class GivenData(NamedTuple):
     train: "Data | None" = None
     dev: "Data | None" = None
     test: "Data | None" = None
+    weak: "Data | None" = None
 
 
 FROM_FLAGS = GivenData()
@@ -70,9 +75,9 @@ def dataset_splits(dataset: Mapping[str, Data]) -> GivenData:
 def shuffled_units(documents: Sequence[Document], seed: int = 0) -> list[Document]:
     """The largest parts of a corpus of which there are enough to divide: documents, passages or sentences."""
     units = list(documents)
-    if len(units) < _ENOUGH_UNITS:
+    if len(units) < ENOUGH_UNITS:
         units = [replace(document, sentences=run) for document in documents for run in group(document.sentences, 500)]
-    if len(units) < 10 * _ENOUGH_UNITS and len(documents) < _ENOUGH_UNITS:
+    if len(units) < 10 * ENOUGH_UNITS and len(documents) < ENOUGH_UNITS:
         units = [replace(document, sentences=[sentence]) for document in documents for sentence in document.sentences]
     random.Random(seed).shuffle(units)
     return units
@@ -96,12 +101,28 @@ def fold(documents: Sequence[Document], index: int, folds: int, seed: int = 0) -
     return divide(documents, set(map(id, sentences_of(units[index::folds]))))
 
 
-def _hold_out(documents: list[Document], share: float, seed: int) -> tuple[list[Document], list[Document]]:
+def _hold_out(documents: Sequence[Document], share: float, seed: int) -> tuple[list[Document], list[Document]]:
     sentences = sentences_of(shuffled_units(documents, seed))
     count = int(share) if share >= 1 else min(len(sentences) - 1, max(round(share * len(sentences)), share > 0))
     if count >= len(sentences):
         raise ValueError(f"--validation_split {share:g} leaves none of the {len(sentences)} sentences to train on.")
     return divide(documents, set(map(id, sentences[:count])))
+
+
+def with_dev(splits: Splits, share: float, seed: int) -> Splits:
+    """Holds out dev data if there is none. Weak labels serve only where there are no others."""
+    if splits.dev or not share:
+        return splits
+    if splits.train:
+        train, dev = _hold_out(splits.train, share, seed)
+        logger.info("Holding out %d training sentences as dev data.", len(sentences_of(dev)))
+        return splits._replace(train=train, dev=dev, dev_was_held_out=True)
+    if not splits.weak or splits.test:
+        return splits
+    weak, dev = _hold_out(splits.weak, share, seed)
+    logger.warning("There are only weak labels, so the dev score is agreement with them, and not accuracy.")
+    dev = [replace(one, sentences=[replace(own, coverage=None) for own in one.sentences]) for one in dev]
+    return splits._replace(weak=weak, dev=dev, dev_was_held_out=True, dev_is_weak=True)
 
 
 def _coverage(path: str, data: DataFlags, training: bool) -> Coverage | None:
@@ -179,8 +200,8 @@ def _check_named_files(data: DataFlags, known: Sequence[str]) -> None:
 
 
 def _corpora(data: DataFlags, hub: HubOptions, given: GivenData) -> list[list[Corpus]]:
-    """Those of the training, the dev and the test data."""
-    files = data.train_file, data.validation_file, data.test_file
+    """Those of the training, the dev, the test and the weak data."""
+    files = data.train_file, data.validation_file, data.test_file, data.weak_train_file
     paths = [[str(data.locate(name)) for name in names or ()] for names in files]
     _check_named_files(data, [path for own in paths for path in own] + [data.dataset_name or ""])
     dataset = _load_dataset(data, hub) if data.dataset_name else GivenData()
@@ -210,29 +231,27 @@ def _marked_by_rules(data: DataFlags, unlabelled: Sequence[Document], annotated:
 
 
 def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = FROM_FLAGS) -> Splits:
+    """As they are given: no dev data is held out yet."""
     corpora = _corpora(data, hub, given)
     tag_names = next((corpus.tag_names for corpus in corpora[0] if corpus.tag_names), ())
-    limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples)
-    train, dev, test = map(_first_sentences, ([one for corpus in own for one in corpus] for own in corpora), limits)
+    limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples, None)
+    train, dev, test, weak = map(_first_sentences, (list(chain(*own)) for own in corpora), limits)
     has_rules = bool(data.gazetteer or data.patterns)
-    if not train and not (data.unlabeled_file and (data.teacher or has_rules)):
+    if not (train or weak) and not (data.unlabeled_file and (data.teacher or has_rules)):
         raise ValueError(
             "There are no training examples; give --train_file, or --dataset_name with a train split. "
             "With no labels, give --unlabeled_file and a --teacher, a --gazetteer or --patterns."
         )
     for layer in data.label_column_name or [None]:  # type: ignore[list-item]
-        _settle_plain(sentences_of(in_layer(train + dev + test, layer)))
+        _settle_plain(sentences_of(in_layer(train + dev + test + weak, layer)))
     if data.folds:
         train, test = fold(train, data.fold, data.folds, seed)
-    held_out = not dev and bool(train and data.validation_split)
-    if held_out:
-        train, dev = _hold_out(train, data.validation_split, seed)
-        logger.info("Holding out %d training sentences as dev data.", len(sentences_of(dev)))
+    warn_of_model_labels({"training": train, "dev": dev, "test": test})
     unlabelled = read_unlabelled(data, train + dev + test)
+    splits = Splits(train, dev, test, weak=weak and weak_documents(weak, train, dev + test), tag_names=tag_names)
     if data.teacher or not has_rules:
-        return Splits(train, dev, test, held_out, unlabelled, tag_names=tag_names)
-    marked = _marked_by_rules(data, unlabelled, sentences_of(train + dev + test))
-    return Splits(train, dev, test, held_out, matched=marked, tag_names=tag_names)
+        return splits._replace(unlabelled=unlabelled)
+    return splits._replace(matched=_marked_by_rules(data, unlabelled, sentences_of(train + dev + test)))
 
 
 def labels_of(documents: Sequence[Document]) -> list[str]:

@@ -17,7 +17,7 @@ from ..options.flags import DataFlags
 logger = logging.getLogger(__name__)
 
 
-def _key(sentence: Sentence) -> str:
+def text_key(sentence: Sentence) -> str:
     return "".join(sentence.words)  # The same under any word rule.
 
 
@@ -28,13 +28,13 @@ def read_unlabelled(data: DataFlags, annotated: Sequence[Document]) -> list[Docu
     unread = Unread()
     options = ReadOptions(encoding=data.encoding, word_column=data.text_column_name, tagged=False, unit=data.unit)
     options = replace(options, document_unit="paragraph", unread=unread, skips_unread=True)
-    known = set(map(_key, sentences_of(annotated)))
+    known = set(map(text_key, sentences_of(annotated)))
     documents = []
     repeated = 0
     for name in data.unlabeled_file:
         for document in stream_documents(entries(data.locate(name), options)):
             texts = [one for one in document.sentences if one.words]
-            new = [one.relabelled([UNKNOWN] * len(one.words), False) for one in texts if _key(one) not in known]
+            new = [one.relabelled([UNKNOWN] * len(one.words), False) for one in texts if text_key(one) not in known]
             documents += [replace(document, sentences=new)] * bool(new)
             repeated += len(texts) - len(new)
     unread.report()

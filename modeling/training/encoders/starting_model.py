@@ -19,6 +19,7 @@ from ...tagger_settings import SETTINGS, AnnotationLayer, settings_of, settle
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ..data.examples import training_passages
 from ..options.flags import DataFlags, ModelFlags
+from ..prior.choice import merge_prior
 from .careful_steps import step_factors
 from .named_encoders import layers_of, make_encoders
 from .sources import Material
@@ -74,10 +75,12 @@ def build(
     encoders, tokenizers = zip(*make_encoders(flags, material), strict=True)
     config.encoders = [encoder.spec for encoder in encoders]
     config.annotation_layers = layers
+    config.entity_prior = merge_prior(encoders, flags.prior)
     model = LocalCRFForTokenClassification(config, encoders)
     model.piece_roles.copy_(token_roles(tokenizers[0], len(model.piece_roles)))
     tokenizer = LocalCRFTokenizer.from_tokenizers(tokenizers, rule)
     tokenizer.language = language
+    tokenizer.letter_case = flags.letter_case
     return model, tokenizer
 
 
@@ -88,7 +91,7 @@ def with_new_head(
     kept = {
         k: v
         for k, v in settings_of(trained.config).items()
-        if k not in ("decoding", "span_temperature", "span_threshold", "annotation_layers")
+        if k not in ("decoding", "span_temperature", "span_threshold", "annotation_layers", "dev_profile")
     }
     if trained.label_set.plain != LabelSet(labels).plain or changes.get("head") == "softmax":
         kept["scheme"] = None

@@ -96,6 +96,7 @@ class Work(NamedTuple):
     tuned: bool
     try_frozen: bool
     curve: bool = False
+    other_heads: int = 0  # For cross-validation, and to judge weak labels.
     share: float = 1.0  # Of the training data.
 
     @property
@@ -105,8 +106,9 @@ class Work(NamedTuple):
     def seconds(self, pace: Pace) -> float:
         words = round(self.share * self.words)
         steps = self.share * self.steps
-        heads = self.try_frozen + 3 * self.curve  # The curve's smaller parts get more epochs.
-        first = pace.frozen(words, heads * self.head_epochs, steps) - pace.reading * pace.test_words if heads else 0
+        heads = self.try_frozen + 3 * self.curve + self.other_heads  # The curve's smaller parts get more epochs.
+        shared = pace.reading * pace.test_words if self.tuned else pace.frozen(words, 0, steps)
+        first = pace.frozen(words, heads * self.head_epochs, steps) - shared if heads else 0
         return first + (pace.tuned if self.tuned else pace.frozen)(words, self.epochs, steps)
 
 

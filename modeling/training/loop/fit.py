@@ -22,7 +22,7 @@ Callbacks = Sequence[TrainerCallback | type[TrainerCallback]]
 @dataclass(frozen=True)
 class Fitted:
     model: LocalCRFPreTrainedModel
-    dev: list[Predictions]  # Its own, for the dev data.
+    dev: list[Predictions]  # For the dev data: its own, or those of cross-validation.
     cost: TrainingCost  # That went into these weights.
     unlabelled_words: int  # That they have learnt from.
     metrics: Mapping[str, object]  # Those of `trainer`.
@@ -47,7 +47,7 @@ def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
     metrics = trainer.train(checkpoint and str(checkpoint)).metrics
     return Fitted(
         model=job.model,
-        dev=list(job.predictor(job.model, cached=True).read(job.dev)),
+        dev=list(job.out_of_fold or job.predictor(job.model, cached=True).read(job.dev)),
         cost=trainer.cost(),
         unlabelled_words=job.unlabelled_words,
         metrics={name: value for name, value in metrics.items() if name != "total_flos"},

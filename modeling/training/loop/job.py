@@ -11,6 +11,7 @@ from transformers.training_args import TrainingArguments
 
 from ...inference.backends.cached import backend_over
 from ...inference.backends.pytorch import TorchBackend
+from ...inference.predictions import Predictions
 from ...inference.predictor import Predictor
 from ...modeling_localcrf import LocalCRFPreTrainedModel
 from ..data.cached_features import run_features
@@ -29,6 +30,7 @@ class Job(Prepared):
     try_frozen: bool
     estimate: float  # Of the seconds that remain.
     callbacks: Sequence[TrainerCallback]
+    out_of_fold: Sequence[Predictions] = ()  # For `dev`, by heads that did not see it.
 
     @property
     def folder(self) -> Path:

@@ -20,7 +20,10 @@ logger = logging.getLogger(__name__)
 _ENCODER = "the encoder"
 _LABELS = "the labels"
 _HASHED = (_ENCODER, "the tokenizer", "the training data", "the dev data", "the teachers", "which weights train")
-_FITTED = ("decoding", "span_temperature", "span_threshold", "split_above", "line_break_cost", "format_version")
+_FITTED = (
+    *("decoding", "span_temperature", "span_threshold", "split_above", "line_break_cost"),
+    *("entity_prior", "dev_profile", "format_version"),
+)
 
 
 def _last_whole(candidates: Sequence[Path]) -> Path:
@@ -61,7 +64,11 @@ def starting_point(folder: Path, resume: str | None, overwrite: bool) -> Path | 
 
 def _of_sentences(sentences: Iterable[Sentence], with_pos: bool) -> str:
     def covered(one: Sentence) -> object:
-        return one.coverage and [sorted(one.coverage.types or ()), one.coverage.incomplete]
+        return one.coverage and [
+            sorted(one.coverage.types or ()),
+            one.coverage.incomplete,
+            *(one.coverage.errors or ()),
+        ]
 
     def more(one: Sentence) -> list[object]:
         return [own.spans for own in (one, *one.companions.values())] if one.nested or one.companions else []
@@ -91,6 +98,7 @@ def definition(job: Job) -> Definition:
         "the tokenizer": of_values(job.tokenizer.get_vocab()),
         "which weights train": of_values([one.requires_grad for one in model.parameters()]),
         "--word_rule": job.tokenizer.word_rule,
+        "--letter_case": job.tokenizer.letter_case,
         **{f"--{name}": value for name, value in settings_of(model.config).items() if name not in _FITTED},
         **{f"--{name}": getattr(args, name) for name in ("seed", "learning_rate", "weight_decay", "optim")},
         **{f"--{name}": getattr(flags, name) for name in (*own, "loss_per")},

@@ -63,7 +63,7 @@ class RunTrainer(LocalCRFTrainer):
         if job.step_factors:
             self.add_callback(ScaledSteps(job.step_factors))
         if flags.l2:
-            words = count_words(sentences_of(job.plan.splits.train)) + job.unlabelled_words
+            words = count_words(sentences_of([*job.plan.splits.train, *job.plan.splits.weak])) + job.unlabelled_words
             self.add_callback(_L2(job.model, flags.l2 / (len(job.examples) if self.per_sentence else words)))
 
     def get_batch_samples(

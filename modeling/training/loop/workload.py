@@ -54,15 +54,17 @@ def measure(prepared: Prepared) -> Workload:
     passages = prepared.passages
     words = sum(map(count_words, passages))
     dev, test = (count_words(sentences_of(split)) for split in (prepared.dev, prepared.test))
-    args, steps = schedule(prepared.options.trainer, passages, not prepared.model.is_frozen, words, bool(dev))
+    tuned = not prepared.model.is_frozen
+    args, steps = schedule(prepared.options.trainer, passages, tuned, words, prepared.scores_epochs)
     pace = measure_pace(prepared.model, prepared.tokenizer, passages, args.device, precision_of(args), (dev, test))
     epochs = args.max_steps * args.gradient_accumulation_steps / steps if args.max_steps > 0 else args.num_train_epochs
     work = Work(
         words=words // args.world_size,
         epochs=epochs,
         steps=steps,
-        tuned=not prepared.model.is_frozen,
+        tuned=tuned,
         try_frozen=try_frozen,
         curve=prepared.options.run.learning_curve,
+        other_heads=len(prepared.folds) + bool(prepared.plan.splits.weak and prepared.plan.splits.train),
     )
     return Workload(args, passages, work, pace)

@@ -9,7 +9,16 @@ _POSITIVE = (
     *("head_width", "passage_words", "max_seq_length", "entity_rate", "num_train_epochs", "max_train_samples"),
     *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "tuned_layers"),
 )
-_NOT_NEGATIVE = ("learning_rate", "_split", "_samples", "l2", "momentum", "_width", "_words")  # Endings of names.
+_NOT_NEGATIVE = (
+    "learning_rate",
+    "_split",
+    "_samples",
+    "l2",
+    "momentum",
+    "_width",
+    "_words",
+    "_folds",
+)  # Endings of names.
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 
 
@@ -44,8 +53,10 @@ def check_combinations(values: Values) -> None:
     if len(set(layers)) < len(layers):
         raise ValueError("--label_column_name names a layer twice.")
     taught = values.keys() & {"teacher", "unlabeled_file"}
-    if taught and (values.get("nested") or layers[1:]):
-        raise ValueError(f"--{min(taught)} is for one layer of spans that do not nest; leave it out.")
+    if (flat := taught | values.keys() & {"weak_train_file"}) and (values.get("nested") or layers[1:]):
+        raise ValueError(f"--{min(flat)} is for one layer of spans that do not nest; leave it out.")
+    if "weak_train_file" in values and taught and not values.keys() & {"teacher", "gazetteer", "patterns"}:
+        raise ValueError("A run that has weak labels does not teach itself; leave --unlabeled_file out.")
     for name in ("gazetteer", "patterns", "unit"):
         if name in values and "unlabeled_file" not in values:
             raise ValueError(f"--{name} is for unlabelled text; give --unlabeled_file.")

@@ -13,7 +13,7 @@ from ...head_kinds import HEADS
 from ...hub.run_record import CardDetails, Flags
 from ...schemes import SCHEMES
 from ...tagger_settings import HubOptions
-from ...words import WORD_RULES
+from ...words import LETTER_CASES, WORD_RULES
 
 Value = TypeVar("Value")
 
@@ -28,6 +28,7 @@ class ModelFlags:
     model_name_or_path: list[str] | None = _flag(
         None, "encoders, or a trained tagger; without it, one is chosen for the text's language"
     )
+    prior: str = _flag("auto", "knowledge of entities to start from: auto, none, or a prior's file")
     drop_types: list[str] | None = _flag(None, "of a trained tagger, to forget; alone: those that the data lacks")
     tokenizer_name: str | None = _flag(None, "the first encoder's tokenizer, if it lies elsewhere")
     model_revision: str | None = _flag(None, "a branch, tag or commit of the encoders")
@@ -45,6 +46,11 @@ class ModelFlags:
     passage_words: int | None = _flag(None, "in a passage of a document (default: 500)")
     word_rule: str | None = _flag(
         None, "cuts raw text (default: the one that fits the corpus)", choices=list(WORD_RULES)
+    )
+    letter_case: str = _flag(
+        "auto",
+        "any: also learn lower case and capitals; ignored: read all in lower case; kept: train on the text as it is",
+        choices=["auto", *LETTER_CASES],
     )
     decoding: str | None = _flag(
         None,
@@ -71,6 +77,7 @@ class DataFlags:
     train_file: list[str] | None = _flag(None, "files or folders, in any format of docs/data.md")
     validation_file: list[str] | None = _flag(None, "dev data (default: held out from the training data)")
     test_file: list[str] | None = _flag(None, "scored once, at the end")
+    weak_train_file: list[str] | None = _flag(None, "labels that a model or rules made, which are trusted less")
     documents: list[str] | None = _flag(None, "files or folders with the texts that a table of entities only names")
     data_dir: str | None = _flag(None, "the folder that relative file names start from")
     dataset_name: str | None = _flag(None, "a `datasets` data set, by name or folder")
@@ -88,6 +95,7 @@ class DataFlags:
     empty_texts: str | None = _flag(None, "those with no span, which nobody may have annotated", choices=EMPTY_TEXTS)
     strict: bool = _flag(False, "refuse what would otherwise be repaired")
     validation_split: float = _flag(0.1, "the share, or number, of sentences to hold out if there is no dev data")
+    validation_folds: int = _flag(0, "with a frozen encoder: cross-validate instead, and train on every sentence")
     folds: int | None = _flag(None, "cross-validate: one fold of the training data is the test set")
     fold: int = _flag(0, "which one, from 0")
     max_train_samples: int | None = _flag(None, "use only the first training sentences")

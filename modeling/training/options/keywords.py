@@ -13,6 +13,7 @@ class TrainKeywords(TypedDict, total=False):
     """`localcrf train --help_all` explains each. The rarer arguments of `TrainingArguments` are taken too."""
 
     model_name_or_path: Paths | None
+    prior: Place
     drop_types: Names | bool | None
     tokenizer_name: Place | None
     model_revision: str | None
@@ -27,6 +28,7 @@ class TrainKeywords(TypedDict, total=False):
     context: str | None
     passage_words: int | None
     word_rule: str | None
+    letter_case: str
     decoding: str | None
     lstm_width: int | None
     attention: bool
@@ -38,6 +40,7 @@ class TrainKeywords(TypedDict, total=False):
     train_file: Paths | None
     validation_file: Paths | None
     test_file: Paths | None
+    weak_train_file: Paths | None
     documents: Paths | None
     data_dir: Place | None
     dataset_name: Place | None
@@ -53,6 +56,7 @@ class TrainKeywords(TypedDict, total=False):
     empty_texts: str | None
     strict: bool
     validation_split: float
+    validation_folds: int
     folds: int | None
     fold: int
     max_train_samples: int | None

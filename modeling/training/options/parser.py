@@ -16,11 +16,11 @@ from .run_options import Values
 
 _USAGE = "%(prog)s [RECIPE ...] --train_file FILE --output_dir FOLDER [--flag VALUE ...]"
 _ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one: fast, balanced,
-small, tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all."""
+quick, small, tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all."""
 _COMMON = (
     *("train_file", "validation_file", "test_file", "output_dir", "overwrite_output_dir", "documents"),
-    *("text_column_name", "label_column_name", "unlabeled_file", "model_name_or_path", "language", "freeze_encoder"),
-    *("nested", "incomplete", "time_budget", "num_train_epochs", "learning_rate", "seed", "resume_from_checkpoint"),
+    *("text_column_name", "label_column_name", "unlabeled_file", "weak_train_file", "model_name_or_path", "language"),
+    *("freeze_encoder", "nested", "time_budget", "num_train_epochs", "learning_rate", "seed", "resume_from_checkpoint"),
     "push_to_hub",
 )
 # For flags of `TrainingArguments`, whose own help would give other defaults than ours.

@@ -52,17 +52,27 @@ def merged(sources: Sequence[Mapping[str, object]]) -> Values:
     return values
 
 
-def with_default_recipe(options: Options, words: int, language: str) -> Options:
-    """If no model is named: `small` or `tuned`, unless the training data is too much to fine-tune on quickly."""
+def _default_name(options: Options, words: int, has_prior: bool) -> str:
+    """An encoder with a prior stays frozen, unless a flag is about tuning it. Others are tuned, if that is quick."""
+    given = options.given
+    if options.model.tuned_layers:
+        return "balanced"
+    asks_to_tune = given.get("learning_rate") or given.get("try_frozen")
+    if given.get("freeze_encoder", words > _TUNED_WORDS or (has_prior and not asks_to_tune)):
+        return "quick" if has_prior and words <= _TUNED_WORDS else "balanced"
+    return "small" if words < _SMALL_WORDS else "tuned"
+
+
+def with_default_recipe(options: Options, words: int, language: str, finds_entities: bool = True) -> Options:
+    """For a run that names no model. Only the English encoder has a prior."""
     if options.model.model_name_or_path:
         return options
-    frozen = options.given.get("freeze_encoder", words > _TUNED_WORDS)
-    tune = not (frozen or options.model.tuned_layers)
-    name = "balanced" if not tune else "small" if words < _SMALL_WORDS else "tuned"
+    encoder = encoder_for([language, *(options.run.language or ())])
+    name = _default_name(options, words, finds_entities and not encoder and options.model.prior.lower() != "none")
     recipe = read_recipe(str(RECIPES / f"{name}.yaml"))
     if name == "small":
         recipe["num_train_epochs"] = float(min(max(round(_TUNING_WORDS / words), 3), 20))
-    if encoder := encoder_for([language, *(options.run.language or ())]):
+    if encoder:
         recipe["model_name_or_path"] = [encoder]
     chosen = name, recipe["model_name_or_path"][0], f"{words:,}", language
     logger.info("No model was named, so the recipe is %s over %s, for %s training words in the language %s.", *chosen)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from transformers import set_seed
 
-from ...data.passages import Passage, words_of
+from ...data.passages import words_of
 from ...hub.run_record import TrainingCost
 from ...inference.backends.cached import CachedBackend
 from ...inference.backends.pytorch import TorchBackend
@@ -17,12 +17,16 @@ from ...inference.predictor import Predictor
 from ...modeling_localcrf import LocalCRFPreTrainedModel
 from ..data.cached_features import run_features
 from ..data.examples import Examples, fit_scaler
+from ..data.validation_folds import Fold
 from ..encoders.starting_model import with_new_head
 from ..loop.job import Job
 from ..loop.progress import report_on_stderr
 from ..loop.trainer import LocalCRFTrainer
-from ..options.flags import TrainerFlags
+from ..options.flags import RunFlags, TrainerFlags
 from ..options.schedule import training_arguments
+
+_USUAL_RUN = RunFlags()
+_SCHEDULE = ("weight_decay", "warmup_steps", "lr_scheduler_type", "max_steps", "max_grad_norm")
 
 
 class Trial(NamedTuple):
@@ -31,8 +35,10 @@ class Trial(NamedTuple):
     cost: TrainingCost
 
 
-def train_head(model: LocalCRFPreTrainedModel, train: Examples, given: TrainerFlags) -> TrainingCost:
-    """Quietly, with no checkpoint. Of the flags it takes the seed, the device, the precision and the epochs."""
+def train_head(
+    model: LocalCRFPreTrainedModel, train: Examples, given: TrainerFlags, run: RunFlags = _USUAL_RUN
+) -> TrainingCost:
+    """Quietly, with no checkpoint. Of the flags it takes the seed, the device, the precision and the schedule."""
     fit_scaler(model, train)
     sentences = sum(map(len, train.passages))
     words = sum(len(words_of(passage)) for passage in train.passages)
@@ -43,11 +49,19 @@ def train_head(model: LocalCRFPreTrainedModel, train: Examples, given: TrainerFl
             use_cpu=given.use_cpu,
             fp16=given.fp16,
             num_train_epochs=given.num_train_epochs,
+            per_device_train_batch_size=given.per_device_train_batch_size,
             save_strategy="no",
             others={**given.others, "logging_strategy": "no"},
         )
         args = training_arguments(flags, sentences, sentences / len(train), words, has_dev=False)
-        trainer = LocalCRFTrainer(model, args, train_dataset=train, processing_class=train.tokenizer)
+        trainer = LocalCRFTrainer(
+            model,
+            args,
+            train_dataset=train,
+            processing_class=train.tokenizer,
+            head_learning_rate=run.head_learning_rate,
+            transition_learning_rate=run.transition_learning_rate,
+        )
         report_on_stderr(trainer, lines=False)
         trainer.train()
     return trainer.cost()
@@ -67,18 +81,28 @@ def _frozen_for_now(model: LocalCRFPreTrainedModel) -> Iterator[None]:
             encoder.frozen = frozen
 
 
-def trials(job: Job, parts: Sequence[Sequence[Passage]]) -> list[Trial]:
-    """One for each part of the job's passages."""
+def trials(job: Job, folds: Sequence[Fold], as_the_run: bool = False) -> list[Trial]:
+    """One for each fold of the job's passages and dev data. It has a head's usual schedule, unless `as_the_run`."""
     model = job.model
-    flags = replace(job.options.trainer, num_train_epochs=None, others={"bf16": job.args.bf16})
+    flags = replace(job.options.trainer, others={"bf16": job.args.bf16})
+    if as_the_run:
+        flags = replace(flags, others={**flags.others, **{name: getattr(job.args, name) for name in _SCHEDULE}})
+    else:
+        flags = replace(flags, num_train_epochs=None, per_device_train_batch_size=None)
     found = []
     with _frozen_for_now(model):
         backend = TorchBackend(model, job.tokenizer)
         features = job.examples.features or run_features(backend, job.passages, job.dev, job.options.model, job.args)
-        for passages in parts:
+        for passages, documents in folds:
             set_seed(job.args.seed)
             twin = with_new_head(model, model.label_set.labels, annotation_layers=model.config.annotation_layers)
-            cost = train_head(twin, Examples(twin, job.tokenizer, passages, features, job.plan.marked_share), flags)
-            dev = list(Predictor(CachedBackend(twin, job.tokenizer, features=features)).read(job.dev))
+            examples = Examples(twin, job.tokenizer, passages, features, job.plan.marked_share)
+            cost = train_head(twin, examples, flags, job.options.run if as_the_run else _USUAL_RUN)
+            dev = list(Predictor(CachedBackend(twin, job.tokenizer, features=features)).read(documents))
             found.append(Trial(twin, dev, cost))
     return found
+
+
+def dev_predictions(job: Job, folds: Sequence[Fold]) -> list[Predictions]:
+    """For all the folds' documents, by heads that are as like the run's own as frozen ones can be."""
+    return [block for trial in trials(job, folds, as_the_run=job.model.is_frozen) for block in trial.dev]

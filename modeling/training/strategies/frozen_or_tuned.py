@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from ..data.validation_folds import Fold
 from ..loop.fit import Callbacks, Fitted, fit
 from ..loop.job import Job
 from .frozen_heads import trials
@@ -20,7 +21,7 @@ def frozen_or_tuned(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()
     if not job.try_frozen:
         return fit(job, checkpoint, callbacks)
     logger.info("Trying a head on frozen features first.")
-    (frozen,) = trials(job, [job.passages])
+    (frozen,) = trials(job, [Fold(job.passages, job.dev)])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         frozen.model.save_pretrained(folder)  # Tuning will change the encoders that it shares.
         tuned = fit(job, checkpoint, callbacks)

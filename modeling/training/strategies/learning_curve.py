@@ -7,6 +7,7 @@ from ...data.passages import words_of
 from ...scoring.comparing import verdict
 from ...scoring.tallies import format_score, sure_scores
 from ...views.curve_page import Curve
+from ..data.validation_folds import Fold
 from ..loop.job import Job
 from .frozen_heads import trials
 from .winner import answers_in
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 def learning_curve(job: Job) -> Curve:
     passages = random.Random(job.args.seed).sample(job.passages, len(job.passages))
     parts = [passages[:count] for count in sorted({-(-len(passages) // share) for share in (8, 4, 2, 1)})]
-    answers = [answers_in(trial.dev) for trial in trials(job, parts)]
+    answers = [answers_in(trial.dev) for trial in trials(job, [Fold(part, job.dev) for part in parts])]
     points = []
     for part, predicted in zip(parts, answers, strict=True):
         scores = sure_scores(job.dev, predicted)

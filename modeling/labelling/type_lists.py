@@ -1,0 +1,85 @@
+"""The types to ask for, each with its line of description, from a file or as they were typed."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+import yaml
+
+from ..data.column_names import find_name
+from ..data.problems import DataError, quote
+from ..data.text_files import read_lines, read_text, sheets_in, suffix_of
+
+Types = str | os.PathLike | Iterable[str] | Mapping[str, str]
+
+_LIMIT = 100_000  # Characters.
+_LONGEST_NAME = 4  # Words.
+_SEPARATOR = re.compile(r"[\t:=,;|]| [-–—] |  ")
+_BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
+_ENDINGS = (".txt", ".csv", ".tsv", ".md", ".json", ".yaml", ".yml", ".xlsx")
+
+
+def _cell(text: str) -> str:
+    text = " ".join(text.strip().strip(",;|").split())
+    return text[1:-1].replace('""', '"').strip() if re.fullmatch(r'".*"', text) else text.strip("`*")
+
+
+def _name_and_description(line: str) -> tuple[str, str]:
+    name, *description = _SEPARATOR.split(_BULLET.sub("", line.strip().strip(",;|").strip()), maxsplit=1)
+    return _cell(name), _cell("".join(description))
+
+
+def _is_header(name: str, description: str) -> bool:
+    names_types = find_name([name], ("type", "types", "label", "name", "tag", "entity", "entity type"))
+    return bool(names_types and find_name([description], ("description", "definition", "meaning", "about")))
+
+
+def _rows(path: str, encoding: str) -> Iterator[tuple[int, str, str]]:
+    """What stands above a header is a title."""
+    lines = [(number, line) for number, line in read_lines(path, encoding, _LIMIT) if re.search(r"\w", line)]
+    rows = [(number, *_name_and_description(line)) for number, line in lines if not line.lstrip().startswith("#")]
+    header = next((at for at, row in enumerate(rows) if _is_header(*row[1:])), -1)
+    rows = rows[header + 1 :]
+    if len(rows) > 1 and not rows[0][2] and all(row[2] for row in rows[1:]):
+        fix = "describe it too, or start the line with # if it is a title"
+        raise DataError(path, rows[0][0], f"only {quote(rows[0][1])} has no description; {fix}.")
+    return iter(rows)
+
+
+def _in_mapping(path: str, encoding: str) -> Iterator[tuple[int, str, str]]:
+    try:
+        listed = yaml.load(read_text(path, encoding, _LIMIT).expandtabs(1), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        listed = None
+    if isinstance(listed, list) and all(isinstance(one, str) for one in listed):
+        return ((0, name, "") for name in listed)
+    if isinstance(listed, dict) and all(isinstance(one, str) for one in listed.values()):
+        return ((0, name, description) for name, description in listed.items())
+    raise DataError(path, None, 'it must map each type to its description, as {"PER": "a person"} does.')
+
+
+def _listed(types: Types, encoding: str) -> tuple[str, Iterable[tuple[int, str, str]]]:
+    if isinstance(types, Mapping):
+        return "the types", ((0, name, description or "") for name, description in types.items())
+    given = [os.fspath(types)] if isinstance(types, str | os.PathLike) else list(types)
+    path = given[0] if len(given) == 1 else ""
+    if not (os.path.isfile(path) or suffix_of(path) in _ENDINGS):
+        parts = (part for one in given for part in ([one] if re.search("[:=]", one) else one.split(",")))
+        return "the types", ((0, *_name_and_description(part)) for part in parts)
+    if suffix_of(path) in (".json", ".yaml", ".yml"):
+        return path, _in_mapping(path, encoding)
+    return path, (row for sheet in sheets_in(path) for row in _rows(sheet, encoding))
+
+
+def described_types(types: Types, encoding: str = "utf-8") -> dict[str, str]:
+    source, rows = _listed(types, encoding)
+    found: dict[str, str] = {}
+    for line, name, description in rows:
+        if not 0 < len(name.split()) <= _LONGEST_NAME:
+            raise DataError(source, line or None, f"{quote(name)} is no type; write it as in `PER: a person`.")
+        if name.casefold() in map(str.casefold, found):
+            raise DataError(source, line or None, f"the type {quote(name)} comes twice; keep one.")
+        found[name] = " ".join(description.split())
+    if not found:
+        raise DataError(source, None, "there are no types; write one on each line, as in `PER: a person`.")
+    return found

@@ -1,0 +1,59 @@
+"""Cross-validation in the place of held-out dev data: when a run does that, and the folds."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from ...data.documents import Document, sentences_of
+from ...data.passages import Passage, words_of
+from ...scoring.leaks import warn_of_few_spans, warn_of_shared_documents
+from ...storage.fingerprints import of_values
+from ..options.run_options import Options
+from .splits import ENOUGH_UNITS, Splits
+
+_ENOUGH_SPANS = 500
+# Each of these asks for dev data while the model trains, or for a comparison on it.
+_NEED_DEV = {
+    *("validation_split", "eval_strategy", "eval_steps", "early_stopping_patience", "metric_for_best_model"),
+    *("load_best_model_at_end", "learning_curve", "time_budget", "try_frozen", "unlabeled_file", "teacher"),
+}
+
+
+class Fold(NamedTuple):
+    passages: list[Passage]  # For a head to train on.
+    documents: list[Document]  # For it to be scored on.
+
+
+def cross_validates(options: Options, splits: Splits) -> bool:
+    """For splits from which nothing has been held out."""
+    sentences = sentences_of(splits.train)
+    asked = options.data.validation_folds > 1 and options.model.freeze_encoder
+    needs_dev = options.self_taught or any(options.given.get(name) not in (None, False, "") for name in _NEED_DEV)
+    has_whole_labels = not any(one.coverage and one.coverage.incomplete for one in sentences)
+    can = options.data.validation_split > 0 and has_whole_labels and len(sentences) > 1
+    return asked and can and not (splits.dev or needs_dev)
+
+
+def warn_of_folds(train: Sequence[Document]) -> None:
+    warn_of_few_spans(train, "the cross-validation")
+    if len(train) < min(ENOUGH_UNITS, len(sentences_of(train))):
+        warn_of_shared_documents("the cross-validation")
+
+
+def folds_of(documents: Sequence[list[Passage]], count: int, seed: int) -> Iterator[Fold]:
+    """From each document's passages. Documents stay whole if there are enough, and equal texts stay together.
+
+    It ends once the folds have enough spans between them, which a large corpus has in the first.
+    """
+    units = list(filter(None, documents))
+    if len(units) < ENOUGH_UNITS:
+        units = [[passage] for passage in chain(*units)]
+    keys = [of_values(seed, list(map(words_of, unit))) for unit in units]
+    numbers = {key: rank % count for rank, key in enumerate(sorted(set(keys)))}
+    spans = 0
+    for number in range(min(count, len(numbers)) if len(numbers) > 1 else 0):
+        rest = [passage for key, unit in zip(keys, units, strict=True) if numbers[key] != number for passage in unit]
+        own = [Document(list(chain(*unit))) for key, unit in zip(keys, units, strict=True) if numbers[key] == number]
+        yield Fold(rest, own)
+        if (spans := spans + sum(len(one.spans) for one in sentences_of(own))) >= _ENOUGH_SPANS:
+            return

@@ -1,0 +1,91 @@
+"""Train an entity prior. Run the same command again to resume it, or to write it at another strength."""
+
+import argparse
+import os
+from pathlib import Path
+
+import torch
+from transformers import Trainer, TrainingArguments, set_seed
+from transformers.trainer_utils import get_last_checkpoint
+
+from ...encoder_transformer import TransformerEncoder
+from ...storage.fingerprints import of_values, of_weights
+from ...tagger_settings import PriorCredit
+from ...tokenization_localcrf import LocalCRFTokenizer
+from .adapter import About, save_prior
+from .mixture import LICENCE, SOURCES, Batch, batches, read_sources
+from .objective import PriorLearner
+
+STRENGTH = 1.0
+_LEARNING_RATE = 8e-4
+_HEAD_LEARNING_RATE = 6e-4
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m localcrf.training.prior", description=__doc__)
+    parser.add_argument("data_dir", type=Path, help="holds each source as NAME.jsonl.gz")
+    parser.add_argument("output", type=Path, help="the prior's file; checkpoints go in a folder beside it")
+    parser.add_argument("--encoder", default="FacebookAI/roberta-base")
+    parser.add_argument("--layers", type=int, nargs=2, default=(7, 10), help="the first and last that the heads read")
+    parser.add_argument("--tuned_layers", type=int, default=6)
+    parser.add_argument("--rank", type=int, default=28)
+    parser.add_argument("--words", type=int, default=600_000)
+    parser.add_argument(
+        "--strength", type=float, default=STRENGTH, help="the share of the learnt change that is written"
+    )
+    return parser
+
+
+def _train(learner: PriorLearner, steps: list[Batch], folder: Path) -> None:
+    groups = [
+        {"params": learner.changes.parameters(), "lr": _LEARNING_RATE},
+        {"params": learner.heads.parameters(), "lr": _HEAD_LEARNING_RATE},
+    ]
+    arguments = TrainingArguments(
+        os.fspath(folder),
+        per_device_train_batch_size=1,
+        num_train_epochs=1,
+        warmup_steps=0.03,
+        logging_steps=50,
+        save_steps=100,
+        save_total_limit=1,
+        remove_unused_columns=False,
+        dataloader_pin_memory=False,
+    )
+    trainer = Trainer(
+        learner,
+        arguments,
+        lambda one: {"batch": one[0]},
+        steps,
+        optimizers=(torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.01, fused=True), None),
+    )
+    trainer.train(get_last_checkpoint(folder))
+
+
+def main(argv: list[str] | None = None) -> None:
+    args = _parser().parse_args(argv)
+    set_seed(0)
+    sources = read_sources(args.data_dir)
+    encoder = TransformerEncoder.from_pretrained(args.encoder, range(args.layers[0], args.layers[1] + 1))
+    tokenizer = LocalCRFTokenizer.from_encoder(args.encoder)
+    texts = [text for own in sources.values() for text in own]
+    learner = PriorLearner(encoder, tokenizer, texts, args.tuned_layers, args.rank)
+    flags = (
+        f"--encoder {args.encoder} --layers {args.layers[0]} {args.layers[1]} --tuned_layers {args.tuned_layers} "
+        f"--rank {args.rank} --words {args.words}"
+    )
+    folder = args.output.with_name(f"{args.output.stem}-{of_values(flags)[:8]}")
+    folder.mkdir(parents=True, exist_ok=True)
+    _train(learner, batches(sources, tokenizer, args.words, seed=0), folder)
+    credit: PriorCredit = {
+        "licence": LICENCE,
+        "command": f"python -m localcrf.training.prior entities prior.safetensors {flags} --strength {args.strength:g}",
+        "sources": [[one.name, one.authors, one.licence] for one in SOURCES.values()],
+    }
+    fingerprints = {name: of_weights(linear) for name, linear in learner.linears.items()}
+    about: About = {"encoder": args.encoder, "credit": credit, "fingerprints": fingerprints}
+    save_prior(learner.factors(args.strength), about, args.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Cross-validation in the place of held-out dev data."""
+
+import pytest
+from helpers import EXAMPLES, job_of, results_of, sentences
+
+from localcrf.data.documents import Sentence, sentences_of
+from localcrf.training.data.validation_folds import folds_of
+
+TRAIN = EXAMPLES / "train.conll"
+FOLDS = ["--freeze_encoder", "--validation_folds", 3]
+
+
+def test_no_head_sees_its_own_fold_in_any_form(encoder):
+    job = job_of("--model_name_or_path", encoder, "--train_file", TRAIN, TRAIN, *FOLDS, "--output_dir", "x")
+    assert len(sentences_of(job.dev)) == 240 and len(job.folds) == 3
+
+    def texts(some):
+        return {"".join(one.words).lower() for one in some}
+
+    for fold in job.folds:
+        assert texts(sentences_of(fold.documents)).isdisjoint(texts(one for own in fold.passages for one in own))
+    assert texts(one for own in job.passages for one in own) == texts(sentences(TRAIN))
+
+
+def test_the_score_is_of_unseen_text_and_the_model_has_seen_all(train, cli, file):
+    """Labels that only memory can give."""
+    words = sorted({word for one in sentences(TRAIN) for word in one.words if word.isalpha()})[:60]
+    data = file("a.conll", "".join(f"the O\n{word} B-{'ABC'[at % 3]}\n. O\n\n" for at, word in enumerate(words)))
+    folder = train(
+        "--train_file", data, "--test_file", data, *FOLDS, "--num_train_epochs", 30, "--head_learning_rate", 0.01
+    )
+    results = results_of(folder)
+    assert results["eval_f1"] < 0.6 < 0.9 < results["predict_f1"]
+    assert (results["train_samples"], results["eval_samples"], results["eval_method"]) == (60, 60, "cross-validation")
+    assert "Cross-validated F1" in cli.err and "cross-validated" in (folder / "README.md").read_text()
+
+
+@pytest.mark.parametrize("flags", [["--validation_split", 0.2], ["--eval_steps", 5], ["--validation_file", TRAIN]])
+def test_asking_for_dev_data_turns_it_off(encoder, flags):
+    job = job_of("--model_name_or_path", encoder, "--train_file", TRAIN, *FOLDS, *flags, "--output_dir", "x")
+    assert job.dev and not job.folds
+
+
+def test_a_large_corpus_needs_one_fold_and_one_text_has_none():
+    many = [[[Sentence([str(number)], ["B-X"])]] for number in range(3000)]
+    assert [(len(one.passages), len(one.documents)) for one in folds_of(many, 5, 0)] == [(2400, 600)]
+    assert not list(folds_of(many[:1] * 4, 5, 0))

@@ -1,0 +1,109 @@
+"""The entity prior: training one, shipping one, and where it applies."""
+
+import gzip
+import json
+
+import pytest
+import torch
+from helpers import EXAMPLES, job_of, sentences, tiny_encoder, weights_of
+from safetensors.torch import load_file
+
+from localcrf.training.prior import __main__ as command
+from localcrf.training.prior import choice
+from localcrf.training.prior.adapter import Prior
+from localcrf.training.prior.mixture import SOURCES
+
+TRAIN = EXAMPLES / "train.conll"
+
+
+def train_prior(folder, encoder, *more):
+    flags = ["--encoder", encoder, "--layers", 1, 2, "--tuned_layers", 1, "--rank", 2, "--words", 3000, *more]
+    command.main(list(map(str, [folder, folder / "priors" / "tiny.safetensors", *flags])))
+    return folder / "priors" / "tiny.safetensors"
+
+
+@pytest.fixture(scope="module")
+def prior(encoder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("entities")
+    rows = "".join(json.dumps({"tokens": one.words, "spans": one.spans}) + "\n" for one in sentences(TRAIN))
+    for name in (name for source in SOURCES.values() for name in source.files):
+        (folder / f"{name}.jsonl.gz").write_bytes(gzip.compress(rows.encode()))
+    return train_prior(folder, encoder)
+
+
+@pytest.fixture
+def shipped(prior, monkeypatch):
+    monkeypatch.setattr(choice, "_SHIPPED", prior.parent)
+
+
+def test_it_is_merged_by_default_and_credited(shipped, prior, train, cli):
+    merged = train("--freeze_encoder")
+    assert "Starting from the entity prior" in cli.err
+    plain = train("--freeze_encoder", "--prior", "none", name="plain")
+    assert "entity prior" not in cli.err + (plain / "README.md").read_text()
+    card = (merged / "README.md").read_text()
+    assert all(text in card for text in ("Few-NERD", "CC BY-SA 4.0", "python -m localcrf.training.prior"))
+
+    before, after, factors = weights_of(plain), weights_of(merged), load_file(prior)
+    assert {name: one.shape for name, one in before.items()} == {name: one.shape for name, one in after.items()}
+    for name in (name for name in before if name.startswith("encoders.")):
+        layer = name.removeprefix("encoders.0.model.").removesuffix(".weight")
+        change = factors[f"{layer}.up"].float() @ factors[f"{layer}.down"].float() if f"{layer}.up" in factors else 0
+        assert torch.allclose(after[name], before[name] + change, atol=1e-6)
+    assert sum(not torch.equal(before[name], after[name]) for name in before if name.startswith("encoders.")) == 6
+
+
+def test_a_tagger_that_goes_on_keeps_the_credit_and_is_not_changed_again(shipped, train):
+    first = train("--freeze_encoder")
+    second = train("--model_name_or_path", first, name="second")
+    encoders = [{name: one for name, one in weights_of(own).items() if "encoders." in name} for own in (first, second)]
+    assert all(torch.equal(encoders[0][name], encoders[1][name]) for name in encoders[0])
+    assert "Few-NERD" in (second / "README.md").read_text()
+
+
+def test_it_is_only_for_its_own_weights(shipped, prior, tmp_path):
+    flags = [
+        "--model_name_or_path",
+        tiny_encoder(tmp_path / "other", seed=1),
+        "--train_file",
+        TRAIN,
+        "--output_dir",
+        "x",
+    ]
+    assert job_of(*flags).model.config.entity_prior is None
+    with pytest.raises(ValueError, match="is for the weights of"):
+        job_of(*flags, "--prior", prior)
+    with pytest.raises(ValueError, match="is not an entity prior"):
+        job_of(*flags, "--prior", TRAIN)
+
+
+@pytest.mark.parametrize(
+    "rows", ["Mara NNP\nleft VBD\n\n", "Mara B-NP\nleft B-VP\nOslo B-NP\n\n"], ids=["POS", "chunks"]
+)
+def test_other_tasks_get_neither_the_prior_nor_copies(shipped, encoder, file, rows):
+    job = job_of("--model_name_or_path", encoder, "--train_file", file("a.conll", rows * 20), "--output_dir", "x")
+    assert (job.model.config.entity_prior, job.tokenizer.letter_case, len(job.passages)) == (None, "kept", 18)
+
+
+def test_the_papers_recipe_gets_neither(shipped, encoder):
+    job = job_of("local-crf/bert", "--model_name_or_path", encoder, "--train_file", TRAIN, "--output_dir", "x")
+    assert (job.model.config.entity_prior, len(job.passages)) == (None, 108)
+
+
+def test_the_same_command_resumes_and_can_change_the_strength(prior, encoder):
+    whole = {name: one.clone() for name, one in load_file(prior).items()}
+    try:
+        half = load_file(train_prior(prior.parent.parent, encoder, "--strength", command.STRENGTH / 2))
+        for name, weights in whole.items():
+            assert torch.allclose(half[name], weights / (2 if name.endswith(".up") else 1), atol=1e-4)
+    finally:
+        train_prior(prior.parent.parent, encoder)
+
+
+def test_the_shipped_priors_are_small_and_have_cards():
+    priors = choice.priors_named("auto")
+    assert "FacebookAI/roberta-base" in [one.about["encoder"] for one in priors]
+    for one in map(Prior.open, (own.path for own in priors)):
+        card = one.path.with_name("README.md").read_text()
+        assert one.path.stat().st_size <= 5e6 and one.about["credit"]["command"] in card
+        assert all(cell in card for source in one.about["credit"]["sources"] for cell in source)

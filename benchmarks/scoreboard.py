@@ -1,9 +1,9 @@
 """Our default beside a fine-tuned `AutoModelForTokenClassification`, on the same encoder and splits.
 
-Each run adds a summary to scoreboard.jsonl, and runs that are there are not made again. The softmax model's predictions
-are kept too, so that a new run of ours can be compared with them. It trains at two learning rates, and dev chooses between
-them and among their epochs. A time covers loading, training and scoring. Our first seed starts with no cached features, and
-is the one that is timed. The side `prior` is the softmax model over our entity prior, at the rate that dev chose without it.
+Each run adds a summary to scoreboard.jsonl, and runs that are there are not made again. The softmax model's
+predictions are kept too, so that a new run of ours can be compared with them. It trains at two learning rates, and dev
+chooses between them and among their epochs. The side `prior` is that model over our entity prior, at the chosen rate.
+A time covers loading, training and scoring. Our first seed starts with no cached features, and is the one to be timed.
 """
 
 import argparse

@@ -12,7 +12,8 @@ import sys
 from functools import cache
 
 import pytest
-from helpers import EXAMPLES, ROOT
+from helpers import EXAMPLES, ROOT, tiny_encoder
+from loopback_chat import LoopbackChat, listing
 
 import localcrf
 from localcrf.cli import COMMANDS, main
@@ -24,7 +25,7 @@ MODULES = sorted({getattr(localcrf, name).__module__ for name in localcrf.__all_
 OUTCOMES = {
     "README.md": ([r"'entity_group': '(PER|ORG|LOC)'"], []),
     "annotating.md": (
-        [r"\nall +\d", r'"repairs": 0', r"test.conll:\d+: ", r'"suggested"'],
+        [r"\nall +\d", r'"repairs": 0', r"test.conll:\d+: ", r'"suggested"', "too little text to tell"],
         ["report.html", "tasks.json"],
     ),
     "data.md": ([r"120 sentences", r"\['B-PER', 'I-PER', 'O'"], ["test.iobes", "test.jsonl"]),
@@ -34,6 +35,7 @@ OUTCOMES = {
         ["parties.xlsx", "entities.xlsx", "key.csv", "redacted/lease-01.pdf"],
     ),
     "redaction.md": ([r"\[PER_1\] opened .* \[EMAIL_1\]"], ["redacted/letter.txt"]),
+    "labelling.md": ([r'"eval_method": "agreement"'], ["labels.jsonl", "runs/leases-int8/head.onnx", "names.csv"]),
     "nesting.md": ([r"\[.*\[.*\].*\]", r"\ninner +\d"], ["runs/nested/README.md"]),
     "unlabelled.md": ([r'"unlabelled_words": [1-9]'], ["runs/student/README.md", "runs/first/README.md"]),
     "models.md": ([r"-1, -1, -1\]\]\)"], []),
@@ -58,6 +60,20 @@ def help_of(command):
     return output.getvalue()
 
 
+@pytest.fixture
+def chat():
+    """It takes every pair of words with capitals for the first type."""
+
+    def answer(text, request):
+        kind = re.search(r"\n- (\w+)", request["messages"][0]["content"])[1]
+        return listing(*((name, kind) for name in re.findall(r"[A-Z][a-z]+ [A-Z][a-z]+", text)))
+
+    with LoopbackChat() as server:
+        server.answer = answer
+        yield server
+        server.shutdown()
+
+
 def flags_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z]\w*", text))
 
@@ -70,14 +86,15 @@ def test_docstrings(module, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_snippets(page, cli, capsys, trained, encoder, tmp_path, monkeypatch):
-    """Over a tiny encoder. Blocks marked `text` need a GPU, the Hub or other data, and are not run."""
+def test_snippets(page, cli, capsys, trained, encoder, chat, tmp_path, monkeypatch):
+    """Over tiny encoders. Blocks marked `text` need a GPU, the Hub or other data, and are not run."""
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     shutil.copytree(trained, tmp_path / "runs" / "quickstart")
+    tiny_encoder(tmp_path / "FacebookAI" / "roberta-base", layers=10)
     monkeypatch.chdir(tmp_path)
     blocks, names, output = re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S), {}, ""
     for language, code in blocks:
-        code = code.replace("distilbert/distilbert-base-cased", encoder)
+        code = code.replace("distilbert/distilbert-base-cased", encoder).replace("http://localhost:8080/v1", chat.url)
         if language == "python":
             exec(code, names)
             output += capsys.readouterr().out

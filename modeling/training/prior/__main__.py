@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--layers", type=int, nargs=2, default=(7, 10), help="the first and last that the heads read")
     parser.add_argument("--tuned_layers", type=int, default=6)
     parser.add_argument("--rank", type=int, default=28)
-    parser.add_argument("--words", type=int, default=600_000)
+    parser.add_argument("--words", type=int, default=320_000)
     parser.add_argument(
         "--strength", type=float, default=STRENGTH, help="the share of the learnt change that is written"
     )

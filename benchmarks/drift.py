@@ -11,6 +11,7 @@ from pathlib import Path
 from common import conll2003, load, parser
 from scoreboard import ROWS, splits
 
+import localcrf
 from localcrf.data.documents import Document, Sentence, count_words, sentences_of
 from localcrf.data.passages import runs
 from localcrf.inference.predictions import Predictions
@@ -32,17 +33,18 @@ SHARED = {  # The types that corpora share, under one name.
     "conll2003": {"PER": "PER", "LOC": "LOC", "ORG": "ORG"},
     "mit-restaurant": {"Location": "LOC"},
     "atis": {f"{role}loc.city_name": "LOC" for role in ("from", "to", "stop")} | {"airline_name": "ORG"},
-    "ncbi-disease": {},
-    "fashion": {},
+    "ncbi-disease": {"Disease": "Disease"},
+    "uner-ewt": {"PER": "PER", "LOC": "LOC", "ORG": "ORG"},
+    "bc5cdr": {"Disease": "Disease"},
 }
+NO_MODEL = {"uner-ewt": "formats/uner/en_ewt-ud-dev.iob2", "bc5cdr": "formats/pubtator/CDR_sample.txt"}
 SAMPLE_WORDS = 2_000
-PAIR_WORDS = 5_000
 
 
-def samples(documents: Sequence[Document], words: int) -> Iterator[list[Document]]:
+def samples(documents: Sequence[Document]) -> Iterator[list[Document]]:
     """Of neighbouring texts, as they would arrive."""
-    parts = runs(documents, lambda one: count_words(one.sentences), words)
-    return (part for part in parts if count_words(sentences_of(part)) >= words)
+    parts = runs(documents, lambda one: count_words(one.sentences), SAMPLE_WORDS)
+    return (part for part in parts if count_words(sentences_of(part)) >= SAMPLE_WORDS)
 
 
 def shared_f1(
@@ -60,8 +62,8 @@ def judged(name: str, predictor: Predictor, texts: Mapping[str, list[Document]])
     """Each sample's kind, and whether it is flagged."""
     dev = dev_profile(predictor, "")
     own = list(predictor.read(texts[name]))
-    found = [(name, part) for part in islice(samples(texts[name], SAMPLE_WORDS), 20)]
-    found += [(other, part) for other in texts.keys() - {name} for part in islice(samples(texts[other], PAIR_WORDS), 1)]
+    found = [(name, part) for part in islice(samples(texts[name]), 20)]
+    found += [(other, next(samples(texts[other]))) for other in texts if other != name]
     for text, part in found:
         blocks = list(predictor.read(part))
         verdict = drift(dev, profile_of(blocks))
@@ -78,7 +80,10 @@ def judged(name: str, predictor: Predictor, texts: Mapping[str, list[Document]])
 def texts_for(args: argparse.Namespace) -> dict[str, list[Document]]:
     index = {"dev": 1, "test": 2}[args.split]
     texts = {name: splits(ROWS[name], args.data_dir)[index] for name in SHARED if name in ROWS}
-    return texts | {"conll2003": conll2003(args, args.split)[::2]}
+    for name, file in NO_MODEL.items():
+        documents = localcrf.read(args.data_dir / file)
+        texts[name] = documents[index - 1 :: 2]
+    return texts | {"conll2003": conll2003(args, args.split)[::4]}
 
 
 def main() -> None:
@@ -88,12 +93,9 @@ def main() -> None:
     args = arguments.parse_args()
     texts = texts_for(args)
     flagged: dict[str, list[bool]] = {}
-    for name in SHARED:
+    for name in (name for name in SHARED if name not in NO_MODEL):
         model = args.model if name == "conll2003" else str(args.models_dir / name / "seed-0")
-        read = [
-            *texts[name],
-            *(one for own in texts.values() for part in islice(samples(own, PAIR_WORDS), 1) for one in part),
-        ]
+        read = [*texts[name], *(one for own in texts.values() for one in next(samples(own)))]
         for kind, drifted in judged(name, with_features(load(model), read, str(args.models_dir / "features")), texts):
             flagged.setdefault(kind, []).append(drifted)
     for kind, own in flagged.items():

@@ -44,7 +44,7 @@ def by_default(cli, tmp_path):
 
 def test_alone_and_then_from_that_tagger(by_default, cli, file):
     folder = by_default("--train_file", TRAIN)
-    assert "the recipe is small" in cli.err and Tagger(folder).evaluate(TRAIN)["f1"] > 0.5
+    assert "the recipe is quick" in cli.err and Tagger(folder).evaluate(TRAIN)["f1"] > 0.5
     assert ModelCard.load(folder / "README.md").data.language == ["en"]
     days = file("days.conll", "Mara O\nleft O\nin O\nspring B-TIME\n\n" * 10)
     more = by_default("--model_name_or_path", folder, "--train_file", days, name="more")
@@ -83,9 +83,10 @@ def test_nested_and_then_from_that_tagger(by_default, file):
     assert len(Tagger(more).model.crfs) == len(Tagger(folder).model.crfs) > 1
 
 
-def test_with_a_time_budget(by_default, cli):
-    by_default("--train_file", TRAIN, "--time_budget", "10m", *BRIEF)
-    assert "the recipe is small" in cli.err and "The time budget allows 1 epoch(s), with the encoder tuned" in cli.err
+@pytest.mark.parametrize(("flags", "state"), [([], "frozen"), (["--prior", "none"], "tuned")])
+def test_with_a_time_budget(by_default, cli, flags, state):
+    by_default("--train_file", TRAIN, "--time_budget", "10m", *flags, *BRIEF)
+    assert f"The time budget allows 1 epoch(s), with the encoder {state}" in cli.err
 
 
 @pytest.mark.parametrize(("words", "rate"), [(1_000, 1e-4), (50_000, 7e-5), (500_000, 7e-5)])

@@ -13,16 +13,22 @@ OTHER = [f"{number} units of stock, at {number * 7} each, are due in {number % 9
 DEV = {"words": 5000, "spans": 500, "mean_score": 0.9, "sureness": 0.9, "type_counts": {"A": 250, "B": 250}, "f1": 0.8}
 
 
-def test_the_command_tells_other_text_from_the_models_own(cli, trained, exported, file):
+def test_the_command_tells_other_text_from_the_models_own(cli, train, file):
+    model = train("--validation_file", EXAMPLES / "train.conll", "--learning_rate", 5e-3, "--num_train_epochs", 8)
+    own = "\n".join(one.text for one in sentences(EXAMPLES / "train.conll"))
+    assert "is a fair guide" in cli("drift", model, file("own.txt", own))
+    told = cli("drift", model, file("other.txt", "\n".join(OTHER)))
+    assert "do not believe" in told and "localcrf select" in told
+
+
+def test_tiny_dev_data_vouches_for_nothing(cli, trained, exported, file):
     for model in (trained, exported):
-        assert "is a fair guide" in cli("drift", model, file("own.txt", "\n".join(OWN)))
-        told = cli("drift", model, file("other.txt", "\n".join(OTHER)))
-        assert "do not believe" in told and "localcrf select" in told
+        assert "too few to tell by" in cli("drift", model, file("own.txt", "\n".join(OWN)))
 
 
 def test_python_gives_what_json_does(cli, trained, tagger, file):
     assert json.loads(cli("drift", trained, file("other.txt", "\n".join(OTHER)), "--json")) == tagger.drift(OTHER)
-    assert tagger.drift(OWN[:2])["verdict"] == "too little text"
+    assert tagger.drift(OWN[:2], reference=OWN)["verdict"] == "too little text"
 
 
 def test_the_saved_profile_holds_no_text(trained):

@@ -15,7 +15,10 @@ from hypothesis import strategies as st
 from localcrf import Tagger, read
 from localcrf.annotating import demo_page
 from localcrf.cli import main
+from localcrf.data.documents import Sentence
+from localcrf.data.formats.contract import as_entities
 from localcrf.inference.predictor import Predictor
+from localcrf.schemes import Span
 from localcrf.scoring.evaluation import evaluate_model
 from localcrf.storage.finding_models import find_model
 
@@ -146,3 +149,8 @@ def test_a_long_document_is_divided_in_one_way(cli, trained, tmp_path, monkeypat
     blocks = Predictor.load(find_model(tmp_path / "m")).read(read(EXAMPLES / "test.conll"))
     assert found == [row.entities for predictions in blocks for row in predictions.rows()] and any(found)
     assert cli("tag", tmp_path / "m", EXAMPLES / "test.conll", "--to", "conll").count("-DOCSTART-") == 1
+
+
+def test_an_entity_has_no_invisible_edge_under_any_word_rule():
+    sentence = Sentence.from_text("by \u200bLena Voss\u200e today", rule="spaces")
+    assert [one["word"] for one in as_entities([Span(1, 3, "PER")], sentence)] == ["Lena Voss"]

@@ -179,7 +179,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_uninterrupted_one(train, cli,
     assert max(path.name for path in (tmp_path / "killed").glob("checkpoint-*")) == "checkpoint-20"
     assert "--resume_from_checkpoint" in cli.fails("train", *flags, "--output_dir", tmp_path / "killed")
     resumed = train(*flags, "--resume_from_checkpoint", name="killed")
-    assert cli.err.count("dev f1") == 3
+    assert cli.err.count("dev f1") == 4
     whole, same_seed, other_seed = (
         train(*flags, "--seed", seed, name=name) for name, seed in (("a", 42), ("b", 42), ("c", 1))
     )

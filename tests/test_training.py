@@ -104,12 +104,15 @@ def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
 @pytest.mark.parametrize(
     "words, flags, recipe",
     [
-        (4_000, [], "small"),
-        (19_999, ["--num_train_epochs", "3"], "small"),
-        (20_000, [], "tuned"),
+        (4_000, [], "quick"),
+        (100_000, [], "quick"),
+        (4_000, ["--prior", "none"], "small"),
+        (19_999, ["--prior", "none", "--num_train_epochs", "3"], "small"),
+        (20_000, ["--prior", "none"], "tuned"),
         (100_000, ["--learning_rate", "1e-5"], "tuned"),
         (100_001, [], "balanced"),
-        (50_000, ["--freeze_encoder"], "balanced"),
+        (50_000, ["--freeze_encoder"], "quick"),
+        (50_000, ["--freeze_encoder", "--prior", "none"], "balanced"),
         (50_000, ["--freeze_encoder", "false"], "tuned"),
         (50_000, ["--tuned_layers", "2"], "balanced"),
     ],
@@ -125,7 +128,7 @@ def test_a_run_with_no_model_says_its_recipe_and_its_card_has_it(cli, encoder, t
     text = (RECIPES / f"{recipe}.yaml").read_text().replace("FacebookAI/roberta-base", encoder).replace("7-10", "2")
     (tmp_path / f"{recipe}.yaml").write_text(text)
     monkeypatch.setattr("localcrf.training.options.recipes.RECIPES", tmp_path)
-    data = ["--train_file", conll(tmp_path / "a.conll", visits(count)), "--validation_split", 10]
+    data = ["--train_file", conll(tmp_path / "a.conll", visits(count)), "--validation_split", 10, "--prior", "none"]
     cli("train", *data, "--head_width", 8, "--max_steps", 1, "--language", "en", "--output_dir", tmp_path / "m")
     assert f"the recipe is {recipe}" in cli.err and ("frozen features first" in cli.err) == (recipe == "small")
     assert ("--try_frozen" in (tmp_path / "m" / "README.md").read_text()) == (recipe == "small")
@@ -201,7 +204,7 @@ def test_document_context_scores_as_evaluate_does(train, cli, tmp_path, frozen):
 def test_one_long_annotated_text_is_trained_on_in_parts_and_whole(tmp_path, encoder, frozen):
     row = [pair for one in visits(400) for pair in [*one, ("Mara", "B-PER"), (".", "I-PER"), ("Voss", "I-PER")]]
     flags = ["--model_name_or_path", encoder, "--freeze_encoder", frozen, "--output_dir", str(tmp_path)]
-    ready = job_of(*flags, "--train_file", conll(tmp_path / "a.conll", [row]))
+    ready = job_of(*flags, "--train_file", conll(tmp_path / "a.conll", [row]), "--letter_case", "kept")
     parts = [one for passage in ready.examples.passages for one in passage]
     assert [pair for one in parts for pair in zip(one.words, one.labels, strict=True)] == row
     assert max(len(example["labels"]) for example in ready.examples) < 700

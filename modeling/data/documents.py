@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..schemes import UNKNOWN, Span, in_order, labels_from_spans, outermost, spans_from_labels
-from .marks import Mark, RawText, fit_words, trimmed
+from .marks import Mark, RawText, fit_words, in_characters, trimmed
 from .problems import Repair
 from .soft_labels import SoftLabels
 
@@ -152,9 +152,9 @@ class Sentence:
         spans = self.outer_spans
         if self.raw and self.raw.rule and self.raw.spans == spans:  # Or else the labels have been changed since.
             return self.raw.marks
+        text = self.text
         offsets = self.offsets
-        spans = spans + self.inner
-        return [Mark(offsets[start][0], offsets[end - 1][1], kind, self.line_of(start)) for start, end, kind in spans]
+        return [Mark(*in_characters(span, text, offsets), self.line_of(span.start)) for span in spans + self.inner]
 
     @property
     def exact_spans(self) -> list[Span]:

@@ -7,10 +7,14 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
+import regex
+
 from ..schemes import UNKNOWN, Span, labels_from_spans
 from ..words import cut_words
 from .problems import OVERLAP, DataError, Repair, quote
 from .text_files import MAX_WORDS, check_text
+
+_VISIBLE = regex.compile(r"[^\s\p{GCB=Control}](?:.*[^\s\p{GCB=Control}])?", regex.DOTALL)
 
 
 class Mark(NamedTuple):
@@ -49,6 +53,14 @@ def fault_of(mark: Mark, text: str) -> str:
     if mark.text is not None and squeezed(text[mark.start : mark.end]) != squeezed(mark.text):
         return f"{where} is {quote(text[mark.start : min(mark.end, mark.start + 80)])}, not {quote(mark.text)}"
     return ""
+
+
+def in_characters(span: Span, text: str, offsets: Sequence[tuple[int, int]]) -> Span:
+    """From one in words. An invisible character at its edge, which only some word rules keep, is no part of it."""
+    start = offsets[span.start][0]
+    end = offsets[span.end - 1][1]
+    visible = _VISIBLE.search(text, start, end)
+    return Span(*visible.span(), span.type) if visible else Span(start, end, span.type)
 
 
 def _words_under(mark: Mark, offsets: Sequence[tuple[int, int]]) -> range:

@@ -112,6 +112,12 @@ def drift(dev: Profile, new: Profile) -> Drift:
             f"This text is unlike the dev data, so do not believe the model's {score} for it. "
             "`localcrf select` picks the texts to annotate: score the model on some, and train it on the others."
         )
+    elif dev["spans"] < _ENOUGH_SPANS:
+        found["verdict"] = "too little text"
+        found["advice"] = (
+            f"The model finds only {dev['spans']} spans in the dev data, which are too few to tell by; "
+            "give more text on which it is known to be good as the reference."
+        )
     elif new["words"] < needed:
         found["verdict"] = "too little text"
         found["advice"] = f"This is too little text to tell; give at least {round(needed, -2):,.0f} words."

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from ...schemes import Span
 from ..documents import Sentence
+from ..marks import in_characters
 from ..problems import Repair
 
 logger = logging.getLogger(__name__)
@@ -104,7 +105,7 @@ def as_entities(spans: Iterable[Span], sentence: Sentence) -> list[Entity]:
     """From spans in the sentence's words."""
     text = sentence.text
     offsets = sentence.offsets
-    placed = ((offsets[first][0], offsets[last - 1][1], kind) for first, last, kind in spans)
+    placed = (in_characters(span, text, offsets) for span in spans)
     entities: list[Entity] = [
         {"entity_group": kind, "word": text[start:end], "start": start, "end": end} for start, end, kind in placed
     ]

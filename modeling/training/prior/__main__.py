@@ -9,9 +9,11 @@ from transformers import Trainer, TrainingArguments, set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
 from ...encoder_transformer import TransformerEncoder
+from ...inference.backends.devices import has_fast_bf16
 from ...storage.fingerprints import of_values, of_weights
 from ...tagger_settings import PriorCredit
 from ...tokenization_localcrf import LocalCRFTokenizer
+from ..options.schedule import keep_few_kernels
 from .adapter import About, save_prior
 from .mixture import LICENCE, SOURCES, Batch, batches, read_sources
 from .objective import PriorLearner
@@ -29,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--layers", type=int, nargs=2, default=(7, 10), help="the first and last that the heads read")
     parser.add_argument("--tuned_layers", type=int, default=6)
     parser.add_argument("--rank", type=int, default=28)
-    parser.add_argument("--words", type=int, default=320_000)
+    parser.add_argument("--words", type=int, default=1_200_000)
     parser.add_argument(
         "--strength", type=float, default=STRENGTH, help="the share of the learnt change that is written"
     )
@@ -51,7 +53,12 @@ def _train(learner: PriorLearner, steps: list[Batch], folder: Path) -> None:
         save_total_limit=1,
         remove_unused_columns=False,
         dataloader_pin_memory=False,
+        use_cpu=not torch.accelerator.is_available(),
+        bf16=has_fast_bf16("cuda" if torch.accelerator.is_available() else "cpu"),
     )
+    keep_few_kernels(arguments)
+    if arguments.bf16:  # Or else every step would convert the frozen weights again.
+        learner.keep_weights_in(torch.bfloat16)
     trainer = Trainer(
         learner,
         arguments,
@@ -76,13 +83,13 @@ def main(argv: list[str] | None = None) -> None:
     )
     folder = args.output.with_name(f"{args.output.stem}-{of_values(flags)[:8]}")
     folder.mkdir(parents=True, exist_ok=True)
+    fingerprints = {name: of_weights(linear) for name, linear in learner.linears.items()}
     _train(learner, batches(sources, tokenizer, args.words, seed=0), folder)
     credit: PriorCredit = {
         "licence": LICENCE,
         "command": f"python -m localcrf.training.prior entities prior.safetensors {flags} --strength {args.strength:g}",
         "sources": [[one.name, one.authors, one.licence] for one in SOURCES.values()],
     }
-    fingerprints = {name: of_weights(linear) for name, linear in learner.linears.items()}
     about: About = {"encoder": args.encoder, "credit": credit, "fingerprints": fingerprints}
     save_prior(learner.factors(args.strength), about, args.output)
 

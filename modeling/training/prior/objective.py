@@ -102,6 +102,7 @@ class PriorLearner(nn.Module):
         encoder.model.eval().requires_grad_(False)
         self.encode = encoder.forward
         self.device = encoder.model.device
+        self.frozen_linears = [one for one in encoder.modules() if isinstance(one, nn.Linear)]
         self.heads = TypeHeads(texts, encoder.width)
         adapted = set((layer_list(encoder.model) or encoder.model)[-layers:].modules())
         self.linears = {
@@ -122,13 +123,18 @@ class PriorLearner(nn.Module):
         self.changing = changing
         return self.encode(Tokens.of(self.tokenizer.token_arrays(words)[0], self.device))
 
+    def keep_weights_in(self, precision: torch.dtype) -> None:
+        for linear in self.frozen_linears:
+            linear.to(precision)
+
     def factors(self, strength: float) -> dict[str, tuple[Tensor, Tensor]]:
         changes = zip(self.linears, self.changes, strict=True)
         return {name: (strength * one.get_parameter("up"), one.get_parameter("down")) for name, one in changes}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         features = self._features(batch.shown, changing=True)
-        loss = self.heads((features - self.centre) / self.spread, batch.texts)
+        with torch.autocast(self.device.type, enabled=False):
+            loss = self.heads((features - self.centre) / self.spread, batch.texts)
         if batch.anchored:
             original = self._features([text.words for text in batch.texts])
             loss = loss + _PULL_WEIGHT * ((features - original) / self.spread).square().mean()

@@ -1,4 +1,4 @@
-# For hundreds or a few thousand sentences: the frozen encoder with its entity prior, and a small head.
+# For a few hundred sentences, or a first try: the frozen encoder with its entity prior, and a small head.
 model_name_or_path: FacebookAI/roberta-base
 layers: 7-10
 freeze_encoder: true

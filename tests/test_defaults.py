@@ -89,10 +89,20 @@ def test_with_a_time_budget(by_default, cli, flags, state):
     assert f"The time budget allows 1 epoch(s), with the encoder {state}" in cli.err
 
 
-@pytest.mark.parametrize(("words", "rate"), [(1_000, 1e-4), (50_000, 7e-5), (500_000, 7e-5)])
-def test_an_encoder_that_is_not_to_be_frozen_gets_a_recipe_that_tunes(words, rate):
+@pytest.mark.parametrize(("words", "layers", "epochs"), [(1_000, 6, 14), (50_000, 6, 2), (500_000, 10, 3)])
+def test_an_encoder_that_is_not_to_be_frozen_gets_a_recipe_that_tunes(words, layers, epochs):
     settings = with_default_recipe(parse(["--output_dir", "x", "--freeze_encoder", "false"]), words, "en")
-    assert (settings.model.tuned_layers, settings.trainer.learning_rate) == (10, rate)
+    assert (settings.model.tuned_layers, settings.trainer.num_train_epochs) == (layers, epochs)
+
+
+def test_a_tuned_model_trains_on_every_sentence_and_weak_labels_alone_do_not_tune(by_default, cli, file):
+    many = file("many.conll", (TRAIN.read_text() + "\n") * 5)
+    folder = by_default("--train_file", many, *BRIEF)
+    assert "the recipe is gentle" in cli.err and "Cross-validated F1, before any fine-tuning" in cli.err
+    assert results_of(folder)["train_samples"] == 5 * len(sentences(TRAIN))
+    assert Tagger(folder).model.encoders[0].spec["tuned"]
+    by_default("--train_file", TEST, "--weak_train_file", many, *BRIEF, name="weak")
+    assert "the recipe is quick" in cli.err
 
 
 @pytest.mark.parametrize("off", [False, [], None])

@@ -63,7 +63,8 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     swapped_words = words_to_swap(options.data, words)
     language = language_of(options.run.language, sentences)
     finds_entities = marks_entities(sentences)
-    options = with_default_recipe(options, words + swapped_words, language, finds_entities)
+    true_words = count_words(sentences_of(splits.train))
+    options = with_default_recipe(options, words + swapped_words, language, finds_entities, true_words)
     by_folds = cross_validates(options, splits) and not earlier
     splits = splits if by_folds else with_dev(splits, options.data.validation_split, seed)
     dev = sentences_of(splits.dev)

@@ -32,7 +32,8 @@ def score_run(job: Job, fitted: Fitted) -> RunScores:
     if job.dev:
         split = ScoredSplit.of(job.dev, fitted.dev, fitted.model, job.plan.marked_share)
         measure = "Agreement with held-out weak labels, as F1," if job.plan.splits.dev_is_weak else "Dev F1"
-        measure = "Cross-validated F1" if job.folds else measure
+        if job.folds:
+            measure = "Cross-validated F1" if fitted.model.is_frozen else "Cross-validated F1, before any fine-tuning,"
         results, validation = _report("eval", measure, job.dev, split, None if job.folds else names)
         validation = replace(validation, files=data.validation_file or ())
         scores = scores._replace(results=scores.results | results, validation=validation)

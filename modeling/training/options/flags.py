@@ -95,7 +95,7 @@ class DataFlags:
     empty_texts: str | None = _flag(None, "those with no span, which nobody may have annotated", choices=EMPTY_TEXTS)
     strict: bool = _flag(False, "refuse what would otherwise be repaired")
     validation_split: float = _flag(0.1, "the share, or number, of sentences to hold out if there is no dev data")
-    validation_folds: int = _flag(0, "with a frozen encoder: cross-validate instead, and train on every sentence")
+    validation_folds: int = _flag(0, "cross-validate heads on frozen features instead, and train on every sentence")
     folds: int | None = _flag(None, "cross-validate: one fold of the training data is the test set")
     fold: int = _flag(0, "which one, from 0")
     max_train_samples: int | None = _flag(None, "use only the first training sentences")

@@ -1,7 +1,7 @@
 """Recipes, and the one for a run that names no model."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,9 +17,14 @@ RECIPES = Path(str(files("localcrf.recipes").joinpath("balanced.yaml"))).parent
 
 # An option, and the one from an earlier recipe that it makes void.
 _OUTDATES = {"model_name_or_path": "layers", "tuned_layers": "freeze_encoder", "freeze_encoder": "tuned_layers"}
+_FROZEN_WORDS = 5_000  # With fewer annotated ones, tuning adds nothing to a prior.
 _SMALL_WORDS = 20_000
 _TUNED_WORDS = 100_000
-_TUNING_WORDS = 32_000  # A small corpus gets more epochs, to read about so many.
+# A small corpus gets more epochs.
+_EPOCHS: dict[str, Callable[[int], int]] = {
+    "small": lambda words: max(round(32_000 / words), 3),
+    "gentle": lambda words: max(round(450 / words**0.5), 2),
+}
 
 
 def recipe_file(name: str) -> Path:
@@ -52,26 +57,31 @@ def merged(sources: Sequence[Mapping[str, object]]) -> Values:
     return values
 
 
-def _default_name(options: Options, words: int, has_prior: bool) -> str:
-    """An encoder with a prior stays frozen, unless a flag is about tuning it. Others are tuned, if that is quick."""
+def _default_name(options: Options, words: int, true_words: int, has_prior: bool) -> str:
+    """The encoder is tuned where that helps and is quick, or where a flag is about tuning it."""
     given = options.given
     if options.model.tuned_layers:
         return "balanced"
-    asks_to_tune = given.get("learning_rate") or given.get("try_frozen")
-    if given.get("freeze_encoder", words > _TUNED_WORDS or (has_prior and not asks_to_tune)):
-        return "quick" if has_prior and words <= _TUNED_WORDS else "balanced"
-    return "small" if words < _SMALL_WORDS else "tuned"
+    if words > _TUNED_WORDS:
+        return "balanced" if given.get("freeze_encoder", True) else "tuned"
+    if has_prior:
+        asks_to_tune = given.get("learning_rate") or given.get("try_frozen")
+        return "quick" if given.get("freeze_encoder", true_words < _FROZEN_WORDS and not asks_to_tune) else "gentle"
+    return "balanced" if given.get("freeze_encoder") else "small" if words < _SMALL_WORDS else "tuned"
 
 
-def with_default_recipe(options: Options, words: int, language: str, finds_entities: bool = True) -> Options:
-    """For a run that names no model. Only the English encoder has a prior."""
+def with_default_recipe(
+    options: Options, words: int, language: str, finds_entities: bool = True, true_words: int | None = None
+) -> Options:
+    """For a run that names no model. `true_words` are those of the `words` that people annotated, if not all are."""
     if options.model.model_name_or_path:
         return options
     encoder = encoder_for([language, *(options.run.language or ())])
-    name = _default_name(options, words, finds_entities and not encoder and options.model.prior.lower() != "none")
+    has_prior = finds_entities and not encoder and options.model.prior.lower() != "none"  # Only English has one.
+    name = _default_name(options, words, words if true_words is None else true_words, has_prior)
     recipe = read_recipe(str(RECIPES / f"{name}.yaml"))
-    if name == "small":
-        recipe["num_train_epochs"] = float(min(max(round(_TUNING_WORDS / words), 3), 20))
+    if name in _EPOCHS:
+        recipe["num_train_epochs"] = float(min(_EPOCHS[name](words), 20))
     if encoder:
         recipe["model_name_or_path"] = [encoder]
     chosen = name, recipe["model_name_or_path"][0], f"{words:,}", language

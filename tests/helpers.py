@@ -1,5 +1,6 @@
 import itertools
 import json
+import random
 import string
 from pathlib import Path
 
@@ -126,3 +127,19 @@ def job_of(*argv):
     """A run, up to where it would start to train."""
     prepared = prepare(resolve(parse(list(map(str, argv)))))
     return job_for(prepared, measure(prepared))
+
+
+def conll(path, rows):
+    path.write_text("".join("".join(f"{word}\t{tag}\n" for word, tag in row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def visits(count, hide=lambda kind: False):
+    """Sentences in which the word alone tells the type."""
+    chance = random.Random(count)
+    people, places, others = ["Mara", "Felix", "Rosa"], ["Oslo", "Cork", "Lyon"], ["the", "in", "left", "and"]
+    kinds = dict.fromkeys(people, "PER") | dict.fromkeys(places, "LOC")
+    rows = (chance.choices(people + places + others * 3, k=6) for _ in range(count))
+    return [
+        [(word, f"B-{kinds[word]}" if word in kinds and not hide(kinds[word]) else "O") for word in row] for row in rows
+    ]

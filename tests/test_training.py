@@ -5,7 +5,18 @@ from pathlib import Path
 import datasets
 import pytest
 import torch
-from helpers import EXAMPLES, job_of, results_of, sentences, spans_of, tiny_encoder, untrained, weights_of
+from helpers import (
+    EXAMPLES,
+    conll,
+    job_of,
+    results_of,
+    sentences,
+    spans_of,
+    tiny_encoder,
+    untrained,
+    visits,
+    weights_of,
+)
 from torch.testing import assert_close
 
 import localcrf
@@ -20,22 +31,6 @@ from localcrf.training.options.recipes import RECIPES, with_default_recipe
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 QUICK_HEAD = ["--head_learning_rate", 2e-2]
 LEARN = ["--learning_rate", 5e-3, "--num_train_epochs", 8]
-
-
-def conll(path, rows):
-    path.write_text("".join("".join(f"{word}\t{tag}\n" for word, tag in row) + "\n" for row in rows), encoding="utf-8")
-    return path
-
-
-def visits(count, hide=lambda kind: False):
-    """Sentences in which the word alone tells the type."""
-    chance = random.Random(count)
-    people, places, others = ["Mara", "Felix", "Rosa"], ["Oslo", "Cork", "Lyon"], ["the", "in", "left", "and"]
-    kinds = dict.fromkeys(people, "PER") | dict.fromkeys(places, "LOC")
-    rows = (chance.choices(people + places + others * 3, k=6) for _ in range(count))
-    return [
-        [(word, f"B-{kinds[word]}" if word in kinds and not hide(kinds[word]) else "O") for word in row] for row in rows
-    ]
 
 
 def test_a_run_learns_and_reports(train, cli):

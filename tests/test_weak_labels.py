@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import EXAMPLES, job_of, results_of, sentences
+from helpers import EXAMPLES, conll, job_of, results_of, sentences, visits
 
 import localcrf
 from localcrf.data.documents import Coverage, Document, ErrorRates, Sentence, sentences_of
@@ -47,10 +47,10 @@ def test_weak_labels_teach_more_and_the_card_names_their_model(train, file, few)
     assert "model-labelled" in card and "some/chat-model" in card and "agreement" not in card
 
 
-def test_weak_labels_that_do_harm_are_left_out(train, cli, file):
-    other = {"PER": "LOC", "LOC": "ORG", "ORG": "PER"}
-    weak = file("weak.jsonl", records(ALL[30:], other.get))
-    data = ["--train_file", file("true.jsonl", records(ALL[:30])), "--validation_folds", 3, *FROZEN]
+def test_weak_labels_that_do_harm_are_left_out(train, cli, tmp_path):
+    other = {"B-PER": "B-LOC", "B-LOC": "B-PER", "O": "O"}
+    weak = conll(tmp_path / "weak.conll", [[(word, other[tag]) for word, tag in row] for row in visits(400)])
+    data = ["--train_file", conll(tmp_path / "true.conll", visits(30)), "--validation_folds", 3, *FROZEN]
     both = train(*data, "--weak_train_file", weak)
     assert "The weak labels do not help" in cli.err and "model-labelled" not in (both / "README.md").read_text()
     assert results_of(both)["eval_f1"] == results_of(train(*data, name="alone"))["eval_f1"]

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import EXAMPLES, conll, job_of, results_of, sentences, visits
+from transformers import TrainerCallback
 
 import localcrf
 from localcrf.data.documents import Coverage, Document, ErrorRates, Sentence, sentences_of
@@ -128,3 +129,18 @@ def test_the_weak_answer_is_the_likeliest_and_a_type_that_was_not_asked_for_is_f
     for weak, true in itertools.product(legal, repeat=2):
         assert (log_weight(weak, true) < 0) == (weak != true)
     assert log_weight(["O", "O"], ["B-C", "I-C"], "AB") == log_weight(["?", "?"], ["B-A", "B-B"]) == 0
+
+
+def test_the_last_epoch_has_only_true_labels(encoder, tmp_path):
+    words = []
+
+    class Counts(TrainerCallback):
+        def on_epoch_end(self, *unused, train_dataloader, **more):
+            examples = train_dataloader.dataset
+            words.append({len(examples[index]["word_features"]) for index in range(len(examples))})
+
+    true = [Document([Sentence(["Mara", "left"], ["B-PER", "O"])])] * 5
+    weak = [Document([Sentence(["Felix", "left", str(day)], ["B-PER", "O", "O"])]) for day in range(20)]
+    flags = {"model_name_or_path": encoder, "freeze_encoder": True, "num_train_epochs": 3, "validation_split": 0}
+    localcrf.train(true, weak=weak, callbacks=[Counts()], output_dir=tmp_path, **flags)
+    assert words == [{2, 3}, {2, 3}, {2}]

@@ -49,6 +49,7 @@ class Examples(Dataset):
         self.share = marked_share
         self.passages: list[Passage] = [] if features else list(passages)
         self.places: list[tuple[int, int, int]] = []  # In `features`.
+        self.stand_ins: dict[int, int] = {}  # For now, these examples are replaced by those.
         for passage in passages if features else ():
             assert features is not None
             number = features.numbers[tuple(words_of(passage))]
@@ -63,6 +64,7 @@ class Examples(Dataset):
         return len(self.passages)
 
     def __getitem__(self, index: int) -> dict[str, object]:
+        index = self.stand_ins.get(index, index)
         passage = self.passages[index]
         if passage[0].soft is None:
             wanted = tier_targets(passage, self.model, self.share)

@@ -21,6 +21,7 @@ from .job import Job
 from .progress import report_on_stderr
 from .scored_split import ScoredSplit
 from .trainer import LocalCRFTrainer
+from .weak_schedule import WeakSchedule
 
 
 class _L2(TrainerCallback):
@@ -58,6 +59,7 @@ class RunTrainer(LocalCRFTrainer):
         self.part_tokens = part_tokens(job.model)
         report_on_stderr(self, bar=not job.options.trainer.disable_tqdm)
         self.add_callback(LeavesFrozenWeights(job.model))
+        self.add_callback(WeakSchedule(job.examples))
         if flags.early_stopping_patience > 0 and job.args.load_best_model_at_end:
             self.add_callback(EarlyStopping(flags.early_stopping_patience))
         if job.step_factors:

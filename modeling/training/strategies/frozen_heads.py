@@ -22,6 +22,7 @@ from ..encoders.starting_model import with_new_head
 from ..loop.job import Job
 from ..loop.progress import report_on_stderr
 from ..loop.trainer import LocalCRFTrainer
+from ..loop.weak_schedule import WeakSchedule
 from ..options.flags import RunFlags, TrainerFlags
 from ..options.schedule import training_arguments
 
@@ -59,6 +60,7 @@ def train_head(
             args,
             train_dataset=train,
             processing_class=train.tokenizer,
+            callbacks=[WeakSchedule(train)],
             head_learning_rate=run.head_learning_rate,
             transition_learning_rate=run.transition_learning_rate,
         )

@@ -1,6 +1,7 @@
 """100 true sentences with 2,000 weakly labelled ones: as `--weak_train_file`, joined to the true ones, and left out."""
 
 import random
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,6 +47,7 @@ def f1_after(true: Sequence[Sentence], weak: Sequence[Sentence], test: Sequence[
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("corpus", choices=list(CORPORA))
+    arguments.add_argument("--only", default="", metavar="PATTERN", help="of the rows' names")
     args = arguments.parse_args()
     train, test = (sentences_of(localcrf.read(args.data_dir / name)) for name in CORPORA[args.corpus])
     train = list({tuple(one.words): one for one in train}.values())
@@ -62,6 +64,8 @@ def main() -> None:
     print(f"The true sentences alone have {f1_after(true, [], test)}.\n")
     print("| Weak labels | Their own F1 | As weak labels | Joined |\n|---|--:|--:|--:|")
     for name, weak in labels.items():
+        if not re.search(args.only, name):
+            continue
         joined = "" if name.startswith("Half") else f1_after([*true, *weak], [], test)
         print(
             f"| {name} | {100 * score(clean, weak)['f1']:.1f} | {f1_after(true, weak, test)} | {joined} |", flush=True

@@ -1,9 +1,13 @@
 """A tagger that was trained on CoNLL-2003's documents, on sentences alone, in lower case and in capitals."""
 
+from collections.abc import Callable
+
 from common import answers, conll2003, load, parser
 
 from localcrf.data.documents import Document, Sentence, sentences_of
 from localcrf.scoring.metrics import score
+
+CASES: dict[str, Callable[[str], str]] = {"alone": str, "in lower case": str.lower, "in capitals": str.upper}
 
 
 def main() -> None:
@@ -13,7 +17,7 @@ def main() -> None:
     args = arguments.parse_args()
     predictor = load(args.model)
     sentences = sentences_of(conll2003(args, args.split))[:: args.every]
-    for name, case in {"alone": str, "in lower case": str.lower, "in capitals": str.upper}.items():
+    for name, case in CASES.items():
         gold = [Sentence(list(map(case, one.words)), one.labels) for one in sentences]
         found = answers(predictor, (Document([one]) for one in gold))
         print(f"Sentences {name}: F1 {100 * score(gold, found)['f1']:.1f}", flush=True)

@@ -60,7 +60,7 @@ def in_characters(span: Span, text: str, offsets: Sequence[tuple[int, int]]) -> 
     start = offsets[span.start][0]
     end = offsets[span.end - 1][1]
     visible = _VISIBLE.search(text, start, end)
-    return Span(*visible.span(), span.type) if visible else Span(start, end, span.type)
+    return Span(visible.start(), visible.end(), span.type) if visible else Span(start, end, span.type)
 
 
 def _words_under(mark: Mark, offsets: Sequence[tuple[int, int]]) -> range:

@@ -65,7 +65,8 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     finds_entities = marks_entities(sentences)
     true_words = count_words(sentences_of(splits.train))
     options = with_default_recipe(options, words + swapped_words, language, finds_entities, true_words)
-    by_folds = cross_validates(options, splits) and not earlier
+    can_freeze = options.model.freeze_encoder or all(map(is_transformer, options.model.model_name_or_path or ()))
+    by_folds = can_freeze and not earlier and cross_validates(options, splits)
     splits = splits if by_folds else with_dev(splits, options.data.validation_split, seed)
     dev = sentences_of(splits.dev)
     options = _careful(options, earlier, words + swapped_words, dev) if earlier else options

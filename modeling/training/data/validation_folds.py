@@ -8,7 +8,6 @@ from ...data.documents import Document, sentences_of
 from ...data.passages import Passage, words_of
 from ...scoring.leaks import warn_of_few_spans, warn_of_shared_documents
 from ...storage.fingerprints import of_values
-from ..encoders.named_encoders import is_transformer
 from ..options.run_options import Options
 from .splits import ENOUGH_UNITS, Splits
 
@@ -28,8 +27,7 @@ class Fold(NamedTuple):
 def cross_validates(options: Options, splits: Splits) -> bool:
     """For splits from which nothing has been held out."""
     sentences = sentences_of(splits.train)
-    can_freeze = options.model.freeze_encoder or all(map(is_transformer, options.model.model_name_or_path or ()))
-    asked = options.data.validation_folds > 1 and can_freeze
+    asked = options.data.validation_folds > 1
     needs_dev = options.self_taught or any(options.given.get(name) not in (None, False, "") for name in _NEED_DEV)
     has_whole_labels = not any(one.coverage and one.coverage.incomplete for one in sentences)
     can = options.data.validation_split > 0 and has_whole_labels and len(sentences) > 1

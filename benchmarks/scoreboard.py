@@ -223,7 +223,7 @@ def table() -> Iterator[str]:
         scores = [one["f1"] for one in own]
         peer = chosen_peer(name)
         cells = (
-            f"{mean(scores):.1f} ({len(own)} seeds, {min(scores):.1f} to {max(scores):.1f})",
+            f"{mean(scores):.1f} ({len(own)} seed(s), {min(scores):.1f} to {max(scores):.1f})",
             *(against(peer, own, mean(scores)) if peer else ("not run", "", "")),
             f"{own[0]['minutes']:.1f}",
             f"{own[0]['gigabytes']:.1f} GB",

@@ -264,3 +264,9 @@ def test_types_may_be_typed_and_a_doubtful_file_is_refused(file):
             described_types(file("types.txt", content))
     with pytest.raises((OSError, ValueError), match="absent.txt"):
         described_types("absent.txt")
+
+
+def test_a_table_of_types_is_read_by_its_header(file):
+    table = file("a.csv", 'Our types\nNotes,Description,Type\nnew,"a name,\nwith no title",PER\n,a town,LOC\n')
+    assert described_types(table) == {"PER": "a name, with no title", "LOC": "a town"}
+    assert described_types(file("b.csv", "Type\nPER\nLOC\n")) == {"PER": "", "LOC": ""}

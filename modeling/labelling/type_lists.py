@@ -1,8 +1,10 @@
 """The types to ask for, each with its line of description, from a file or as they were typed."""
 
+import csv
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 
 import yaml
 
@@ -16,6 +18,8 @@ _LIMIT = 100_000  # Characters.
 _LONGEST_NAME = 4  # Words.
 _SEPARATOR = re.compile(r"[\t:=,;|]| [-–—] |  ")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
+_NAME_COLUMNS = "type", "types", "entity type", "label", "name", "tag", "entity"
+_DESCRIPTION_COLUMNS = "description", "definition", "meaning", "about"
 _ENDINGS = (".txt", ".csv", ".tsv", ".md", ".json", ".yaml", ".yml", ".xlsx")
 
 
@@ -29,17 +33,37 @@ def _name_and_description(line: str) -> tuple[str, str]:
     return _cell(name), _cell("".join(description))
 
 
-def _is_header(name: str, description: str) -> bool:
-    names_types = find_name([name], ("type", "types", "label", "name", "tag", "entity", "entity type"))
-    return bool(names_types and find_name([description], ("description", "definition", "meaning", "about")))
+def _columns(cells: Sequence[str]) -> list[int] | None:
+    """Those of the names and of the descriptions, if the cells are a header."""
+    names = [find_name(cells, wanted) for wanted in (_NAME_COLUMNS, _DESCRIPTION_COLUMNS)]
+    return [cells.index(str(name)) for name in names] if all(names) else None
+
+
+def _in_table(lines: Sequence[tuple[int, str]]) -> list[tuple[int, str, str]] | None:
+    """The rows under a header, if there is one. What stands above that is a title."""
+    for (at, (_, line)), delimiter in product(enumerate(lines), ",;\t|:"):
+        header = list(map(_cell, line.split(delimiter)))
+        if columns := _columns(header):
+            reader = csv.reader(
+                (f"{text}\n" for _, text in lines[at + 1 :]), delimiter=delimiter, skipinitialspace=True
+            )
+            rows = []
+            for cells in reader:
+                last = len(header) - 1  # It may hold the delimiter with no quotes.
+                whole = [*(cells + [""] * last)[:last], f"{delimiter} ".join(cells[last:])]
+                rows.append((lines[at + reader.line_num][0], _cell(whole[columns[0]]), _cell(whole[columns[1]])))
+            return rows
+    return None
 
 
 def _rows(path: str, encoding: str) -> Iterator[tuple[int, str, str]]:
-    """What stands above a header is a title."""
     lines = [(number, line) for number, line in read_lines(path, encoding, _LIMIT) if re.search(r"\w", line)]
-    rows = [(number, *_name_and_description(line)) for number, line in lines if not line.lstrip().startswith("#")]
-    header = next((at for at, row in enumerate(rows) if _is_header(*row[1:])), -1)
-    rows = rows[header + 1 :]
+    lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
+    if (table := _in_table(lines)) is not None:
+        return iter(table)
+    rows = [(number, *_name_and_description(line)) for number, line in lines]
+    if rows and (_columns(rows[0][1:]) or find_name([lines[0][1].strip()], _NAME_COLUMNS[:3])):
+        rows = rows[1:]
     if len(rows) > 1 and not rows[0][2] and all(row[2] for row in rows[1:]):
         fix = "describe it too, or start the line with # if it is a title"
         raise DataError(path, rows[0][0], f"only {quote(rows[0][1])} has no description; {fix}.")

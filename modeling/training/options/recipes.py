@@ -23,7 +23,7 @@ _TUNED_WORDS = 100_000
 # A small corpus gets more epochs.
 _EPOCHS: dict[str, Callable[[int], int]] = {
     "small": lambda words: max(round(32_000 / words), 3),
-    "gentle": lambda words: max(round(450 / words**0.5), 3),
+    "gentle": lambda words: max(round(450 / words**0.5), 2),
 }
 
 

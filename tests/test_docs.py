@@ -25,7 +25,7 @@ MODULES = sorted({getattr(localcrf, name).__module__ for name in localcrf.__all_
 OUTCOMES = {
     "README.md": ([r"'entity_group': '(PER|ORG|LOC)'"], []),
     "annotating.md": (
-        [r"\nall +\d", r'"repairs": 0', r"test.conll:\d+: ", r'"suggested"', "too little text to tell"],
+        [r"\nall +\d", r'"repairs": 0', r"test.conll:\d+: ", r'"suggested"', "too few to tell by"],
         ["report.html", "tasks.json"],
     ),
     "data.md": ([r"120 sentences", r"\['B-PER', 'I-PER', 'O'"], ["test.iobes", "test.jsonl"]),

@@ -16,6 +16,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 # Each name, with those of its members that are ours and public.
 PUBLIC: dict[Any, tuple[str, ...]] = {
     localcrf.train: (),
+    localcrf.label: (),
     localcrf.Tagger: (
         *("__call__", "stream", "nbest", "uncertainty", "table", "redact", "redaction_threshold", "show", "evaluate"),
         *("save", "push_to_hub", "from_model"),

@@ -19,7 +19,7 @@ PUBLIC: dict[Any, tuple[str, ...]] = {
     localcrf.label: (),
     localcrf.Tagger: (
         *("__call__", "stream", "nbest", "uncertainty", "table", "redact", "redaction_threshold", "show", "evaluate"),
-        *("save", "push_to_hub", "from_model"),
+        *("drift", "save", "push_to_hub", "from_model"),
     ),
     CallOptions: (),
     Constraints: (),

@@ -57,3 +57,8 @@ def test_each_sign_is_enough(change, sign):
     assert not drift(DEV, DEV)["drifted"]
     found = drift(DEV, DEV | change)
     assert found["drifted"] and sign in " ".join(found["signs"])
+
+
+def test_a_few_doubtful_spans_are_too_little_text():
+    new = {"words": 30, "spans": 2, "mean_score": 0.3, "sureness": 0.2, "type_counts": {"A": 1, "B": 1}}
+    assert drift(DEV, new)["verdict"] == "too little text"

@@ -270,3 +270,9 @@ def test_a_table_of_types_is_read_by_its_header(file):
     table = file("a.csv", 'Our types\nNotes,Description,Type\nnew,"a name,\nwith no title",PER\n,a town,LOC\n')
     assert described_types(table) == {"PER": "a name, with no title", "LOC": "a town"}
     assert described_types(file("b.csv", "Type\nPER\nLOC\n")) == {"PER": "", "LOC": ""}
+
+
+@pytest.mark.parametrize("about", ["a sum such as 1,000, or 2,50", 'a sum, "net" or gross'])
+def test_a_description_with_no_quotes_keeps_its_commas_as_they_are(file, about):
+    table = file("a.csv", f'Notes,Type,Description\n"new, rare",SUM,{about}\n,PER,a person\n')
+    assert described_types(table) == {"SUM": about, "PER": "a person"}

@@ -131,10 +131,8 @@ class Sentence:
     def add_layers(self, layers: Mapping[str, Sequence[Span]]) -> None:
         """From spans in words."""
         offsets = self.offsets if any(layers.values()) else []
-        self.other_layers = {
-            name: [Span(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind in spans]
-            for name, spans in layers.items()
-        }
+        text = self.text
+        self.other_layers = {name: [in_characters(one, text, offsets) for one in own] for name, own in layers.items()}
 
     @property
     def text(self) -> str:

@@ -39,20 +39,26 @@ def _columns(cells: Sequence[str]) -> list[int] | None:
     return [cells.index(str(name)) for name in names] if all(names) else None
 
 
+def _cells(lines: Sequence[tuple[int, str]], delimiter: str, count: int) -> Iterator[tuple[int, list[str]]]:
+    """`count` for each row. The last may hold the delimiter with no quotes."""
+    reader = csv.reader((f"{text}\n" for _, text in lines), delimiter=delimiter, skipinitialspace=True)
+    first = 0
+    for cells in reader:
+        if len(cells) > count:
+            row = "\n".join(text for _, text in lines[first : reader.line_num])
+            before = delimiter.join(cells[: count - 1]).count(delimiter) + 1
+            cells[count - 1] = row.split(delimiter, before)[-1]
+        first = reader.line_num
+        yield lines[first - 1][0], [_cell(cell) for cell in (cells + [""] * count)[:count]]
+
+
 def _in_table(lines: Sequence[tuple[int, str]]) -> list[tuple[int, str, str]] | None:
     """The rows under a header, if there is one. What stands above that is a title."""
     for (at, (_, line)), delimiter in product(enumerate(lines), ",;\t|:"):
         header = list(map(_cell, line.split(delimiter)))
         if columns := _columns(header):
-            reader = csv.reader(
-                (f"{text}\n" for _, text in lines[at + 1 :]), delimiter=delimiter, skipinitialspace=True
-            )
-            rows = []
-            for cells in reader:
-                last = len(header) - 1  # It may hold the delimiter with no quotes.
-                whole = [*(cells + [""] * last)[:last], f"{delimiter} ".join(cells[last:])]
-                rows.append((lines[at + reader.line_num][0], _cell(whole[columns[0]]), _cell(whole[columns[1]])))
-            return rows
+            rows = _cells(lines[at + 1 :], delimiter, len(header))
+            return [(number, cells[columns[0]], cells[columns[1]]) for number, cells in rows]
     return None
 
 

@@ -10,6 +10,7 @@ import regex
 
 from ..data.documents import Document, Sentence, cut_by
 from ..data.finding_names import NameFinder
+from ..data.marks import in_characters
 from ..data.text_files import read_lines, sheets_in
 from ..inference.constraints import Question, Range, Rules, in_words
 from ..inference.gazetteer import known_type
@@ -167,7 +168,7 @@ class Redactor:
             return []
         offsets = cut_words(text, self.predictor.tokenizer.word_rule)
         spans = self.rules.patterns.all_matches(text, offsets)
-        return [Span(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind in spans]
+        return [in_characters(span, text, offsets) for span in spans]
 
     def _completed(self, one: Findings, spread_names: bool) -> Findings:
         text = one.sentence.text

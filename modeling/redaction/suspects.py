@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.documents import Sentence
+from ..data.marks import in_characters
 from ..inference.predictions import Predictions
 from ..inference.predictor import Predictor
 from ..schemes import Span, outermost
@@ -25,7 +26,8 @@ class Reading(NamedTuple):
     def in_characters(self, spans: list[Span]) -> list[Span]:
         """Of the original text."""
         offsets = self.sentence.offsets if spans else []
-        own = [Span(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind in spans]
+        text = self.sentence.text
+        own = [in_characters(span, text, offsets) for span in spans]
         return list(map(self.view.original, own)) if self.view else own
 
     def names(self) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,7 @@ from ..tagger_settings import Profile
 _FLOOR = 0.02  # Less likely spans add next to nothing to the expected number.
 _ENOUGH_WORDS = 1_000
 _ENOUGH_SPANS = 30  # That so many words of the dev data would have had.
+_FEW_SPANS = 10  # The standard error of so few scores cannot be told from them.
 _SURENESS_DROP = 0.04
 _RATE_FACTOR = 2.0
 _TYPE_SHIFT = 0.25
@@ -58,6 +59,8 @@ def profile_of(blocks: Iterable[Predictions]) -> Profile:
 
 
 def _less_sure(dev: Profile, new: Profile) -> str | None:
+    if new["spans"] < _FEW_SPANS and new["words"] < _ENOUGH_WORDS:
+        return None
     error = math.sqrt(sum(one["sureness"] * (1 - one["sureness"]) / 2 / max(one["spans"], 1) for one in (dev, new)))
     if dev["sureness"] - new["sureness"] <= _SURENESS_DROP + _ERRORS * error:
         return None
@@ -115,7 +118,7 @@ def drift(dev: Profile, new: Profile) -> Drift:
     elif dev["spans"] < _ENOUGH_SPANS:
         found["verdict"] = "too little text"
         found["advice"] = (
-            f"The model finds only {dev['spans']} spans in the dev data, which are too few to tell by; "
+            f"The model finds only {dev['spans']} span(s) in the dev data, which are too few to tell by; "
             "give more text on which it is known to be good as the reference."
         )
     elif new["words"] < needed:

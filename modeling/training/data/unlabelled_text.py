@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...data.documents import Coverage, Document, Sentence, cut_by, sentences_of
 from ...data.formats.contract import ReadOptions, Unread
-from ...data.marks import Mark
+from ...data.marks import Mark, in_characters
 from ...data.reading import entries, stream_documents
 from ...inference.constraints import Rules, rule_matches
 from ...inference.gazetteer import Gazetteer
@@ -65,7 +65,7 @@ def matched(documents: Sequence[Document], rules: Rules, word_rule: str) -> list
         spans = outermost((span for span, _ in rule_matches(sentence, rules)), len(sentence.words))[0]
         offsets = sentence.offsets
         if sentence.raw and sentence.raw.rule:  # It may yet be cut by another rule.
-            marks = [Mark(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind in spans]
+            marks = [Mark(*in_characters(span, sentence.text, offsets)) for span in spans]
             return replace(Sentence.from_text(sentence.text, marks, word_rule), coverage=coverage)
         return replace(sentence, labels=labels_from_spans(spans, len(sentence.words)), coverage=coverage)
 

@@ -12,10 +12,12 @@ from transformers import AutoModel, AutoTokenizer
 from localcrf import Sentence, Tagger
 from localcrf.training.loop import run_trainer, workload
 from localcrf.training.loop.estimates import Pace, Work
+from localcrf.training.loop.workload import schedule
 from localcrf.training.options.checks import seconds_in
 from localcrf.training.options.languages import language_of, warn_of_english
 from localcrf.training.options.parsing import parse
 from localcrf.training.options.recipes import with_default_recipe
+from localcrf.training.prior.choice import priors_named
 from localcrf.training.strategies import time_budget
 from localcrf.training.strategies.time_budget import within
 
@@ -37,6 +39,22 @@ def test_the_default_encoder_follows_the_language(text, flags, encoder):
     language = language_of(settings.run.language, [Sentence.from_text(text)])
     for words in (1_000, 1_000_000):
         assert with_default_recipe(settings, words, language).model.model_name_or_path == [encoder]
+
+
+@pytest.mark.parametrize("language", ["en", "es", "ja"])
+def test_a_small_corpus_is_left_frozen_only_over_an_encoder_with_a_prior(language):
+    flags = with_default_recipe(parse(["--output_dir", "x"]), 1_000, language).model
+    has_prior = flags.model_name_or_path[0] in [one.about["encoder"] for one in priors_named("auto")]
+    assert bool(flags.freeze_encoder) == has_prior == (language != "ja")
+
+
+@pytest.mark.parametrize(("tuned", "epochs", "bf16"), [(True, 4, True), (True, 1, False), (False, 4, False)])
+def test_bf16_is_for_an_encoder_that_reads_many_words(monkeypatch, tuned, epochs, bf16):
+    monkeypatch.setattr("localcrf.training.options.schedule.has_fast_bf16", lambda device: True)
+    monkeypatch.setattr("localcrf.training.options.schedule.keep_few_kernels", lambda args: None)
+    flags = parse(["--output_dir", "x", "--use_cpu", "--num_train_epochs", str(epochs)]).trainer
+    args, _ = schedule(flags, [[Sentence.from_text("Mara left Oslo")]] * 2_000, tuned, 6_000, False)
+    assert args.bf16 == bf16
 
 
 def test_an_english_encoder_on_other_text_is_warned_of(caplog):

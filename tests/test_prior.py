@@ -8,6 +8,7 @@ import torch
 from helpers import EXAMPLES, job_of, sentences, tiny_encoder, weights_of
 from safetensors.torch import load_file
 
+from localcrf.training.options.recipes import read_recipe
 from localcrf.training.prior import __main__ as command
 from localcrf.training.prior import choice
 from localcrf.training.prior.adapter import Prior
@@ -102,7 +103,8 @@ def test_the_same_command_resumes_and_can_change_the_strength(prior, encoder):
 
 def test_the_shipped_priors_are_small_and_have_cards():
     priors = choice.priors_named("auto")
-    assert "FacebookAI/roberta-base" in [one.about["encoder"] for one in priors]
+    encoders = [one.about["encoder"] for one in priors]
+    assert read_recipe("fast")["model_name_or_path"][0] in encoders
     for one in map(Prior.open, (own.path for own in priors)):
         card = one.path.with_name("README.md").read_text()
         assert one.path.stat().st_size <= 5e6 and one.about["credit"]["command"] in card

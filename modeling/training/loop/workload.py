@@ -1,5 +1,6 @@
 """Sizes a run: its schedule, and what it will cost."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -32,7 +33,8 @@ def schedule(
     short = list(map(shortened, passages))
     sentences = sum(map(len, short))
     items = sum(1 if tuned else len(group(passage, RUN_WORDS)) for passage in short)
-    args = training_arguments(flags, sentences, sentences / items, words, has_dev)
+    read = words * math.ceil(flags.num_train_epochs or 6) if tuned else words  # By the encoder.
+    args = training_arguments(flags, sentences, sentences / items, read, has_dev)
     return args, items / args.train_batch_size / args.world_size
 
 

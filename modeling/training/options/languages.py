@@ -11,7 +11,7 @@ from ...data.documents import Sentence
 logger = logging.getLogger(__name__)
 
 _ENGLISH_ONLY = re.compile(r"(.*/)?((distil)?roberta-(base|large)|(distil)?bert-(base|large)-(un)?cased|.*-english)")
-_BY_CHARACTER = ("zh", "ja")
+BY_CHARACTER = "google-bert/bert-base-multilingual-cased"  # Of the default encoders, only this one has no prior.
 
 
 def language_of(named: Sequence[str] | None, sentences: Sequence[Sentence]) -> str:
@@ -25,9 +25,7 @@ def encoder_for(languages: Sequence[str]) -> str | None:
     """None where the recipes' own, English one suits. Chinese and Japanese are cut into characters, as mBERT's were."""
     if all(re.split("[-_]", one.lower())[0] in ("en", "eng") for one in languages):
         return None
-    return (
-        "google-bert/bert-base-multilingual-cased" if languages[0] in _BY_CHARACTER else "FacebookAI/xlm-roberta-base"
-    )
+    return BY_CHARACTER if languages[0] in ("zh", "ja") else "FacebookAI/xlm-roberta-base"
 
 
 def warn_of_english(encoders: Sequence[str], language: str) -> None:

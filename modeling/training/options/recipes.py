@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from .languages import encoder_for
+from .languages import BY_CHARACTER, encoder_for
 from .parser import TrainParser
 from .run_options import Options, Values, with_flags
 
@@ -77,7 +77,7 @@ def with_default_recipe(
     if options.model.model_name_or_path:
         return options
     encoder = encoder_for([language, *(options.run.language or ())])
-    has_prior = finds_entities and not encoder and options.model.prior.lower() != "none"  # Only English has one.
+    has_prior = finds_entities and encoder != BY_CHARACTER and options.model.prior.lower() != "none"
     name = _default_name(options, words, words if true_words is None else true_words, has_prior)
     recipe = read_recipe(str(RECIPES / f"{name}.yaml"))
     if name in _EPOCHS:

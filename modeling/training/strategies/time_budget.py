@@ -35,7 +35,8 @@ def within_budget(prepared: Prepared, whole: Workload, started: float) -> Worklo
     if work.share < 1:
         logger.warning("The time budget allows only %.0f%% of the training data.", 100 * work.share)
         passages = random.Random(0).sample(passages, math.ceil(work.share * len(passages)))
-    flags = replace(options.trainer, num_train_epochs=work.epochs)
+    others = {**options.trainer.others, "bf16": whole.args.bf16}  # That of the pace.
+    flags = replace(options.trainer, num_train_epochs=work.epochs, others=others)
     args, _ = schedule(flags, passages, work.tuned, work.words, bool(pace.dev_words))
     deadline = Deadline(end - pace.reading * (2 * pace.dev_words + pace.test_words))
     return Workload(args, passages, work, pace, [deadline])

@@ -3,6 +3,7 @@
 Each run adds a summary to scoreboard.jsonl, and runs that are there are not made again. The softmax model's
 predictions are kept too, so that a new run of ours can be compared with them. It trains at two learning rates, and dev
 chooses between them and among their epochs. The side `prior` is that model over our entity prior, at the chosen rate.
+The side `quick` is that recipe of ours, on the small rows where it is not the default.
 A time covers loading, training and scoring. Our first seed starts with no cached features, and is the one to be timed.
 """
 
@@ -46,6 +47,7 @@ RESULTS = Path(__file__).with_suffix(".jsonl")
 PEER_SPANS = RESULTS.with_name("scoreboard_peers.jsonl.gz")
 RATES = (3e-5, 8e-5)
 PRIOR_ROWS = ("crossner-ai", "mit-restaurant")
+QUICK_ROWS = ("ncbi-disease", "atis")
 Result = dict[str, Any]
 Part = tuple[str, int, int | None]  # A file, and a range of its sentences.
 
@@ -117,10 +119,12 @@ def from_spans(spans: list[Any], gold: list[Sentence]) -> list[Sentence]:
     ]
 
 
-def ours(train: list[Document], dev: list[Document], test: list[Document], seed: float, folder: Path) -> Result:
-    output = folder / f"seed-{seed}"
+def ours(
+    train: list[Document], dev: list[Document], test: list[Document], seed: float, folder: Path, recipe: str | None
+) -> Result:
+    output = folder / f"{recipe or 'seed'}-{seed}"
     cache = folder.parent / "features"
-    localcrf.train(train, dev=dev, seed=int(seed), output_dir=output, feature_cache_dir=cache)
+    localcrf.train(train, dev=dev, recipe=recipe, seed=int(seed), output_dir=output, feature_cache_dir=cache)
     results = json.loads((output / "all_results.json").read_text())
     rows = [row for block in with_features(load(str(output)), test, str(cache)).read(test) for row in block.rows()]
     return {
@@ -169,8 +173,8 @@ def run(name: str, side: str, setting: float, data_dir: Path, models_dir: Path) 
     logging.getLogger("localcrf").setLevel(logging.INFO)
     train, dev, test = splits(ROWS[name], data_dir)
     began = time.perf_counter()
-    if side == "ours":
-        found = ours(train, dev, test, setting, models_dir / name)
+    if side in ("ours", "quick"):
+        found = ours(train, dev, test, setting, models_dir / name, None if side == "ours" else side)
     else:
         found = softmax(train, dev, test, setting, ROWS[name].epochs, side == "prior")
     usage = resource.getrusage(resource.RUSAGE_SELF)
@@ -254,7 +258,12 @@ def main() -> None:
             _run_side(name, "ours", range(row.seeds), args)
             if name in PRIOR_ROWS and (peer := chosen_peer(name)):
                 _run_side(name, "prior", [peer["setting"]], args)
+            if name in QUICK_ROWS:
+                _run_side(name, "quick", range(row.seeds), args)
     print("\n".join(table()))
+    for one in stored():
+        if one["side"] in ("prior", "quick"):
+            print("{row} {side} {setting}: F1 {f1:.1f} in {minutes:.1f} minutes".format(**one))
 
 
 if __name__ == "__main__":

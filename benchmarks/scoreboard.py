@@ -222,6 +222,7 @@ def table() -> Iterator[str]:
     yield "|---|--:|--:|--:|--:|--:|--:|--:|"
     for name in ROWS:
         own = [one for one in stored() if (one["row"], one["side"]) == (name, "ours")]
+        own.sort(key=lambda one: one["setting"])
         if not own:
             continue
         scores = [one["f1"] for one in own]

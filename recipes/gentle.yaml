@@ -1,4 +1,4 @@
-# For some hundreds or thousands of sentences: `quick`, with the layers of the entity prior briefly fine-tuned.
+# For up to about a thousand sentences: `quick`, with the layers of the entity prior briefly fine-tuned.
 model_name_or_path: FacebookAI/roberta-base
 layers: 7-10
 tuned_layers: 6

@@ -101,7 +101,9 @@ def test_a_later_choice_of_what_to_tune_replaces_a_recipes(tmp_path):
     [
         (4_000, [], "quick"),
         (12_000, [], "gentle"),
-        (100_000, ["--num_train_epochs", "3"], "gentle"),
+        (19_999, ["--num_train_epochs", "3"], "gentle"),
+        (20_000, [], "steady"),
+        (100_000, [], "steady"),
         (1_000, ["--learning_rate", "1e-5", "--num_train_epochs", "3"], "gentle"),
         (4_000, ["--prior", "none"], "small"),
         (19_999, ["--prior", "none", "--num_train_epochs", "3"], "small"),

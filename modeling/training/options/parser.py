@@ -16,7 +16,7 @@ from .run_options import Values
 
 _USAGE = "%(prog)s [RECIPE ...] --train_file FILE --output_dir FOLDER [--flag VALUE ...]"
 _ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one: fast, balanced, quick,
-gentle, small, tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all."""
+gentle, steady, small, tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all."""
 _COMMON = (
     *("train_file", "validation_file", "test_file", "output_dir", "overwrite_output_dir", "documents"),
     *("text_column_name", "label_column_name", "unlabeled_file", "weak_train_file", "model_name_or_path", "language"),

@@ -23,7 +23,7 @@ _TUNED_WORDS = 100_000
 # A small corpus gets more epochs.
 _EPOCHS: dict[str, Callable[[int], int]] = {
     "small": lambda words: max(round(32_000 / words), 3),
-    "gentle": lambda words: max(round(450 / words**0.5), 2),
+    "gentle": lambda words: round(450 / words**0.5),
 }
 
 
@@ -66,7 +66,8 @@ def _default_name(options: Options, words: int, true_words: int, has_prior: bool
         return "balanced" if given.get("freeze_encoder", True) else "tuned"
     if has_prior:
         asks_to_tune = given.get("learning_rate") or given.get("try_frozen")
-        return "quick" if given.get("freeze_encoder", true_words < _FROZEN_WORDS and not asks_to_tune) else "gentle"
+        is_frozen = given.get("freeze_encoder", true_words < _FROZEN_WORDS and not asks_to_tune)
+        return "quick" if is_frozen else "gentle" if words < _SMALL_WORDS else "steady"
     return "balanced" if given.get("freeze_encoder") else "small" if words < _SMALL_WORDS else "tuned"
 
 

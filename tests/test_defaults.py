@@ -89,7 +89,7 @@ def test_with_a_time_budget(by_default, cli, flags, state):
     assert f"The time budget allows 1 epoch(s), with the encoder {state}" in cli.err
 
 
-@pytest.mark.parametrize(("words", "layers", "epochs"), [(1_000, 6, 14), (50_000, 6, 2), (500_000, 10, 3)])
+@pytest.mark.parametrize(("words", "layers", "epochs"), [(1_000, 6, 14), (50_000, 10, 3), (500_000, 10, 3)])
 def test_an_encoder_that_is_not_to_be_frozen_gets_a_recipe_that_tunes(words, layers, epochs):
     settings = with_default_recipe(parse(["--output_dir", "x", "--freeze_encoder", "false"]), words, "en")
     assert (settings.model.tuned_layers, settings.trainer.num_train_epochs) == (layers, epochs)

@@ -260,6 +260,11 @@ def test_a_type_unseen_in_training_is_a_miss(train, cli, tmp_path):
     assert results["predict_per_type"]["DOG"].items() >= {"precision": 0, "recall": 0, "f1": 0, "support": 1}.items()
 
 
+def test_a_corpus_in_the_place_of_a_recipe_is_told_its_flag(file):
+    with pytest.raises(ValueError, match="Training data goes after --train_file"):
+        parse([str(file("export.json", '[{"text": "Oslo"}]')), "--output_dir", "x"])
+
+
 def test_flags_override_a_recipe(cli, encoder, tmp_path):
     (tmp_path / "r.yaml").write_text(
         f"\ufeffmodel_name_or_path: {encoder}\r\nhead: linear\r\nscheme: bilou\r\n"

@@ -40,7 +40,7 @@ def read_recipe(name: str) -> Values:
         # Every value stays text, as on a command line: YAML would read `no` as false and `010` as 8.
         recipe = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
         if not isinstance(recipe, dict):
-            raise ValueError("a recipe has one `flag: value` a line.")
+            raise ValueError("a recipe has one `flag: value` a line. Training data goes after --train_file.")
         recipe = {key.lstrip("-").lower(): value for key, value in recipe.items() if value not in ("", "null", "~")}
         return TrainParser().from_mapping(recipe)
     except (yaml.YAMLError, ValueError, RecursionError) as error:

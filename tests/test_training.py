@@ -260,9 +260,10 @@ def test_a_type_unseen_in_training_is_a_miss(train, cli, tmp_path):
     assert results["predict_per_type"]["DOG"].items() >= {"precision": 0, "recall": 0, "f1": 0, "support": 1}.items()
 
 
-def test_a_corpus_in_the_place_of_a_recipe_is_told_its_flag(file):
+@pytest.mark.parametrize("corpus", ['[{"text": "Oslo"}]', '{"text": "Oslo"}', '{"text": "Oslo"}\n' * 2, "Oslo\tB-LOC"])
+def test_a_corpus_in_the_place_of_a_recipe_is_told_its_flag(file, corpus):
     with pytest.raises(ValueError, match="Training data goes after --train_file"):
-        parse([str(file("export.json", '[{"text": "Oslo"}]')), "--output_dir", "x"])
+        parse([str(file("export", corpus)), "--output_dir", "x"])
 
 
 def test_flags_override_a_recipe(cli, encoder, tmp_path):

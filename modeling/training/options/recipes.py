@@ -40,11 +40,11 @@ def read_recipe(name: str) -> Values:
         # Every value stays text, as on a command line: YAML would read `no` as false and `010` as 8.
         recipe = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
         if not isinstance(recipe, dict):
-            raise ValueError("a recipe has one `flag: value` a line. Training data goes after --train_file.")
+            raise ValueError("a recipe has one `flag: value` a line.")
         recipe = {key.lstrip("-").lower(): value for key, value in recipe.items() if value not in ("", "null", "~")}
         return TrainParser().from_mapping(recipe)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ValueError(f"{name}: {error}") from None
+        raise ValueError(f"{name}: {error} (It was read as a recipe. Training data goes after --train_file.)") from None
 
 
 def merged(sources: Sequence[Mapping[str, object]]) -> Values:

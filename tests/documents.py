@@ -7,6 +7,7 @@ from email.message import EmailMessage
 import docx
 import xlsxwriter
 from reportlab.lib.styles import getSampleStyleSheet
+from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
 
 
@@ -21,6 +22,32 @@ def pdf(*blocks, **options):
 
     SimpleDocTemplate(content, **options).build(list(map(flowing, blocks)))
     return content.getvalue()
+
+
+def drawn(draw, size=(595, 842)):
+    """A page on which `draw` has used reportlab's canvas."""
+    canvas = Canvas(content := io.BytesIO(), size)
+    draw(canvas)
+    canvas.save()
+    return content.getvalue()
+
+
+def bare_pdf(stream, page="", pages="/MediaBox[0 0 400 200]", catalog="", annotation=None):
+    """One page, spelt out. Its font is /F, and its annotation the object 5."""
+    objects = [
+        f"<</Type/Catalog/Pages 2 0 R{catalog}>>",
+        f"<</Type/Pages/Kids[3 0 R]/Count 1{pages}>>",
+        f"<</Type/Page/Parent 2 0 R/Contents 4 0 R{page}{'/Annots[5 0 R]' if annotation else ''}"
+        "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>>>>>>>",
+        f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
+        f"<</Type/Annot/F 4{annotation or ''}>>",
+    ]
+    body = "".join(f"{number} 0 obj\n{one}\nendobj\n" for number, one in enumerate(objects, 1))
+    return f"%PDF-1.7\n{body}trailer<</Root 1 0 R>>".encode("cp1252")
+
+
+def line(text, x=20, y=150, before=""):
+    return f"BT /F 12 Tf {before} {x} {y} Td ({text}) Tj ET "
 
 
 def word(*blocks, header=""):

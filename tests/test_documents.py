@@ -1,11 +1,15 @@
 """PDF, Word, HTML, e-mail and Excel in; workbooks out."""
 
+import base64
 import io
 import random
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import documents
 import pytest
+import xlsxwriter
+from documents import bare_pdf, line
 from helpers import EXAMPLES, json_lines, results_of
 from PIL import Image as Picture
 from python_calamine import load_workbook
@@ -225,3 +229,130 @@ def test_a_pdfs_short_paragraphs_stay_apart_and_its_wrapped_lines_together(file)
     for blocks in (short, [*short, long.strip()]):
         ((_, entry),) = entries(file("a.pdf", documents.pdf(*blocks)), ReadOptions(tagged=False, unit="file"))
         assert [" ".join(block.split()) for block in entry.sentence.text.split("\n\n")] == blocks
+
+
+WRAPPED = [
+    "The tenant said that in the morning she had met Odile",
+    "Brandt by the station, and that they went to see Tomas",
+    "Fenwick.",
+]
+ROWS = [("Odile Brandt", "Director"), ("Mara Voss", "Clerk")]
+TABLE = "".join(line(cell, 20 + 90 * x, 150 - 16 * y) for y, row in enumerate(ROWS) for x, cell in enumerate(row))
+FIELD = "/Subtype/Widget/FT/Tx/T(a)/V(Odile Brandt)/Rect[20 20 200 40]/DA(0 g /F 11 Tf)"
+PDFS = {
+    "double spacing": (
+        bare_pdf("".join(line(one, y=150 - 26 * at) for at, one in enumerate(WRAPPED))),
+        "\n".join(WRAPPED),
+    ),
+    "justified": (
+        bare_pdf(line("to Ann Lee") + line("to Ann Lee", y=100) + line("a b", y=86, before="41.03 Tw")),
+        "to Ann Lee\n\nto Ann Lee\na b",
+    ),
+    "turned table": (bare_pdf(f"0 1 -1 0 300 0 cm {TABLE}", "/Rotate 90"), "Odile Brandt\tDirector\nMara Voss\tClerk"),
+    "turned page": (bare_pdf(TABLE, "/Rotate 270"), "Odile Brandt\tDirector\nMara Voss\tClerk"),
+    "one line upside down": (
+        bare_pdf(line("It is signed here") + "-1 0 0 -1 400 200 cm " + line("by Odile") + line("Brandt", 68)),
+        "It is signed here\n\nby Odile Brandt",
+    ),
+    "accents": (bare_pdf("BT /F 12 Tf 20 90 Td [(Ren)-112(´)444(ee isn)(´)(t)] TJ ET"), "Renée isn´t"),
+    "field": (
+        bare_pdf(line("Name:"), catalog="/AcroForm<</Fields[5 0 R]>>", annotation=FIELD),
+        "Name:\n\nOdile Brandt",
+    ),
+    "note": (bare_pdf(line("A"), annotation="/Subtype/FreeText/Contents(Call Ivo)/Rect[20 20 90 40]"), "A\n\nCall Ivo"),
+    "black box": (bare_pdf(line("Pay") + line("900", y=90) + "15 85 60 18 re f"), "Pay"),
+    "white box": (bare_pdf(line("Pay") + line("900", y=90) + "1 g 15 85 60 18 re f"), "Pay"),
+    "cropped": (bare_pdf(line("Pay") + line("900", y=20), pages="/MediaBox[0 0 400 200]/CropBox[0 99 400 200]"), "Pay"),
+}
+
+
+@pytest.mark.parametrize("name", PDFS)
+def test_a_pdf_is_read_as_a_person_reads_it(file, name):
+    assert texts(file("a.pdf", PDFS[name][0])) == [PDFS[name][1]]
+
+
+def test_threads_may_read_pdfs_at_once():
+    content = documents.pdf(*[KNOWN] * 30)
+    with ThreadPoolExecutor(4) as pool:
+        found = set(pool.map(lambda _: pdf.extract(content, "a", "utf-8").text, range(24)))
+    assert [one.count(KNOWN) for one in found] == [30]
+
+
+@pytest.mark.parametrize("mode", [0, 3])
+def test_a_scan_with_a_stamp_is_named_and_one_with_ocr_is_not(trained, file, capsys, mode):
+    def draw(canvas):
+        canvas.drawInlineImage(Picture.effect_noise((90, 90), 20), 0, 0, 595, 842)
+        canvas.drawString(40, 20, "Received on the third of May, as one page of one, by post", mode)
+
+    assert main(["tag", str(trained), str(file("a.pdf", documents.drawn(draw)))]) == (mode == 0)
+    out, err = capsys.readouterr()
+    assert "by post" in out and ("scanned page(s) 1" in err) == (mode == 0) and "pictures" in err
+
+
+def plain_mail(body, charset=None, more=""):
+    kind = f"Content-Type: text/plain; charset={charset}{more}\n" if charset else ""
+    return f"From: a@x.example (Mara Voss)\nTo: Bo <b@x.example>; Di <d@x.example>\n{kind}\n".encode() + body
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "name"),
+    [
+        ("gb2312", "gbk", "陈堃"),
+        ("shift_jis", "cp932", "髙橋"),
+        ("iso-8859-1", "cp1252", "Š’"),
+        ("windows-874", "cp874", "ก"),
+    ],
+)
+def test_a_mail_is_decoded_as_a_mail_program_decodes_it(file, charset, codec, name):
+    subject = f"Subject: =?{charset}?B?{base64.b64encode(name.encode(codec)).decode()}?=\n".encode()
+    (text,) = texts(file("a.eml", subject + plain_mail(name.encode(codec), charset)))
+    assert text.count(name) == 2 and "(Mara Voss)" in text and "Di <d@x.example>" in text
+
+
+def test_a_mail_that_does_not_decode_is_refused_and_the_rest_of_a_mailbox_is_read(file, caplog):
+    for content in (plain_mail(b"Hi").decode().encode("utf-16"), plain_mail(b"Jos\xe9"), plain_mail(b"Hi", "x-odd")):
+        with pytest.raises(DataError, match="save it as UTF-8"):
+            texts(file("a.eml", content))
+    assert "José" in texts(file("a.eml", plain_mail(b"Jos\xe9")), encoding="cp1252")[0]
+    start = b"\nFrom a@x.example Mon Jan  1 10:00:00 2024\n"
+    assert "Second" in texts(file("a.mbox", start + plain_mail(b"First", "x-odd") + start + plain_mail(b"Second")))[0]
+    assert "not message 1 (its character set 'x-odd' is unknown" in caplog.text
+
+
+def test_the_soft_line_breaks_of_a_mail_are_joined(file):
+    content = plain_mail(b"> by Mara  \n> Voss\nand Callo \nway\n", "utf-8", "; format=flowed; delsp=yes")
+    assert texts(file("a.eml", content))[0].endswith("> by Mara Voss\nand Calloway\n")
+
+
+def test_a_page_keeps_its_spans_whole_and_is_read_to_its_end(file):
+    content = "<html><p><span>M</span><span>ara</span> <input value=Voss></p></html>By Ivo"
+    assert texts(file("a.html", content))[0].split() == ["Mara", "Voss", "By", "Ivo"]
+
+
+def test_words_drop_caps_joined_paragraphs_and_embedded_pages(file):
+    body = (
+        b'<w:p><w:pPr><w:framePr w:dropCap="drop"/></w:pPr><w:r><w:t>O</w:t></w:r></w:p>'
+        b"<w:p><w:pPr><w:rPr><w:del/></w:rPr></w:pPr><w:r><w:t>di</w:t></w:r></w:p>"
+        b'<w:p><w:r><w:t>le</w:t></w:r></w:p><w:altChunk r:id="c"/>'
+    )
+    parts = {
+        "word/more.html": b"<p>Ivo</p>",
+        "word/document.xml": lambda xml: xml.replace(b"<w:body>", b"<w:body>" + body),
+        "[Content_Types].xml": lambda xml: xml.replace(
+            b"</Types>", b'<Default Extension="html" ContentType="text/html"/></Types>'
+        ),
+        "word/_rels/document.xml.rels": lambda xml: xml.replace(
+            b"</Relationships>", b'<Relationship Id="c" Type="aFChunk" Target="more.html"/></Relationships>'
+        ),
+    }
+    assert texts(file("a.docx", rewritten(documents.word("End"), **parts))) == ["Odile\n\nIvo\n\nEnd\n"]
+
+
+def test_a_workbooks_comments_and_text_boxes_are_read(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["text", KNOWN])
+        sheet.write_comment(1, 0, "Ask Ivo")
+        sheet.insert_textbox(4, 4, "Seen by Di")
+    assert texts(tmp_path / "a.xlsx") == [KNOWN, "Ask Ivo\n\nSeen by Di\n"]
+    assert "Ask Ivo" in texts(tmp_path / "a.xlsx", as_documents=True)[0]

@@ -36,6 +36,7 @@ class DataError(ValueError):
 
     def __init__(self, source: str, line: int | None, message: str) -> None:
         super().__init__(f"{_place(source, line)}: {message}")
+        self.problem = message
 
 
 class MissingLayer(DataError):

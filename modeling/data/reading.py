@@ -13,18 +13,19 @@ from typing import TypedDict, Unpack
 from ..words import WORD_RULES
 from .documents import Corpus, Document
 from .extractors import kinds
-from .extractors.workbook import text_of_rows
+from .extractors.contract import MAX_BYTES
+from .extractors.workbook import notes_of, text_of_rows
 from .formats import claimant, known_formats
 from .formats.contract import Claim, Entry, Format, ReadOptions, Sample
 from .formats.json_files import read_dataset
 from .formats.label_tables import names_its_texts
-from .formats.raw_text import extracted_entries, read_document, read_texts
+from .formats.raw_text import extracted_entries, read_document, read_texts, tell_of_the_rest
 from .formats.table_rows import all_rows
 from .formats.text_tables import NoTextColumn, text_table
 from .gathering import gather
 from .passages import SECTION_WORDS
 from .problems import EMPTY_WORD, STRAYS, DataError, NoAnnotations, Repair
-from .text_files import document_kind, files_in, is_file, read_lines, sheet_rows, sheets_in, suffix_of
+from .text_files import document_kind, files_in, is_file, read_bytes, read_lines, sheet_rows, sheets_in, suffix_of
 
 logger = logging.getLogger(__name__)
 
@@ -183,6 +184,10 @@ def _sheet_entries(path: str, options: ReadOptions) -> Iterator[tuple[str, Entry
             if refused == len(sheets):
                 raise
             logger.warning("%s has no annotations, and is skipped.", sheet)
+    if not options.tagged:
+        notes = notes_of(read_bytes(path, MAX_BYTES), path)
+        tell_of_the_rest(notes, path, options)
+        yield from ((path, one) for one in (extracted_entries(notes.text, path, options) if notes.text else ()))
 
 
 def _file_entries(file: str, options: ReadOptions) -> Iterator[tuple[str, Entry]]:

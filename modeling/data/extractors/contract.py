@@ -3,7 +3,7 @@
 import importlib
 import io
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 from typing import NamedTuple
@@ -14,12 +14,28 @@ MAX_BYTES = 500_000_000  # Of a document's file.
 MAX_UNPACKED = 200_000_000  # Bytes of XML in a Word file or a workbook.
 MAX_PAGES = 5_000
 MAX_CELLS = 20_000_000  # In the rectangle of a sheet that is in use.
+PICTURES = "pictures"
 OLE = b"\xd0\xcf\x11\xe0"  # Starts Office's older files, and its newer ones if they have a password.
 
 
 class Extracted(NamedTuple):
     text: str
     unread: Sequence[str] = ()  # The parts that may hold text and could not be read, such as a scanned page.
+    left_out: Sequence[str] = ()  # What is never read, such as pictures. It is no fault.
+
+
+# Extracts a file that lies inside another, given its name and what to call it if it cannot be read.
+Attachments = Callable[[bytes, str, str], Extracted]
+
+
+def joined(parts: Iterable[Extracted]) -> Extracted:
+    """Each part becomes a block."""
+    each = list(parts)
+    return Extracted(
+        text="\n\n".join(part.text.strip("\n") for part in each if part.text.strip()) + "\n",
+        unread=[one for part in each for one in part.unread],
+        left_out=[one for part in each for one in part.left_out],
+    )
 
 
 def require(module: str, extra: str = "documents") -> ModuleType:

@@ -1,9 +1,12 @@
 """Which kind of document a file is, by its first bytes or else by its name."""
 
 import re
+from contextlib import suppress
 from pathlib import PurePath
 
+from ..problems import DataError
 from . import mail, pdf, web_page, word, workbook
+from .charsets import decoded
 from .contract import OLE, Extracted
 
 PDF = "a PDF"
@@ -46,10 +49,14 @@ def kind_of(name: str, head: bytes) -> str | None:
 
 
 def extract(kind: str, content: bytes, source: str, encoding: str) -> Extracted:
-    def attached(file: bytes, name: str) -> Extracted | None:
-        own = kind_of(name, file[:HEAD_BYTES])
-        return extract(own, file, source, encoding) if own else None
+    def attached(file: bytes, name: str, called: str) -> Extracted:
+        with suppress(DataError):
+            if own := kind_of(name, file[:HEAD_BYTES]):
+                return extract(own, file, source, encoding)
+            if name.lower().endswith((".txt", ".csv", ".tsv")):
+                return Extracted(decoded(file, None, source, encoding).replace("\r\n", "\n"))
+        return Extracted("", [called])
 
-    if kind == MAIL:
-        return mail.extract(content, source, encoding, attached)
-    return {PDF: pdf, WORD: word, HTML: web_page, WORKBOOK: workbook}[kind].extract(content, source, encoding)
+    if kind in (MAIL, WORD):
+        return {MAIL: mail, WORD: word}[kind].extract(content, source, encoding, attached)
+    return {PDF: pdf, HTML: web_page, WORKBOOK: workbook}[kind].extract(content, source, encoding)

@@ -1,139 +1,186 @@
-"""PDF, through PDFium. It knows only characters and their places, so blocks and cells are found by the gaps."""
+"""PDF, through PDFium: the text that a viewer shows on each page, then its form values and notes."""
 
-import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from itertools import pairwise
-from typing import Any, NamedTuple
+import ctypes
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
 
 from ..problems import DataError
-from .contract import MAX_PAGES, Extracted, refusing_damage, require
+from .contract import MAX_PAGES, PICTURES, Extracted, refusing_damage, require
+from .page_pictures import Box, PagePicture
+from .pdf_layout import gaps_after
+from .pdf_words import Handle, Word, words_of
 
-_CELL_GAP = 1.3  # Between two words of a line, in heights of a letter.
-_BLOCK_GAP = 1.3  # Between two lines, in the page's usual distances of lines.
-_WIDEST_LINES = 2.6  # In heights of a letter. Double spacing is less.
-_AFTER_SHORT_LINE = 1.35  # In heights of a letter. Single spacing is less.
-_NARROWEST_TEXT = 28  # In heights of a letter: about 65 letters.
-_LETTER_WIDTH = 0.5  # Of its height.
-_NEAR_LINES = 5  # On each side. The longest of them shows the margin of its column.
 PAGE_END = "\n\f"
-_HYPHENS = "\x02\ufffe"  # PDFium's marks for a hyphen at the end of a line.
-_SCAN_CHARACTERS = 40  # A page that is mostly a picture and has fewer has only a stamp or a number as text.
+_MOST_PIXELS = 5_000  # On a side.
+_DARK = 64  # Of 255.
+_MOSTLY = 0.5  # Of a page's area.
+_MANY_MARKS = 0.01  # Of a page's pixels: about ten lines of print.
+_PAGES_NAMED = 20
+_COVERED = "words that are covered or cropped off"
+_ONE_THREAD = threading.RLock()  # PDFium crashes if two threads are in it.
 
-Page = Any  # Of pypdfium2, which has no types.
 
-
-class PageText(NamedTuple):
+class Page(NamedTuple):
     text: str
-    characters: list[int | None]  # PDFium's number for each of its characters; None for white space.
-    is_scan: bool
+    words: list[tuple[int, Word]]  # Each with its offset in the text.
+    has_covered_words: bool  # A viewer does not show them, so they are not in the text.
+    picture: PagePicture
+    pictures: list[Box]  # The images on it.
+    undrawn: list[Box]  # Annotations that other viewers draw, and PDFium does not.
+
+    @property
+    def is_mostly_picture(self) -> bool:
+        return bool(self.pictures) and self.picture.mask(self.pictures).mean() > _MOSTLY
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether most of it is a picture or a drawing, which no OCR program has read."""
+        words = [word for _, word in self.words]
+        if self.is_mostly_picture:
+            return 2 * sum(word.is_invisible for word in words) <= len(words)
+        marks = self.picture.marks()
+        unread = (marks & ~self.picture.mask(word.box for word in words)).sum()
+        return unread > max(marks.sum() - unread, _MANY_MARKS * marks.size if words else 0)
+
+
+def _string(function: Callable[..., int], *arguments: object) -> str:
+    buffer = ctypes.create_string_buffer(size := function(*arguments, None, 0))
+    function(*arguments, ctypes.cast(buffer, ctypes.POINTER(ctypes.c_ushort)), size)
+    return buffer.raw[:-2].decode("utf-16-le", "replace")
+
+
+def _annotations(page: Handle) -> tuple[list[str], list[Box]]:
+    """The texts of the form fields and the notes, and the places of the annotations that have no appearance."""
+    raw = require("pypdfium2.raw")
+    typed = raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX
+    texts = []
+    undrawn = []
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, number)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        is_shown = not raw.FPDFAnnot_GetFlags(annotation) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW)
+        if is_shown and kind == raw.FPDF_ANNOT_WIDGET:
+            if page.formenv and raw.FPDFAnnot_GetFormFieldType(page.formenv, annotation) in typed:
+                texts.append(_string(raw.FPDFAnnot_GetFormFieldValue, page.formenv, annotation))
+        elif is_shown and kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP):
+            texts.append(_string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"))
+            if not raw.FPDFAnnot_HasKey(annotation, b"AP") and raw.FPDFAnnot_GetRect(annotation, at := raw.FS_RECTF()):
+                left, right = sorted((at.left, at.right))
+                bottom, top = sorted((at.bottom, at.top))
+                undrawn.append(Box(left, bottom, right, top))
+        raw.FPDFPage_CloseAnnot(annotation)
+    return texts, undrawn
+
+
+def _pictures(parent: Handle, in_form: bool = False) -> Iterator[Box]:
+    raw = require("pypdfium2.raw")
+    count = raw.FPDFFormObj_CountObjects if in_form else raw.FPDFPage_CountObjects
+    child = raw.FPDFFormObj_GetObject if in_form else raw.FPDFPage_GetObject
+    for drawn in (child(parent, number) for number in range(count(parent))):
+        kind = raw.FPDFPageObj_GetType(drawn)
+        if kind == raw.FPDF_PAGEOBJ_IMAGE:
+            edges = [ctypes.c_float() for _ in range(4)]
+            raw.FPDFPageObj_GetBounds(drawn, *edges)
+            yield Box(*(edge.value for edge in edges))
+        elif kind == raw.FPDF_PAGEOBJ_FORM:
+            raw.FPDFPageObj_GetMatrix(drawn, matrix := raw.FS_MATRIX())
+            placed = require("pypdfium2").PdfMatrix.from_raw(matrix)
+            yield from (Box(*placed.on_rect(*box)) for box in _pictures(drawn, in_form=True))
+
+
+def _rendered(page: Handle, scale: float, in_colour: bool) -> PagePicture:
+    scale = min(scale, _MOST_PIXELS / max(page.get_size()))
+    with closing(page.render(scale, rev_byteorder=True)) as bitmap:
+        pixels = bitmap.to_numpy()[..., slice(0, 3) if in_colour else slice(1, 2)].copy()
+    return PagePicture(pixels, scale, Box(*page.get_bbox()), page.get_rotation() // 90)
+
+
+def _is_covered(word: Word, picture: PagePicture) -> bool:
+    """Whether it is cropped off, or under a box. Other scripts may also be blank for want of a font."""
+    upright = word.box.turned(word.quarters)
+    inset = 0.3 * upright.height
+    middle = upright._replace(bottom=upright.bottom + inset, top=upright.top - inset).turned(-word.quarters)
+    colour = picture.flat_colour(middle)
+    if colour is None or not any(map(str.isalnum, word.text)):
+        return False
+    return colour < _DARK or (word.text.isascii() and not word.is_invisible)
+
+
+def _text_of(directions: Sequence[Sequence[Word]], notes: Sequence[str]) -> tuple[str, list[tuple[int, Word]]]:
+    parts = []
+    placed = []
+    offset = 0
+    for words in directions:
+        for word, gap in zip(words, gaps_after(words), strict=True):
+            placed.append((offset, word))
+            parts.append(word.text + gap)
+            offset += len(parts[-1])
+    text = "".join(parts)
+    printed = f" {' '.join(text.split())} "
+    unprinted = ["\n".join(note.strip().splitlines()) for note in notes if f" {' '.join(note.split())} " not in printed]
+    return (text + "\n\n".join(filter(None, unprinted))).rstrip("\n"), placed
 
 
 @contextmanager
-def opened(content: bytes, source: str) -> Iterator[Any]:
+def _read_page(document: Handle, number: int, scale: float | None) -> Iterator[Page]:
+    """It is drawn first, since flattening, which makes text of its annotations, may lose some of them."""
+    raw = require("pypdfium2.raw")
+    with ExitStack() as stack:
+        page = stack.enter_context(closing(document[number]))
+        picture = _rendered(page, 1, in_colour=False)
+        shown_at_scale = _rendered(page, scale, in_colour=True) if scale else picture
+        notes, undrawn = _annotations(page)
+        if raw.FPDFPage_GetAnnotCount(page):
+            page.set_mediabox(*picture.crop)  # Flattening forgets the boxes that a page inherits.
+            page.set_cropbox(*picture.crop)
+            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+            page.close()
+            page = stack.enter_context(closing(document[number]))
+        directions = words_of(page, stack)
+        shown = [[word for word in words if not _is_covered(word, picture)] for words in directions]
+        text, placed = _text_of(shown, notes)
+        has_covered_words = len(placed) < sum(map(len, directions))
+        yield Page(text, placed, has_covered_words, shown_at_scale, list(_pictures(page.raw)), undrawn)
+
+
+@contextmanager
+def reading(content: bytes, source: str, scale: float | None = None) -> Iterator[Iterator[Page]]:
+    """The pages of a PDF, each of whose glyphs can be asked for until the next page is read.
+
+    With a `scale`, in pixels a point, their pictures are in colour. Their text does not depend on it.
+    """
+
+    def pages() -> Iterator[Page]:
+        for number in range(len(document)):
+            with _read_page(document, number, scale) as page:
+                yield page
+
     pdfium = require("pypdfium2")
-    with refusing_damage(source, "PDF"), closing(pdfium.PdfDocument(content)) as document:
+    with _ONE_THREAD, refusing_damage(source, "PDF"), closing(pdfium.PdfDocument(content)) as document:
         if len(document) > MAX_PAGES:
             raise DataError(source, None, f"it is over the limit of {MAX_PAGES:,} pages; split it.")
-        yield document
+        document.init_forms()
+        if document.formenv:
+            require("pypdfium2.raw").FPDF_RemoveFormFieldHighlight(document.formenv)
+        with closing(pages()) as each:
+            yield each
 
 
-def pages_of(document: Any) -> Iterator[Page]:  # noqa: ANN401
-    """With their form fields and stamps as part of the page, so that all that a reader sees is text."""
-    raw = require("pypdfium2.raw")
-    for number in range(len(document)):
-        with closing(document[number]) as page:
-            if raw.FPDFPage_GetAnnotCount(page):
-                raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
-        with closing(document[number]) as page:
-            yield page
-
-
-class _Gap(NamedTuple):
-    """Between two words. Distances are in heights of a letter."""
-
-    ends_line: bool
-    drop: float
-    across: float
-    right: float  # The edge of the first word, on the page.
-    needs: float  # About the room that the second word would take there.
-
-
-def _measured(layer: Page, characters: str, before: re.Match[str], after: re.Match[str]) -> _Gap:
-    _, bottom, right, top = layer.get_charbox(before.end() - 1, loose=True)
-    left, next_bottom, _, _ = layer.get_charbox(after.start(), loose=True)
-    height = max(top - bottom, 1e-3)
-    is_level = abs(require("pypdfium2.raw").FPDFText_GetCharAngle(layer, after.start())) < 0.1
-    return _Gap(
-        ends_line="\n" in characters[before.end() : after.start()] or before[0][-1] in _HYPHENS,
-        drop=(bottom - next_bottom) / height * is_level,
-        across=(left - right) / height * is_level,
-        right=right,
-        needs=(len(after[0]) + 2) * _LETTER_WIDTH * height,
-    )
-
-
-def _stops_short(ends: list[_Gap], line: int) -> bool:
-    """Whether the next word would have fitted on a line, or it is too narrow for running text that is not justified."""
-    own = ends[line]
-    near = [one.right for one in ends[max(line - _NEAR_LINES, 0) : line + _NEAR_LINES + 1]]
-    justified = sum(abs(right - own.right) < 0.5 for right in near) > 2
-    return own.right + own.needs < max(near) or (-own.across < _NARROWEST_TEXT and not justified)
-
-
-def _gaps(layer: Page, characters: str, words: list[re.Match[str]]) -> Iterator[str]:
-    """What stands between each word and the next."""
-    gaps = [_measured(layer, characters, before, after) for before, after in pairwise(words)]
-    ends = [gap for gap in gaps if gap.ends_line]
-    drops = sorted(gap.drop for gap in ends if gap.drop > 0.5)
-    widest = min(_BLOCK_GAP * drops[len(drops) // 4], _WIDEST_LINES) if drops else _WIDEST_LINES
-    line = 0
-    for word, gap in zip(words, gaps, strict=False):
-        if gap.across > _CELL_GAP and abs(gap.drop) < 0.5:
-            yield "\t"
-        elif gap.ends_line:
-            # Where most paragraphs have one line, theirs is the usual distance. They show by stopping short.
-            limit = min(widest, _AFTER_SHORT_LINE) if _stops_short(ends, line) else widest
-            yield "\n\n" if (gap.drop > limit or gap.drop < -0.5) and word[0][-1] not in _HYPHENS else "\n"
-        else:
-            yield " "
-        line += gap.ends_line
-
-
-def _has_large_picture(page: Page) -> bool:
-    width, height = page.get_size()
-    pictures = (one.get_bounds() for one in page.get_objects([require("pypdfium2.raw").FPDF_PAGEOBJ_IMAGE]))
-    return sum((right - left) * (top - bottom) for left, bottom, right, top in pictures) > 0.5 * width * height
-
-
-def text_of(page: Page, layer: Page) -> PageText:
-    raw = require("pypdfium2.raw")
-    codes = (raw.FPDFText_GetUnicode(layer, index) for index in range(layer.count_chars()))
-    characters = "".join(chr(code) if 0 < code < 0x110000 else "\ufffd" for code in codes)
-    words = list(re.finditer(f"[^\\s{_HYPHENS}]+[{_HYPHENS}]?|[{_HYPHENS}]", characters))
-    parts: list[str] = []
-    numbers: list[int | None] = []
-    for word, gap in zip(words, [*_gaps(layer, characters, words), ""], strict=False):
-        spelt = re.sub(f"[{_HYPHENS}]", "-", word[0])
-        spelt = spelt.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # A pair becomes one character.
-        second_halves = {at for at in range(*word.span()) if "\udc00" <= characters[at] <= "\udfff"}
-        own = [at for at in range(*word.span()) if at not in second_halves]
-        parts += [spelt, gap]
-        numbers += [*(own + [word.end() - 1] * len(spelt))[: len(spelt)], *[None] * len(gap)]
-    text = "".join(parts)
-    has_drawing = not text and next(page.get_objects(), None) is not None
-    return PageText(text, numbers, has_drawing or (len(text) < _SCAN_CHARACTERS and _has_large_picture(page)))
+def page_list(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers[:_PAGES_NAMED])) + " and more" * (len(numbers) > _PAGES_NAMED)
 
 
 def extract(content: bytes, source: str, encoding: str) -> Extracted:
     texts = []
     scans = []
-    with opened(content, source) as document:
-        for number, page in enumerate(pages_of(document), 1):
-            with closing(page.get_textpage()) as layer:
-                found = text_of(page, layer)
-            texts.append(found.text)
-            scans += [str(number)] * found.is_scan
-    if len(scans) == len(texts) or not any(texts):
+    left_out = []
+    with reading(content, source) as pages:
+        for number, page in enumerate(pages, 1):
+            texts.append(page.text)
+            scans += [number] * bool(page.is_unread)
+            left_out += [PICTURES] * bool(page.pictures) + [_COVERED] * page.has_covered_words
+    if not any(texts):
         raise DataError(source, None, "it has no text, so it may be a scan; run it through OCR first.")
-    return Extracted(PAGE_END.join(texts), [f"the scanned page(s) {', '.join(scans[:20])}"] * bool(scans))
+    return Extracted(PAGE_END.join(texts), [f"the scanned page(s) {page_list(scans)}"] * bool(scans), left_out)

@@ -6,9 +6,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from ..problems import DataError
-from .contract import MAX_CELLS, OLE, Extracted, office_archive, refusing_damage, require
+from defusedxml.ElementTree import fromstring
 
+from ..problems import DataError
+from .contract import MAX_CELLS, OLE, PICTURES, Extracted, joined, office_archive, refusing_damage, require
+
+_NOTES = re.compile(r"xl/(?:comments|drawings/drawing)[^.]*\.xml")  # Comments and text boxes.
 _CELL = re.compile(rb"""<(?:\w+:)?c [^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
 
 
@@ -50,6 +53,19 @@ def text_of_rows(rows: Iterable[Sequence[str]]) -> str:
     return "".join("\t".join(row).rstrip("\t") + "\n\n" for row in rows if any(row))
 
 
+def notes_of(content: bytes, source: str) -> Extracted:
+    """The comments and the text boxes, of which calamine gives none."""
+    if content.startswith(OLE):
+        return Extracted("", left_out=["any comments and text boxes of an .xls file"])
+    with refusing_damage(source, "workbook"):
+        archive = office_archive(content, source)
+        roots = [fromstring(archive.read(name)) for name in sorted(filter(_NOTES.fullmatch, archive.namelist()))]
+    blocks = (block for root in roots for tag in ("comment", "p") for block in root.iterfind(f".//{{*}}{tag}"))
+    notes = joined(Extracted("".join(run.text or "" for run in block.iterfind(".//{*}t"))) for block in blocks)
+    return Extracted(notes.text.lstrip(), left_out=[PICTURES] * any("/media/" in name for name in archive.namelist()))
+
+
 def extract(content: bytes, source: str, encoding: str) -> Extracted:
-    sheets = sheets_of(content, source)
-    return Extracted("".join(text_of_rows([[name], *rows]) for name, rows in sheets.items()))
+    sheets = "".join(text_of_rows([[name], *rows]) for name, rows in sheets_of(content, source).items())
+    notes = notes_of(content, source)
+    return notes._replace(text=sheets + notes.text)

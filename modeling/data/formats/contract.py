@@ -16,7 +16,7 @@ from ..problems import Repair
 
 logger = logging.getLogger(__name__)
 
-# Why a text is left out. The second is, unless its tool omits an empty list of spans.
+# Why a text is left out.
 UNANNOTATED = "cancelled or not annotated"
 NO_SPANS = "no field of spans"
 Record = Mapping[str, Any]  # As `json` gives it.
@@ -29,6 +29,7 @@ class Unread:
     """The files of a job that could not be read, or not whole. Each is told of as it comes."""
 
     files: list[str] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # What is never read, with the files that have it.
 
     def add(self, file: str, problem: str) -> None:
         logger.warning("%s", problem)
@@ -36,6 +37,8 @@ class Unread:
 
     def report(self) -> int:
         """Counts them, and returns a command's exit status."""
+        for what, files in self.left_out.items():
+            logger.warning("Left out of %d file(s), such as %s: %s.", len(files), files[0], what)
         if self.files:
             logger.warning("%d file(s) could not be read whole, such as %s.", len(set(self.files)), self.files[0])
         return int(bool(self.files))

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from ..documents import Sentence
 from ..extractors import kinds
-from ..extractors.contract import MAX_BYTES
+from ..extractors.contract import MAX_BYTES, Extracted
 from ..text_files import MAX_TEXT, check_text, read_bytes, read_lines, read_text
 from .contract import Entry, Format, ReadOptions
 
@@ -65,12 +65,22 @@ def extracted_entries(text: str, path: str, options: ReadOptions, paged: bool = 
         first_line += on_page.count("\n")
 
 
-def read_document(path: str, kind: str, options: ReadOptions) -> Iterator[Entry]:
-    text, unread = kinds.extract(kind, read_bytes(path, MAX_BYTES), path, options.encoding)
-    if unread:
-        problem = f"{path}: the rest is read, but not {' or '.join(dict.fromkeys(unread))}."
+def tell_of_the_rest(found: Extracted, path: str, options: ReadOptions) -> None:
+    """Name what did not become text."""
+    if found.unread:
+        problem = f"{path}: the rest is read, but not {' or '.join(dict.fromkeys(found.unread))}."
         options.unread.add(path, problem) if options.unread else logger.warning("%s", problem)
-    return extracted_entries(text, path, options, paged=kind == kinds.PDF)
+    for what in dict.fromkeys(found.left_out):
+        if options.unread:
+            options.unread.left_out.setdefault(what, []).append(path)
+        else:
+            logger.info("Left out of %s: %s.", path, what)
+
+
+def read_document(path: str, kind: str, options: ReadOptions) -> Iterator[Entry]:
+    found = kinds.extract(kind, read_bytes(path, MAX_BYTES), path, options.encoding)
+    tell_of_the_rest(found, path, options)
+    return extracted_entries(found.text, path, options, paged=kind == kinds.PDF)
 
 
 FORMATS = [Format("text", read_texts)]

@@ -19,7 +19,8 @@ _NAME = "xml"
 _NAMES = re.compile(r"\w*Name|name|rs|ENAMEX|NUMEX|TIMEX3?|(?i:ne|entity|phi|per(son)?|loc|org|gpe|misc)")
 _TEI_SPANS = {"date", "time", "measure", "num", "settlement", "country", "region", "district", "address", "title"}
 _TEI_TYPED = ("name", "rs")  # The others' `type` is only a finer kind.
-_TEI_LEFT_OUT = {"teiHeader", "standOff", "fw", "del"}
+_TEI_APART = {"teiHeader", "standOff", "fw"}  # Nobody annotates them as text.
+_TEI_OUT_OF_LINE = {*_TEI_APART, "note", "del"}
 _NO_ENTITIES = {"Token", "SpaceToken", "Sentence", "Split", "paragraph"}  # GATE's own annotations.
 _WORDS = ("w", "pc", "token")
 
@@ -76,7 +77,8 @@ def _has_text(element: Element) -> bool:
 
 
 class _Markup:
-    def __init__(self, root: Element) -> None:
+    def __init__(self, root: Element, tagged: bool) -> None:
+        self.left_out = {"del", *(_TEI_APART if tagged else ())}
         self.is_tei = local_name(root).upper().startswith("TEI")
         amid_text = {local_name(child) for element in root.iter() if _has_text(element) for child in element}
         self.span_names = _TEI_SPANS if self.is_tei else amid_text
@@ -88,13 +90,18 @@ class _Markup:
         return name if self.is_tei and name not in _TEI_TYPED else span_type(name, _attributes(element))
 
     def blocks(self, element: Element) -> Iterator[Element]:
-        """The outermost elements that hold running text."""
-        if self.is_tei and local_name(element) in _TEI_LEFT_OUT:
+        """The outermost elements that hold running text, each followed by its notes."""
+        if self.is_tei and local_name(element) in self.left_out:
             return
         if _has_text(element) or any(self.type_of(child) or local_name(child) in _WORDS for child in element):
             yield element
+            yield from (block for note in self._out_of_line(element) for block in self.blocks(note))
         else:
             yield from (block for child in element for block in self.blocks(child))
+
+    def _out_of_line(self, element: Element) -> Iterator[Element]:
+        for child in element if self.is_tei else ():
+            yield from [child] if local_name(child) in _TEI_OUT_OF_LINE else self._out_of_line(child)
 
     def text_and_marks(self, block: Element) -> tuple[str, list[Mark]]:
         """Each run of white space becomes one space, since files are indented."""
@@ -114,8 +121,10 @@ class _Markup:
             add(" " * (name in ("lb", "br", "p", "note") and element.get("break") != "no"))
             add(element.text)
             for child in element:
-                if not (self.is_tei and local_name(child) in _TEI_LEFT_OUT):
+                if not (self.is_tei and local_name(child) in _TEI_OUT_OF_LINE):
                     visit(child)
+                elif local_name(child) == "note" and (child.tail or " ")[0].isalnum():
+                    add(" ")
                 add(child.tail)
             if element is not block and length > start and (kind := self.type_of(element)):
                 marks.append(Mark(start, length, kind, _line(element)))
@@ -128,7 +137,7 @@ class _Markup:
 
 def marked_entries(root: Element, path: str, options: ReadOptions) -> list[Entry]:
     """For training, an element that never has a span, such as a document's number, is no text."""
-    markup = _Markup(root)
+    markup = _Markup(root, options.tagged)
     texts = Texts(path, options, _NAME)
     blocks = [(block, *markup.text_and_marks(block)) for block in markup.blocks(root)]
     annotated = Counter(block.tag for block, _, marks in blocks if marks and (markup.is_tei or _has_text(block)))

@@ -3,22 +3,25 @@
 import base64
 import csv
 import json
+import os
 import re
 
 import documents
 import pypdfium2
 import pytest
 from helpers import EXAMPLES, json_lines, sentences
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from localcrf import Document
+from localcrf import Document, LocalCRFTokenizer
 from localcrf.api.questions import unchecked_rules
 from localcrf.inference import predictor
 from localcrf.redaction import job
 from localcrf.redaction.placeholders import union
 from localcrf.redaction.redactor import Redactor
 from localcrf.redaction.respelling import respelt_parts
+from localcrf.redaction.spellings import Spellings
+from localcrf.redaction.suspects import plain_word_guesser
 
 KNOWN = "Mara Voss opened a bakery in Oslo last winter."
 TEST = EXAMPLES / "test.conll"
@@ -44,12 +47,36 @@ IDENTIFIERS = {
     "+31 6 5550 0142": "[PHONE]",
     "(415) 555-0142": "[PHONE]",
     "020 7946 0958": "[PHONE]",
-    "4111 1111 1111 1111 12/27": "[CARD] 12/27",
+    "202–555–0143": "[PHONE]",
+    "(202)\n555-0143": "[PHONE]\n",
+    "kw.office@\nnorth.example": "[EMAIL]\n",
+    "4111 1111 1111 1111 12/27": "[CARD] [NUMBER]",
+    "4111.1111.1111.1111": "[CARD]",
+    "卡号4111111111111111": "卡号[CARD]",
+    "4 1 1 1 1 1 1 1 1": "[NUMBER]",
+    "1234 5678 9012 3456": "[NUMBER]",
     "GB82 WEST 1234 5698 7654 32 and": "[IBAN] and",
+    "GB82-WEST-1234-5698-7654-32": "[IBAN]",
+    "12/03/2021 020 7946 0958": "[DATE] [PHONE]",
+    "536-22-8741, 20-45-77": "[NUMBER]",
+    "code 20-45-77 or 482913": "code [NUMBER] or [NUMBER]",
+    "X4821973, D123-4567-8901, AB12 CDE": "[CODE], [CODE], [CODE]",
+    "14 March 1961, March 4, 1961, 3. März 1961, 14-Mar-61, 1996-08-22": "[DATE], [DATE], [DATE], [DATE], [DATE]",
+    "14 Alder Close, Leeds LS6 2QT": "[ADDRESS], Leeds [POSTCODE]",
+    "Salem, OR 97301 or 10115 Berlin": "Salem, OR [POSTCODE] or [POSTCODE] Berlin",
+    "https://a.example/p?token=9f8e or a.example/p": "[URL] or [URL]",
+    "203.0.113.42, 2001:db8::8a2e:370:7334, @obrandt": "[IP], [IP], [HANDLE]",
     base64.b64encode(KNOWN.encode()).decode(): "[ENCODED]",
     **{
         same: same
-        for same in ("01.02.2020 10:30", "1,250,000.00", "1996-08-22", "1234 5678 9012 3456", "1 2 3 4 5 6 7")
+        for same in (
+            "0.5 1.2 3.4 5.6 mmol/L",
+            "140.5 132.2 99.1",
+            "1 2 3 4 5 6 7",
+            "HbA1c, COVID-19, B12, 500mg, 2.5mg/24h, 140/90",
+            "$1,250.00 and €48250 or 12500 units in March 1961, at 10:30",
+            "the mid-1990s, clause 1.2.3.4, 12 since 2019",
+        )
     },
 }
 
@@ -58,6 +85,44 @@ IDENTIFIERS = {
 def test_identifiers_are_hidden_by_default(tagger, written):
     assert tagger.redact(f"to {written}.", **ONLY_RULES) == f"to {IDENTIFIERS[written]}."
     assert tagger.redact(f"to {written}.", identifiers=False, **ONLY_RULES) == f"to {written}."
+
+
+GROUPS = st.lists(st.text("0123456789", min_size=2, max_size=6), min_size=1, max_size=7)
+SEPARATORS = st.text(" \t\u00a0.,;:-–—‑_/\\()|*+#·'", min_size=1, max_size=4)
+BESIDE = st.sampled_from(["", "no. ", "x", "0.5 ", " 1.5", " mg", "3 ", "12/03/2021 ", " 1 May 2020", "£", "卡", "@"])
+
+
+@settings(max_examples=400)
+@given(GROUPS.filter(lambda own: len("".join(own)) >= 7), BESIDE, BESIDE, st.data())
+def test_seven_digits_never_survive(tagger, groups, before, after, data):
+    gaps = [data.draw(SEPARATORS) for _ in groups[1:]] + [""]
+    if groups[1:] and (wrap := data.draw(st.sampled_from(["", "\n", "\r\n  "]))):
+        gaps[data.draw(st.integers(0, len(groups) - 2))] += wrap
+    number = "".join(map("".join, zip(groups, gaps, strict=True)))
+    hidden = hidden_in(tagger, before + number + after, ONLY_RULES)
+    assert {len(before) + at for at, one in enumerate(number) if one.isdigit()} <= hidden
+
+
+def hidden_in(tagger, text, constraints):
+    rules = unchecked_rules({"propagate": True, **constraints}, tagger._predictor)
+    (findings,) = Redactor(tagger._predictor, rules).findings([Document.from_text(text)])
+    return {at for start, end, _ in union(findings, 0.1) for at in range(start, end)}
+
+
+def test_a_plain_word_in_cased_prose_is_not_the_name():
+    names = Spellings({"will", "hope"}.__contains__)
+    for name in ("Will", "Hope", "Voss"):
+        names.add(name, "PER")
+    text = "I hope she will see voss at a.example/will. ask will"
+    assert [text[start:end] for start, end, _ in names.found_in(text)] == ["voss", "will", "will"]
+
+
+def test_a_vocabulary_shows_which_words_are_plain():
+    class WithRoberta:
+        tokenizer = LocalCRFTokenizer.from_encoder("FacebookAI/roberta-base")
+
+    is_plain = plain_word_guesser(WithRoberta)
+    assert all(map(is_plain, ["will", "hope", "mark", "long"])) and not any(map(is_plain, ["voss", "john", "brandt"]))
 
 
 def test_overlapping_rules_leave_no_remainder_and_types_drops_none(tagger):
@@ -70,19 +135,14 @@ TEXTS = st.sampled_from([one.text for one in sentences(TEST)])
 
 @given(st.lists(TEXTS, min_size=1, max_size=3).map(" ".join), st.data())
 def test_adding_a_rule_never_uncovers_a_character(tagger, text, data):
-    def hidden(constraints):
-        rules = unchecked_rules({"propagate": True, **constraints}, tagger._predictor)
-        (findings,) = Redactor(tagger._predictor, rules).findings([Document.from_text(text)])
-        return {at for start, end, _ in union(findings, 0.1) for at in range(start, end)}
-
     words, constraints = text.split(), {}
-    before = hidden(constraints)
+    before = hidden_in(tagger, text, constraints)
     for _ in range(3):
         first, kind = data.draw(st.integers(0, len(words) - 1)), data.draw(st.sampled_from(["PER", "ORG", "NEW"]))
         phrase = " ".join(words[first : first + data.draw(st.integers(1, 3))])
         key, rule = data.draw(st.sampled_from([("gazetteer", phrase), ("patterns", re.escape(phrase))]))
         constraints[key] = {rule: kind} | constraints.get(key, {})
-        assert before <= (before := hidden(constraints))
+        assert before <= (before := hidden_in(tagger, text, constraints))
 
 
 def test_tabs_and_line_ends_stay(tagger):
@@ -99,11 +159,27 @@ def test_caseless_text_is_read_again_with_its_case_restored(tagger):
 
 
 def test_a_surname_shares_its_number_and_kept_words_stay(tagger):
-    names = dict.fromkeys(["Odile Brandt", "Brandt", "Ivo Holm", "Eva Holm", "Holm", "Quillon Bank"], "P")
-    text = "Brandt, Odile Brandt, Ivo Holm, Eva Holm, Holm, Quillon Bank"
+    names = dict.fromkeys(["Odile Brandt", "Brandt", "Ivo Holm", "Eva Holm", "Holm", "Quillon Bank", "Bank"], "P")
+    text = "Brandt, Odile Brandt, Ivo Holm, Eva Holm, Holm, Quillon Bank, Bank"
     assert tagger.redact(text, gazetteer=names, consistent=True, keep=["bank"], **ONLY_RULES) == (
-        "[P_1], [P_1], [P_2], [P_3], [P_4], [P_5] Bank"
+        "[P_1], [P_1], [P_2], [P_3], [P_4], [P_5], Bank"
     )
+
+
+def test_keeping_the_parts_of_a_name_does_not_open_it(tagger):
+    text = f"{KNOWN} Ask Voss."
+    assert not re.search("Mara|Voss", tagger.redact(text, keep=["mara", "voss"], threshold=1))
+    assert "Mara Voss" in tagger.redact(text, keep=["mara voss"], threshold=1)
+
+
+def test_different_things_get_different_numbers(tagger):
+    names = dict.fromkeys(["Brandt", "Odile Brandt", "Ivo Holm", "Holm Ivo"], "PER") | {
+        "York": "LOC",
+        "New York": "LOC",
+    }
+    text = "Mr Brandt; Mrs Brandt; Mrs Odile Brandt; Ivo Holm; Holm Ivo; York; New York; a.b@x.example; b.a@x.example"
+    numbers = re.findall(r"_(\d)", tagger.redact(text, gazetteer=names, consistent=True, **ONLY_RULES))
+    assert "".join(numbers) == "122341212"
 
 
 def test_redact_hides_the_best_answer_and_more_as_the_threshold_falls(tagger):
@@ -212,3 +288,37 @@ def test_a_pdf_comes_out_as_pictures_with_its_entities_blacked_out(cli, trained,
         return picture.crop((min(across), min(down), max(across), max(down))).getextrema()[1]
 
     assert max(map(lightest, ("Mara", "Voss", "Oslo"))) < 60 and lightest("bakery") > 200
+
+
+def test_a_second_batch_does_not_replace_the_mapping(cli, trained, file, tmp_path):
+    cli("redact", trained, file("a.txt", KNOWN), "--mapping", tmp_path / "key.csv")
+    assert "exists already" in cli.fails("redact", trained, file("b.txt", "No."), "--mapping", tmp_path / "key.csv")
+    assert "Mara Voss" in (tmp_path / "key.csv").read_text()
+
+
+def test_resuming_with_stricter_rules_leaves_no_earlier_copy(cli, trained, file, tmp_path, monkeypatch):
+    files, result = [file(f"{name}.txt", f"the {name} in") for name in ("quill", "z")], job.Job._result
+    command = ["redact", trained, *files, "--output_dir", tmp_path / "out", "--types", "EMAIL"]
+    with monkeypatch.context() as patch:
+        patch.setattr(predictor, "BLOCK_TEXTS", 1)
+        patch.setattr(job.Job, "_result", lambda self, one: result(self, one) if "quill" in one.text else int("full"))
+        cli.fails(*command)
+    assert (tmp_path / "out" / "quill.txt").exists()
+    cli(*command, "--gazetteer", file("names.tsv", "quill\tX\n"))
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["[X].txt", "z.txt"]
+
+
+@pytest.mark.parametrize("name", ["Mara.Voss", "Report for J. Okonkwo", "MaraVoss.txt", "4111111111111111.txt"])
+def test_a_file_name_does_not_leak(cli, trained, file, tmp_path, name):
+    cli("redact", trained, file(name, KNOWN), "--output_dir", tmp_path / "out")
+    (copy,) = (tmp_path / "out").iterdir()
+    assert not re.search("Voss|Okonkwo|4111", copy.name)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root can give a file to any group")
+def test_a_copy_is_not_opened_to_another_group(cli, trained, file, tmp_path):
+    file("a.txt", KNOWN).chmod(0o640)
+    for group, mode in ((os.getegid(), 0o640), (os.getegid() + 7, 0o600)):
+        os.chown(tmp_path / "a.txt", -1, group)
+        cli("redact", trained, tmp_path / "a.txt", "--output", tmp_path / f"{group}.txt")
+        assert (tmp_path / f"{group}.txt").stat().st_mode & 0o777 == mode

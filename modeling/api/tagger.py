@@ -356,7 +356,7 @@ class Tagger:
             threshold: it also hides each word whose probability of being in an entity reaches this.
             consistent: number the names of a text, as in `[PER_1]`.
             keep: words and phrases never to hide, or a file with one on each line.
-            identifiers: also hide e-mail addresses, phone numbers, card numbers and IBANs.
+            identifiers: also hide long numbers, codes, full dates, postcodes and addresses, by their shape.
 
         Returns:
             The redacted text. For several texts, a list of those.

@@ -40,6 +40,7 @@ def _parser() -> Parser:
     parser.add_argument(
         "--to", type=str.lower, choices=["text", "pdf"], help="pdf: a PDF's copy has pictures of its pages, blacked out"
     )
+    parser.add_argument("--keep_pictures", action="store_true", help="leave the pictures of a PDF visible, unread")
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--threshold", type=float, help="hide a word that is this likely in an entity; default: 0.1")
     how.add_argument("--recall", type=float, help="set the threshold to hide this share in --validation_file")
@@ -50,7 +51,7 @@ def _parser() -> Parser:
     parser.add_argument(
         "--no_propagate", dest="propagate", action="store_false", help="judge each mention of a name by itself"
     )
-    about = "leave e-mail addresses, phone numbers, card numbers and IBANs to the model"
+    about = "leave long numbers, codes, dates and addresses to the model"
     parser.add_argument("--no_identifiers", dest="identifiers", action="store_false", help=about)
     add_unit(parser, "file")
     add_rules(parser)
@@ -73,6 +74,8 @@ def _check(parser: Parser, args: argparse.Namespace, files: Sequence[str], sourc
         Path(args.output_dir or args.output or "-").resolve()
     ):
         parser.error("--mapping holds all that is hidden, so it must lie apart from the redacted output")
+    if args.mapping and Path(args.mapping).is_file() and Path(args.mapping).stat().st_size:
+        raise ValueError(f"{args.mapping} exists already, and may be the only key to other copies; name another.")
 
 
 def _threshold(args: argparse.Namespace, redactor: Redactor) -> float:
@@ -103,7 +106,15 @@ def main(argv: Sequence[str]) -> int:
     _check(parser, args, files, sources)
     check_threshold(args.threshold)
     as_text = args.unit != "paragraph" and all(is_plain_text(file, args.format) for file in sources)
-    outputs = Outputs(sources, args.output, args.output_dir, args.to == "pdf", as_text, args.unit == "line")
+    outputs = Outputs(
+        sources,
+        args.output,
+        args.output_dir,
+        as_pdf=args.to == "pdf",
+        as_text=as_text,
+        by_line=args.unit == "line",
+        keep_pictures=args.keep_pictures,
+    )
     unread = Unread()
     options = replace(read_options(args, tagged=False), as_documents=bool(args.output_dir))
     stream = texts_of(files, options, unread)

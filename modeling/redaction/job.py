@@ -41,30 +41,41 @@ class Outputs:
     """Where the results go. It refuses at once to replace a file."""
 
     def __init__(
-        self, sources: Sequence[str], file: str | None, folder: str | None, as_pdf: bool, as_text: bool, by_line: bool
+        self,
+        sources: Sequence[str],
+        file: str | None,
+        folder: str | None,
+        *,
+        as_pdf: bool,
+        as_text: bool,
+        by_line: bool,
+        keep_pictures: bool,
     ) -> None:
         self.sources = sources
         self.file = file
         self.as_pdf = as_pdf
         self.as_text = as_text
         self.by_line = by_line
+        self.keep_pictures = keep_pictures
         named = str(Path(folder).resolve()) if folder else file if is_plain_file(file) else None
         self.parts = parts_folder(named) if named else None
-        resumes = bool(self.parts and any(self.parts.glob("*.part")))
-        self.copies = Copies(sources, Path(folder), resumes) if folder else None
+        self.copies = Copies(sources, Path(folder), self.parts) if folder and self.parts else None
 
     def _write_whole(self, result: Result, path: Path, as_pdf: bool) -> None:
         source = str(result["input_id"])
         mode = shared_mode([source], path)
         if as_pdf:
             with replacing(path, mode) as partial:
-                write_blacked_out(read_bytes(source, MAX_BYTES), source, [one[:2] for one in result["hidden"]], partial)
+                spans = [one[:2] for one in result["hidden"]]
+                write_blacked_out(read_bytes(source, MAX_BYTES), source, spans, partial, self.keep_pictures)
         else:
             with writing(str(path), mode) as file:
                 file.write(result["text"])
 
     def written(self, results: Iterable[Result]) -> Iterator[Result]:
         """Each result, once it is written, with the id that it has there."""
+        if self.copies:
+            self.copies.remove_earlier()
         if self.copies or self.as_pdf:
             for result in results:
                 source = str(result["input_id"])
@@ -96,10 +107,11 @@ class Job:
         origin = one.findings.sentence.origin
         assert origin is not None
         name = self.outputs.copies.name_of(str(origin.id)) if self.outputs.copies else origin.id
-        if isinstance(name, str) and (self.outputs.copies or not self.outputs.as_text):
-            findings = self.redactor.in_name(name, one.findings)
-            findings.kept += [Span(at, at + 1, "") for at, character in enumerate(name) if character in "/\\"]
-            name = replaced(name, hidden_in(findings, union(findings, self.threshold), one.numbering))
+        if self.outputs.copies or not self.outputs.as_text:
+            findings = self.redactor.in_name(str(name), one.findings)
+            findings.kept += [Span(at, at + 1, "") for at, character in enumerate(str(name)) if character in "/\\"]
+            if hidden := hidden_in(findings, union(findings, self.threshold), one.numbering):
+                name = replaced(str(name), hidden)
         return {"input_id": origin.id, "id": name, "text": one.text, "hidden": one.hidden}
 
     def _results(self, documents: Iterable[Document]) -> Iterator[Result]:
@@ -138,4 +150,6 @@ class Job:
             return self._write(self._results(documents))
         with locked(parts, _PRIVATE_FOLDER):
             self._write(self._resumable(documents, parts, stamp))
+            if self.outputs.copies:
+                self.outputs.copies.finish()
         remove_parts(parts)

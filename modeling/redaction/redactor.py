@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -19,14 +20,15 @@ from ..inference.predictor import Predictor
 from ..schemes import Span
 from ..words import cut_words
 from . import identifiers
-from .respelling import respelt_parts, unescaped
+from .respelling import respelt_parts, spaced, unescaped
 from .spellings import Spellings, name_parts
-from .suspects import Reading, name_guesser, readings
+from .suspects import Reading, name_guesser, plain_word_guesser, readings
 
 THRESHOLD = 0.1
 _PERSON = regex.compile(r"(?i)per|.*(person|name|patient|doctor|author|people|人名).*")
 _TITLES = {"mrs", "miss", "prof", "sir", "the", "van", "von", "der", "den", "del", "and"}
 _TWO_CAPITALS = regex.compile(r"\p{Lu}\p{Ll}+ +\p{Lu}\p{Ll}+")
+_AFTER_INITIAL = regex.compile(r"(?<![\p{L}\d])(?:\p{Lu}\.[ _]?)+\p{Lu}\p{Ll}{2,}(?:-\p{Lu}\p{Ll}+)?")
 
 
 def words_to_keep(source: str | os.PathLike | Iterable[str] | None, encoding: str = "utf-8") -> list[str]:
@@ -87,8 +89,8 @@ class Redactor:
 
     Args:
         rules: their `types` choose among the model's. All that the gazetteer and the patterns match is hidden.
-        keep: words and phrases that are never hidden, unless they are only part of an identifier.
-        with_identifiers: whether to hide e-mail addresses, phone numbers and the like.
+        keep: words and phrases that are never hidden, unless they are only part of a name or an identifier.
+        with_identifiers: whether to hide long numbers, codes, dates and addresses by their shape.
     """
 
     def __init__(
@@ -104,7 +106,9 @@ class Redactor:
         known = [*own, *(kind for kind in identifiers.TYPES if kind not in map(str.upper, own))]
         self.types = known if rules.types is None else [known_type(kind, known) for kind in rules.types]
         self.is_name = name_guesser(predictor)
-        self.listed = Spellings()
+        self.is_plain = plain_word_guesser(predictor)
+        self._names_in_label = lru_cache(maxsize=10_000)(self._read_label)
+        self.listed = Spellings(self.is_plain)
         for words, kinds in rules.gazetteer.names.items() if rules.gazetteer else ():
             self.listed.add(" ".join(words), next(iter(kinds)))
         self.kept_phrases = [" ".join(one.split()) for one in keep if one.strip()]
@@ -148,7 +152,7 @@ class Redactor:
             each[at].append(reading)
         for _, group in groupby(zip(predictions.owners, each, strict=True), lambda pair: pair[0]):
             sentences = [own for _, own in group]
-            names = Spellings()
+            names = Spellings(self.is_plain)
             for name, kind in dict.fromkeys(pair for own in sentences for one in own for pair in one.names()):
                 if not self._is_kept(name):
                     _note_name(names, name, kind)
@@ -177,19 +181,39 @@ class Redactor:
         one.ruled = [*_in_both(text, self._pattern_matches), *by_form]
         one.ruled += _in_both(text, self.listed.found_in)
         one.spellings = _in_both(text, one.names.found_in) if spread_names else []
-        taken = bytearray(len(text))
-        for start, end, _ in by_form:
-            taken[start:end] = b"\1" * (end - start)
-        whole = {span[:2] for span in by_form}
-        one.kept = [span for span in self._kept_in(text) if span[:2] in whole or taken.find(1, *span[:2]) < 0]
+        one.kept = list(self._opened(one)) if self.kept_phrases else []
         return one
 
+    def _opened(self, one: Findings) -> Iterator[Span]:
+        """The kept words that are not part of a longer name or identifier, and stand for no name that is hidden."""
+        best = [span for reading in one.readings for span in reading.in_characters(reading.spans)]
+        starts = np.arange(len(one.sentence.text))
+        ends = starts + 1  # With `starts`, how far the spans over each character reach.
+        for start, end, _ in (*one.ruled, *best, *one.spellings):
+            starts[start:end] = starts[start:end].clip(max=start)
+            ends[start:end] = ends[start:end].clip(min=end)
+        mentions = {span[:2] for span in one.spellings}
+        for span in self._kept_in(one.sentence.text):
+            if starts[span.start] >= span.start and ends[span.end - 1] <= span.end and span[:2] not in mentions:
+                yield span
+
+    def _read_label(self, label: str) -> list[Span]:
+        """The model's best answer for a file's name or an id, if that may hold somebody's name."""
+        view = spaced(label)
+        is_plain = all(map(self.is_plain, regex.findall(r"\p{L}{3,}", view.text)))
+        if self.predictor.model.needs_pos or (is_plain and not _TWO_CAPITALS.search(view.text)):
+            return []
+        (predictions,) = self.predictor.read([Document.from_text(view.text)])
+        each = [*readings(predictions, self.types), *(one for _, one in self._second_readings(predictions.sentences))]
+        return [view.original(span) for one in each for span in one.in_characters(one.spans)]
+
     def in_name(self, name: str, beside: Findings) -> Findings:
-        """For the id or the file name of a text. The model reads it only if it may be somebody's name."""
-        spaced = regex.sub(r"[_./\\-]", " ", name)
+        """For the id or the file name of a text. With so little context, an initial marks a name too."""
         sentence = Sentence.from_text(name, None, self.predictor.tokenizer.word_rule)
-        own = []
-        if _TWO_CAPITALS.search(spaced) and not self.predictor.model.needs_pos:
-            (predictions,) = self.predictor.read([Document.from_text(spaced)])
-            own = [one._replace(chances=one.chances * (one.chances == 1)) for one in readings(predictions, self.types)]
-        return self._completed(Findings(sentence, own, beside.names), spread_names=True)
+        found = self._completed(Findings(sentence, [], beside.names), spread_names=True)
+        own = list(self._names_in_label(regex.sub(r"\d", " ", name)))
+        if person := next(filter(_PERSON.fullmatch, self.types), None):
+            own += [Span(*match.span(), person) for match in _AFTER_INITIAL.finditer(name)]
+        found.ruled += own
+        found.kept = list(self._opened(found))
+        return found

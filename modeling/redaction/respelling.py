@@ -78,8 +78,17 @@ def unescaped(text: str) -> View:
     return View("".join(parts) + text[done:], [*places, *range(done, len(text) + 1)]) if done else View.of(text)
 
 
+def spaced(label: str) -> View:
+    """A file's name or an id, with spaces between its words."""
+    words = regex.sub(r"[_./\\-]", " ", label)
+    starts = {match.start() for match in regex.finditer(r"(?<=\p{Ll})\p{Lu}", words)}
+    places = [place for at in range(len(words) + 1) for place in [at] * (1 + (at in starts))]
+    return View("".join(" " * (at in starts) + letter for at, letter in enumerate(words)), places)
+
+
 def _is_caseless(text: str) -> bool:
-    return not _CAPITAL.search(text) or not any(map(str.islower, text))
+    """`I` shows that its writer uses capitals only if it opens the sentence."""
+    return not (_CAPITAL.search(text) or text.startswith("I ")) or not any(map(str.islower, text))
 
 
 def _with_case(text: str, is_name: Callable[[str], bool]) -> str:
@@ -91,16 +100,29 @@ def _with_case(text: str, is_name: Callable[[str], bool]) -> str:
     return _LETTERS.sub(cased, text)
 
 
+def _parts(text: str) -> list[tuple[int, int]]:
+    """Roughly its sentences."""
+    gaps = [match.span() for match in _PART_END.finditer(text)]
+    return list(zip([0, *(end for _, end in gaps)], [*(start for start, _ in gaps), len(text)], strict=True))
+
+
+def cased_prose(text: str) -> bytearray:
+    """A flag for each character, set in the sentences whose writer uses capitals."""
+    flags = bytearray(len(text))
+    for start, end in _parts(text):
+        if not text[start:end].islower():
+            flags[start:end] = b"\1" * (end - start)
+    return flags
+
+
 def respelt_parts(text: str, is_name: Callable[[str], bool] | None) -> Iterator[View]:
     """The sentences that have escapes or no letter case, as they would be written. `is_name` restores the capitals."""
     view = unescaped(text)
-    gaps = [match.span() for match in _PART_END.finditer(view.text)]
-    starts = [0, *(end for _, end in gaps)]
-    ends = [*(start for start, _ in gaps), len(view.text)]
-    for number, (start, end) in enumerate(zip(starts, ends, strict=True)):
+    parts = _parts(view.text)
+    for number, (start, end) in enumerate(parts):
         part = view.part(start, end)
         if is_name and _is_caseless(part.text):
             part = part._replace(text=_with_case(part.text, is_name))
-        before = view.places[ends[number - 1] if number else 0]  # An escape may be what parts it from the last.
+        before = view.places[parts[number - 1][1] if number else 0]  # An escape may be what ends the last one.
         if part.text.strip() and text[before : view.places[end]].strip() != part.text.strip():
             yield part

@@ -2,13 +2,14 @@
 
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
 from ..schemes import Span
+from .respelling import cased_prose
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Hangul}"
 # A run of letters of one case, or a number. `MaraVoss_2` has three.
@@ -40,12 +41,16 @@ class _Name(NamedTuple):
     type: str
     word_starts: frozenset[int]  # In its letters.
     in_lower_case: bool
+    has_capitals: bool
     in_running_text: bool
     is_reversed: bool  # As in `Voss, Mara`.
 
 
 class Spellings:
-    def __init__(self) -> None:
+    """`is_plain` says whether a word is common in lower case. In cased prose, such a word is then not a name."""
+
+    def __init__(self, is_plain: Callable[[str], bool] | None = None) -> None:
+        self._is_plain = is_plain
         self._names: dict[str, list[_Name]] = {}
         self._sorted: list[str] = []
 
@@ -56,7 +61,8 @@ class Spellings:
             for own in filter(None, {parts, parts[::-1] if len(parts) == 2 and min(map(len, parts)) > 2 else parts}):
                 starts = frozenset(len("".join(own[:count])) for count in range(len(own)))
                 known = self._names.setdefault("".join(own), [])
-                if (new := _Name(kind, starts, in_lower_case, in_running_text, own != parts)) not in known:
+                new = _Name(kind, starts, in_lower_case, not name.islower(), in_running_text, own != parts)
+                if new not in known:
                     known.append(new)
 
     def _may_go_on(self, letters: str) -> bool:
@@ -65,7 +71,10 @@ class Spellings:
         at = bisect_left(self._sorted, letters)
         return at < len(self._sorted) and self._sorted[at].startswith(letters)
 
-    def _from(self, text: str, segments: list[tuple[int, int]], first: int) -> Iterator[Span]:
+    def _are_plain(self, words: str) -> bool:
+        return self._is_plain is not None and all(map(self._is_plain, words.split()))
+
+    def _from(self, text: str, segments: list[tuple[int, int]], first: int, cased: bytearray) -> Iterator[Span]:
         """The names that start at a segment. A space may stand only where the name itself has a new word."""
         start = segments[first][0]
         letters = ""
@@ -80,7 +89,8 @@ class Spellings:
             letters += _folded(text[segments[at][0] : end])
             genitive = letters[:-1] if len(letters) > 4 and letters[-1] == "s" and text[start].isupper() else ""
             for name in (*self._names.get(letters, ()), *self._names.get(genitive, ())):
-                fits_case = name.in_lower_case or not text[start:end].islower()
+                is_plain = name.has_capitals and cased[start] and self._are_plain(text[start:end])
+                fits_case = not text[start:end].islower() or (name.in_lower_case and not is_plain)
                 if name.in_running_text and fits_case and spaces <= name.word_starts:
                     apart = name.is_reversed and spaces  # They may be parts of two names in a list.
                     yield from (
@@ -103,8 +113,12 @@ class Spellings:
         if not self._names:
             return []
         segments = [match.span() for match in _SEGMENT.finditer(text)]
-        found = [span for first in range(len(segments)) for span in self._from(text, segments, first)]
-        for address in _ADDRESS.finditer(text):
+        addresses = list(_ADDRESS.finditer(text))
+        cased = cased_prose(text)
+        for address in addresses:
+            cased[slice(*address.span())] = bytes(len(address[0]))
+        found = [span for first in range(len(segments)) for span in self._from(text, segments, first, cased)]
+        for address in addresses:
             for segment in _SEGMENT.finditer(text, *address.span()):
                 if kind := self._inside(_folded(segment[0])):
                     found.append(Span(segment.start(), segment.end(), kind))

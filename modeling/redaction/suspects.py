@@ -13,6 +13,8 @@ from ..inference.predictor import Predictor
 from ..schemes import Span, outermost
 from .respelling import View
 
+_FAR_RARER = 8  # A vocabulary lists common tokens first, so ids are roughly ranks.
+
 
 class Reading(NamedTuple):
     """What the model makes of one sentence, or of another spelling of a part of it."""
@@ -90,3 +92,17 @@ def name_guesser(predictor: Predictor) -> Callable[[str], bool] | None:
         return len(capital) <= len(lower)
 
     return is_name if tokens(["the"]) != tokens(["The"]) else None
+
+
+def plain_word_guesser(predictor: Predictor) -> Callable[[str], bool]:
+    """Says whether a word is common in lower case: it is one token, and not far rarer than with a capital."""
+
+    tokens = predictor.tokenizer.token_ids
+
+    @lru_cache(maxsize=50_000)
+    def is_plain(word: str) -> bool:
+        lower = tokens([word.lower()])
+        capital = tokens([word.capitalize()])
+        return len(lower) == 1 and (len(capital) > 1 or lower[0] <= _FAR_RARER * capital[0])
+
+    return is_plain

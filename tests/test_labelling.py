@@ -151,8 +151,109 @@ def test_a_rate_limit_is_waited_out(label, server, wait):
 
 def test_a_server_that_takes_no_schema_is_asked_without(label, server):
     server.answer = lambda text, one: (400, "no", {}) if "response_format" in one else knowing(NAMES)(text, one)
-    assert spans_in(label("--concurrency", 1)) == SPANS
-    assert ["response_format" in one for one in server.requests] == [True, False, False, False]
+    assert spans_in(label("--concurrency", 1, texts=[*TEXTS, "One more."])) == [*SPANS, []]
+    assert ["response_format" in one for one in server.requests] == [True, False] * 3 + [False]
+    assert "refuses a JSON schema" in label.err and all("max_tokens" in one for one in server.requests)
+
+
+@pytest.mark.parametrize("error", ["no", "'max_tokens' is too large for the context", "content_filter"])
+def test_one_refused_passage_changes_no_other_request(label, server, error):
+    server.answer = only_for(TEXTS[0], (400, {"error": error}, {}))
+    assert spans_in(label("--concurrency", 1)[1:]) == SPANS[1:]
+    assert all({"response_format", "max_tokens", "temperature"} <= set(one) for one in server.requests[-2:])
+
+
+def test_a_reasoning_model_gets_its_limit_under_the_other_name(label, server):
+    def answer(text, request):
+        refused = [name for name in ("max_tokens", "temperature") if name in request]
+        return (400, f"Unsupported parameter: {refused[0]}", {}) if refused else knowing(NAMES)(text, request)
+
+    server.answer = answer
+    assert spans_in(label()) == SPANS and "max_completion_tokens" in label.err
+    assert server.requests[-1]["max_completion_tokens"] == 2048 and "response_format" in server.requests[-1]
+
+
+def test_the_servers_own_options_are_sent(label, server):
+    label("--server_options", "temperature=0.6", 'kwargs={"think": false}', "effort=low", "max_tokens=null")
+    request = server.requests[0]
+    assert (request["temperature"], request["kwargs"], request["effort"]) == (0.6, {"think": False}, "low")
+    assert "max_tokens" not in request
+
+
+def test_an_empty_reply_is_asked_for_again(label, server):
+    server.answer = only_for(TEXTS[0], completion(""))
+    label()
+    server.answer = knowing(NAMES)
+    assert spans_in(label()) == SPANS and server.texts[3:] == TEXTS[:1]
+
+
+@pytest.mark.parametrize("answer", [completion("Sorry."), completion("{", "length"), listing(("Rome", "LOC"))])
+def test_a_job_of_useless_replies_ends_early(label, server, answer):
+    server.answer = lambda text, request: answer
+    assert label(texts=[f"Text {number}." for number in range(100)]) is None
+    assert label.status == 2 and "useless" in label.err and len(server.requests) < 15
+
+
+@pytest.mark.parametrize("refusal", [(400, {"error": {"code": "content_filter"}}, {}), (400, "no", {}), (500, "", {})])
+def test_refused_passages_do_not_stall_a_resume(label, server, refusal):
+    texts = [text for number in range(12) for text in (f"Oslo {number}.", f"Bad {number}.")]
+    server.answer = lambda text, request: refusal if "Bad" in text else knowing(NAMES)(text, request)
+    for _ in range(2):
+        assert spans_in(label("--concurrency", 1, texts=texts)[::2]) == [[("Oslo", "LOC")]] * 12
+        label.output.unlink()
+
+
+@pytest.mark.parametrize(
+    ("base", "path"),
+    [
+        ("", "/v1/chat/completions"),
+        ("/v1beta/openai/", "/v1beta/openai/chat/completions"),
+        ("/openai/deployments/x?api-version=1", "/openai/deployments/x/chat/completions?api-version=1"),
+        ("/own/chat/completions", "/own/chat/completions"),
+    ],
+)
+def test_each_providers_address(label, server, monkeypatch, base, path):
+    monkeypatch.setenv(chat.KEY_VARIABLE, "k-e-y")
+    label("--base_url", server.url.removesuffix("/v1") + base)
+    assert server.requests[0]["path"] == path and ("api-key" in server.requests[0]["headers"]) == ("deploy" in base)
+
+
+def test_a_servers_error_is_shown_whole(label, server):
+    message = "The model is unknown. " * 8 + "Use another."
+    server.answer = lambda text, request: (404, [{"error": {"message": message}}], {})
+    assert label() is None and message in label.err
+
+
+OSLO = '{"entities": [{"text": "Oslo", "type": "LOC"}]}'
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": None, "reasoning_content": OSLO},
+        {"content": [{"type": "thinking", "thinking": "{}"}, {"type": "text", "text": OSLO}]},
+        {"content": '[THINK]{"entities": []}[/THINK]' + OSLO},
+    ],
+)
+def test_an_answer_is_found_wherever_the_server_puts_it(label, server, message):
+    server.answer = lambda text, request: (200, {"choices": [{"message": message}]}, {})
+    assert spans_in(label(texts=TEXTS[:1])) == [[("Oslo", "LOC")]]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "labels"),
+    [
+        ("أقاما بدمشق", "دمشق", ["O", "B-LOC"]),
+        ("Bergens Hafen", "Bergen", ["B-LOC", "O"]),
+        ("Bergen und Bergens Hafen", "Bergen", ["B-LOC", "O", "?", "O"]),
+        ("Мы в Москве", "Москва", ["O", "O", "?"]),
+        ("We planned it", "Ann", ["O", "O", "O"]),
+    ],
+)
+def test_a_name_with_a_prefix_or_an_ending_is_never_taught_as_no_entity(server, text, name, labels):
+    server.answer = lambda text, request: listing((name, "LOC"))
+    (found,) = localcrf.label(text, model="small", base_url=server.url, types=TYPES)
+    assert found.sentences[0].labels == labels
 
 
 def test_requests_run_side_by_side_within_the_limit(label, server):

@@ -1,7 +1,7 @@
 """`localcrf label`, as a function."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..data.documents import Document, Origin, Sentence
@@ -40,6 +40,7 @@ def label(
     concurrency: int = Limits.concurrency,
     max_tokens: int = Limits.max_tokens,
     timeout: float = Limits.timeout,
+    server_options: Mapping[str, object] | None = None,
 ) -> list[Document]:
     """Ask a language model for labels, as `localcrf label` does. Give them to `train` as `weak`.
 
@@ -51,6 +52,7 @@ def label(
         examples: annotated texts, in any form that `train` takes.
         output: a file for the labels. The replies are kept beside it, so that the same call resumes.
         concurrency, max_tokens, timeout: the most requests at once, and the most tokens and seconds for a reply.
+        server_options: more fields for each request, such as `{"temperature": 0.6}`. None takes a field out.
 
     Returns:
         A `Document` for each text. One that got no usable reply has no `layers`.
@@ -67,6 +69,7 @@ def label(
     if annotated is not None:
         warn_about(annotated, "the examples")
     prompts = prompts_for(None if types is None else described_types(types), annotated or [])
-    labeller = Labeller(prompts, model, os.fspath(output) if output else None, Limits(concurrency, max_tokens, timeout))
+    limits = Limits(concurrency, max_tokens, timeout)
+    labeller = Labeller(prompts, model, os.fspath(output) if output else None, limits, server_options or {})
     labelled = labeller.run([sentence for text in given for sentence in _sentences(text)], base_url)
     return [Document([one], "", *(one.origin or ())) for one in labelled]

@@ -1,12 +1,14 @@
 """`localcrf label`."""
 
+import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ..data.formats.contract import ReadOptions, Unread
 from ..data.origins import expanded
-from ..labelling.chat import KEY_VARIABLE, ChatServer
+from ..labelling.chat import KEY_VARIABLE
 from ..labelling.labeller import Labeller, Limits, prompts_for
 from ..labelling.prompts import excerpts
 from ..labelling.type_lists import described_types
@@ -14,6 +16,14 @@ from ..storage.safe_writing import is_plain_file
 from ..views.terminal import printable
 from .options import JSON_ENDINGS, Parser, check_output, output_format, read_annotated, read_options
 from .tagging_options import FILES, add_unit, texts_of
+
+
+def server_option(flag: str) -> tuple[str, object]:
+    """`NAME=VALUE`, where the value is JSON or else a string."""
+    name, value = flag.split("=", 1)
+    with suppress(ValueError):
+        return name, json.loads(value)
+    return name, value
 
 
 def _parser() -> Parser:
@@ -34,6 +44,14 @@ def _parser() -> Parser:
     parser.add_argument("--concurrency", type=int, default=Limits.concurrency, help="requests; default: %(default)s")
     parser.add_argument("--max_tokens", type=int, default=Limits.max_tokens, help="of a reply; default: %(default)s")
     parser.add_argument("--timeout", type=float, default=Limits.timeout, help="seconds a reply; default: %(default)s")
+    parser.add_argument(
+        "--server_options",
+        nargs="+",
+        type=server_option,
+        default=[],
+        metavar="NAME=VALUE",
+        help="more fields for each request, such as temperature=0.6; null takes a field out",
+    )
     parser.add_reading()
     return parser
 
@@ -58,9 +76,9 @@ def main(argv: Sequence[str]) -> int:
     if first is None:
         raise ValueError(f"{files[0]}: there is no text to label.")
 
-    labeller = Labeller(prompts, args.model, args.output, limits)
+    labeller = Labeller(prompts, args.model, args.output, limits, dict(args.server_options))
     if args.dry_run:
-        server = args.base_url and ChatServer(args.base_url, args.model, limits.max_tokens, limits.timeout)
+        server = args.base_url and labeller.server(args.base_url)
         labeller.announce(texts, f"{server.address if server else '--base_url'}; a dry run sends none")
         for message in prompts.messages(first):
             print(f"[{message['role']}]", *map(printable, message["content"].split("\n")), "", sep="\n")

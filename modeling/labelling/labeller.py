@@ -4,6 +4,7 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -60,14 +61,19 @@ class Limits:
 class Labeller:
     """One job. Its replies are kept in a hidden file beside `output`."""
 
-    def __init__(self, prompts: Prompts, model: str, output: str | None, limits: Limits) -> None:
+    def __init__(
+        self, prompts: Prompts, model: str, output: str | None, limits: Limits, options: Mapping[str, object]
+    ) -> None:
         self.prompts = prompts
         self.model = model
         self.output = output
         self.limits = limits
+        self.options = options
+        if own := {"model", "messages", "stream"} & options.keys():
+            raise ValueError(f"--server_options cannot set {min(own)}, which localcrf sets itself.")
         path = Path(str(output))
         kept = path.with_name(f".{path.name}.replies") if is_plain_file(output) else None
-        self.replies = KeptReplies(kept, limits.max_tokens)
+        self.replies = KeptReplies(kept, limits.max_tokens, options)
         self.faults: Counter[str] = Counter()
 
     def _key(self, excerpt: Excerpt) -> str:
@@ -141,17 +147,20 @@ class Labeller:
         if len(gold) < len(spared):
             logger.warning("It gave no usable reply about %d of %d examples.", len(spared) - len(gold), len(spared))
 
+    def server(self, base_url: str) -> ChatServer:
+        return ChatServer(base_url, self.model, self.limits.max_tokens, self.limits.timeout, self.options)
+
     def run(self, texts: Sequence[Sentence], base_url: str | None) -> list[Sentence]:
         """Also writes the output, if there is one."""
         if not base_url:
             raise ValueError("There is no default server; give --base_url, such as http://localhost:8080/v1.")
-        server = ChatServer(base_url, self.model, self.limits.max_tokens, self.limits.timeout)
-        self.replies.open()
-        self.announce(texts, f"{server.address}, with {server.key_name}")
-        self._check(server)
         parts = [list(excerpts(text)) for text in texts]
         asked = self._keyed(part for own in parts for part in own)
-        ask_all(server, self.prompts, asked, self.replies, self.limits.concurrency)
+        with closing(self.server(base_url)) as server:
+            self.replies.open()
+            self.announce(texts, f"{server.address}, with {server.key_name}")
+            self._check(server)
+            ask_all(server, self.prompts, asked, self.replies, self.limits.concurrency)
         labelled = [
             replace(self._labelled(text.text, own, self.faults), origin=text.origin)
             for text, own in zip(texts, parts, strict=True)

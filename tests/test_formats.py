@@ -270,7 +270,7 @@ def test_the_flag_that_a_refusal_names_settles_it(file):
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        (lines({"text": TEXT, "entities": objects(extra=-1)}) * 2, "cut words"),
+        (lines({"text": TEXT, "entities": objects(extra=-2)}) * 2, "cut words"),
         (lines({"text": TEXT, "entities": objects(), "more": objects()}), "also has more (2 spans)"),
         (FILES["units.jsonl"], "count UTF-16 units"),
         (FILES["returns.jsonl"], "without carriage returns"),

@@ -130,7 +130,10 @@ def test_a_name_is_every_mention_in_whole_words_and_a_missing_one_is_counted(fil
     assert [name for name, _ in marked(path)] == ["Bill", "BILL", "Bank of Oslo", "Oslo", "Jordan", "Jordan"]
     assert [kind for _, kind in marked(path)][-2:] == ["PER", "LOC"]
     (sentence,) = sentences(path)
-    assert [word for word, label in zip(sentence.words, sentence.labels, strict=True) if label == "?"] == ["bill"]
+    assert [word for word, label in zip(sentence.words, sentence.labels, strict=True) if label == "?"] == [
+        "Billy",
+        "bill",
+    ]
     assert [(one.kind, one.detail) for one in localcrf.read(path).repairs] == [
         ("name not in the text", "'Bo' is left out")
     ]
@@ -244,6 +247,108 @@ def test_our_own_table_is_corrected_and_read_with_its_documents(cli, trained, fi
     assert marked("a.csv") == [("Voss", "PER"), ("last winter", "TIME")]
 
 
+LINES = ["It rained.", KNOWN, "- the in the .", "We met Ivo at noon.", KNOWN, "It rained at noon."]
+
+
+def corrected(cli, trained, file, change, lines=LINES):
+    """Tags `LINES` into a table, changes its rows, and reads it back."""
+    cli("tag", trained, file("a.txt", "\n".join(lines)), "--types", "LOC", "--output", (path := file("a.csv", "")))
+    change(pandas.read_csv(path)).to_csv(path, index=False, float_format="%.0f")
+    return path
+
+
+def test_a_corrected_table_keeps_the_texts_that_have_no_entity_or_no_row(cli, trained, file):
+    path = corrected(cli, trained, file, lambda rows: rows)
+    assert sorted(one.text for one in sentences(path)) == sorted(LINES) and len(pandas.read_csv(path)) < len(LINES)
+    path = corrected(cli, trained, file, lambda rows: rows[~rows["id"].str.contains(":[56]$")])
+    assert sorted(one.text for one in sentences(path)) == sorted(LINES) and marked(path).count(("Oslo", "LOC")) == 1
+
+
+def test_the_texts_beyond_a_table_that_was_cut_short_are_left_out(cli, trained, file, caplog):
+    path = corrected(cli, trained, file, lambda rows: rows[rows["id"].str.contains(r":\d$")], [KNOWN] * 40)
+    assert len(sentences(path)) == 9 and "31 more of its file" in localcrf.read(path).notes[0]
+
+
+def test_a_document_with_no_entity_has_a_row(cli, trained, file, tmp_path):
+    (tmp_path / "in").mkdir()
+    for number, text in enumerate(["- the in the .", KNOWN, "in the"]):
+        file(f"in/{number}.docx", documents.word(text))
+    for name in ("a.csv", "a.xlsx"):
+        cli("tag", trained, tmp_path / "in", "--output", tmp_path / name)
+        assert [len(one.spans) for one in sentences(tmp_path / name)] == [0, 2, 0]
+
+
+def test_a_row_at_the_bottom_is_looked_for_in_every_text(cli, trained, file):
+    added = pandas.DataFrame([{"entity_group": "TIME", "word": "noon"}, {"entity_group": "PER", "word": "Ivo"}])
+    found = marked(corrected(cli, trained, file, lambda rows: pandas.concat([rows, added])))
+    assert found.count(("noon", "TIME")) == 2 and ("Ivo", "PER") in found
+
+
+def test_a_row_with_no_type_is_refused_or_unknown(cli, trained, file):
+    with pytest.raises(DataError, match="line 3: the row has the word 'Cádiz' but no type"):
+        localcrf.read(file("b.csv", table(["text", "entity", "type"], [TEXT, "Ana Ruiz", "PER"], ["", "Cádiz", ""])))
+    path = corrected(
+        cli,
+        trained,
+        file,
+        lambda rows: rows.assign(entity_group=rows["entity_group"].mask(rows["id"].str.endswith(":2"))),
+    )
+    assert sentences(path)[0].labels[6] == "?" and localcrf.read(path).repairs[0].kind == "row with no type"
+
+
+def test_both_tables_of_a_folder_read_its_files_alike(cli, trained, file, tmp_path):
+    (tmp_path / "in").mkdir()
+    file("in/a.txt", KNOWN.replace(" in ", " in\n"))
+    for rows in ("entity", "document"):
+        cli("tag", trained, tmp_path / "in", "--rows", rows, "--output", tmp_path / "a.csv")
+        assert set(pandas.read_csv(tmp_path / "a.csv")["id"]) == {f"{tmp_path}/in/a.txt"}
+
+
+def test_a_list_of_strings_needs_a_telling_key_or_a_flag(file):
+    path = file("a.jsonl", [{"text": TEXT, "topics": ["sailed"], "bert_tokens": WORDS}])
+    with pytest.raises(DataError, match="--label_column_name"):
+        localcrf.read(path)
+    assert localcrf.read(path, tag_column="topics")[0].layers == {"topics": [(9, 15, "topics")]}
+    assert marked(file("b.jsonl", [{"text": TEXT, "topics": ["sailed"], "persons": ["Ana"]}])) == [("Ana", "persons")]
+
+
+def test_offsets_beat_values(file):
+    inner = {"extraction_class": "X", "extraction_text": "9", "char_interval": {"start_pos": 6, "end_pos": 7}}
+    mask = [{"value": "9", "start": 6, "end": 7, "label": "X"}]
+    for fields in (
+        {"extractions": [inner]},
+        {"privacy_mask": mask, "PER": ["9"]},
+        {"entities": [["9", "Y"]], "pii": mask},
+    ):
+        assert sentences(file("a.jsonl", [{"text": "9 for 9", **fields}]))[0].labels == ["O", "O", "B-X"]
+
+
+def test_a_record_with_null_or_no_spans_is_not_annotated(file):
+    records = [{"text": TEXT, "entities": [[0, 8, "PER"]]}, {"text": "B.", "entities": None}, {"text": "C."}]
+    path = file("a.jsonl", [*records, {"text": "D.", "entities": []}])
+    assert [one.text for one in localcrf.read(path)] == [TEXT, "D."]
+    assert [one.text for one in localcrf.read(path, empty_texts="keep")] == [TEXT, "C.", "D."]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "cause"),
+    [(0, 1, "every end is one too large"), (0, -1, "every end is one too small"), (1, 1, "start and end is one too l")],
+)
+def test_offsets_that_all_miss_in_one_way_are_refused(file, start, end, cause):
+    records = [{"text": TEXT, "spans": [[0 + start, 8 + end, "PER"], [19 + start, 24 + end, "LOC"]]}] * 3
+    with pytest.raises(DataError, match=cause):
+        localcrf.read(file("a.jsonl", records))
+
+
+def test_the_notes_of_tei_are_texts_of_their_own(cli, trained, file):
+    content = "<TEI><teiHeader><note>By Bo</note></teiHeader><p>Met <name>Ana<note>Or Di</note> Ruiz</name>.</p></TEI>"
+    assert [one["text"] for one in json_lines(cli("tag", trained, file("a.xml", content)))] == [
+        "By Bo",
+        "Met Ana Ruiz.",
+        "Or Di",
+    ]
+
+
 def test_select_writes_a_table_to_annotate_in(cli, trained, file, tmp_path):
     cli("select", trained, file("a.txt", f"{KNOWN}\n- the in the .\n"), "--output", tmp_path / "a.xlsx")
     cli("select", trained, tmp_path / "a.txt", "--output", tmp_path / "a.csv")
@@ -267,3 +372,14 @@ def test_the_cases_of_labels_beside_the_corpora():
 def test_any_spaces_may_stand_around_the_colon_of_a_bracket(file):
     rows = "id;marked\n1;[PER\xa0:\xa0 Ana Ruiz] sailed.\n2;We saw [LOC : Cádiz].\n"
     assert [one.spans for one in sentences(file("a.csv", rows))] == [[(0, 2, "PER")], [(2, 3, "LOC")]]
+
+
+@needs_corpora
+def test_the_cases_of_guesses_beside_the_corpora():
+    folder = CORPORA.parent / "cases" / "guesses"
+    for case in json.loads((folder / "expected.json").read_text(encoding="utf-8")):
+        try:
+            found = marked(folder / case["file"], word_column=case.get("flags", [None])[-1])
+            assert found == list(map(tuple, case.get("spans", [None]))), case["file"]
+        except DataError:
+            assert case.get("refused") or case.get("or_refused"), case["file"]

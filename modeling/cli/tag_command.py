@@ -1,6 +1,7 @@
 """`localcrf tag`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -45,7 +46,7 @@ def _parser() -> Parser:
     parser = Parser("tag", "Find the entities in text. The output is in the input's order.")
     parser.add_argument("model", help="a trained tagger or a pretrained softmax model: a folder, or a name on the Hub")
     parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=FILES)
-    add_unit(parser, "a line of plain text, and a whole document")
+    add_unit(parser, "a line of plain text, and a whole document; in a table of a folder, each whole file")
     parser.add_argument(
         "--rows", choices=["entity", "document"], default="entity", help="of a table; a document's has a column a type"
     )
@@ -76,9 +77,8 @@ def _parser() -> Parser:
 
 def _write(texts: Iterable[str], to: str, args: argparse.Namespace, predictor: Predictor, types: list[str]) -> None:
     if to in TABLES:
-        with tabled(
-            texts, entity_columns(predictor.layer is not None), types if args.rows == "document" else None
-        ) as table:
+        columns = entity_columns(predictor.layer is not None)
+        with tabled(texts, columns, types if args.rows == "document" else None) as table:
             write_table(table, to, args.output)
     else:
         with writing(args.output) as file:
@@ -116,9 +116,10 @@ def _renderer(
 
 def main(argv: Sequence[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
-    args.unit = args.unit or ("file" if args.rows == "document" else None)
     files = expanded(args.files)
     to = _checked_format(args)
+    tables_a_folder = to in TABLES and not args.keep_spans and all(map(os.path.isdir, files))
+    args.unit = args.unit or ("file" if args.rows == "document" or tables_a_folder else None)
     check_output(args.output, *files, args.gazetteer, args.patterns, model=args.model, annotated=args.keep_spans)
     unread = Unread()
     stream = texts_of(files, read_options(args, tagged=args.keep_spans), unread)

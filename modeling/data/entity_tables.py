@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..words import unhyphenated
 from .formats.contract import Record
+from .text_files import is_file
 
 ENTITY_COLUMNS = {"entity_group": "string", "score": "float64", "word": "string", "start": "int64", "end": "int64"}
 _ARROW = {frozenset({int}): "int64", frozenset({bool}): "bool", frozenset({float}): "float64"}
@@ -41,8 +42,14 @@ def _kind(value: object) -> type:
 
 
 def _entity_rows(record: Record, own: Collection[str], with_text: bool) -> list[list[object]]:
-    """With its text, a record that has no entity still gets a row, for somebody to add one."""
-    entities = record["entities"] or [{}] * with_text
+    """A text that has no entity gets a row if a reader of the table could not otherwise know of it.
+
+    It finds the other lines and records of a file by itself, but not the other files.
+    """
+    is_a_file = (
+        isinstance(record["id"], str) and len(record["id"]) < 250 and "\0" not in record["id"] and is_file(record["id"])
+    )
+    entities = record["entities"] or [{}] * (with_text or is_a_file)
     return [[record["text"] if name == "text" else entity.get(name) for name in own] for entity in entities]
 
 
@@ -55,7 +62,10 @@ def _document_row(record: Record, types: Collection[str]) -> list[object]:
 
 @contextmanager
 def tabled(
-    texts: Iterable[str], own: dict[str, str], types: Sequence[str] | None = None, with_text: bool = False
+    texts: Iterable[str],
+    own: dict[str, str],
+    types: Sequence[str] | None = None,
+    with_text: bool = False,
 ) -> Iterator[Table]:
     """From the JSON lines of `tag`. They wait on disk, since the last of them may bring a new column.
 

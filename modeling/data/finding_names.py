@@ -15,6 +15,9 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _INSIDE_A_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]{{2}}|.\p{{M}}")
 _LINE_END_HYPHEN = regex.compile(r"(?<=\p{L})-(?=[ \t]*\r?\n)")
 _ALIKE = str.maketrans("’‘“”‐‑–", "''\"\"---")
+_LONGEST_AFFIX = 4  # Letters that may be attached to a name, as an Arabic preposition or a case ending is.
+_SHORTEST_STEM = 3
+_CHANGING = 2  # Letters at the end of a word that another case may replace.
 _NEAR = 20  # Characters. A span's hint moves it no further, since it may be a synonym that stands elsewhere too.
 
 Place = tuple[int, int]
@@ -29,6 +32,10 @@ def _folded(character: str) -> str:
 
 def _key(name: str) -> str:
     return "".join(map(_folded, name))
+
+
+def is_word_edge(text: str, at: int) -> bool:
+    return at == 0 or not _INSIDE_A_WORD.match(text, at - 1)
 
 
 class Placed(NamedTuple):
@@ -49,21 +56,39 @@ class NameFinder:
         each = (list(map(_folded, text)) for text in dict.fromkeys([self.text, joined]))
         return [("".join(parts), [at for at, part in enumerate(parts) for _ in part]) for parts in each]
 
-    def _is_edge(self, at: int) -> bool:
-        return at == 0 or not _INSIDE_A_WORD.match(self.text, at - 1)
+    def _affix(self, start: int, end: int) -> int:
+        """How many letters of its first and last word lie outside a place, counted up to one too many."""
+        steps = range(_LONGEST_AFFIX + 1)
+        before = next((count for count in steps if is_word_edge(self.text, start - count)), len(steps))
+        return before + next((count for count in steps if is_word_edge(self.text, end + count)), len(steps))
 
-    def _occurrences(self, key: str) -> Iterator[Place]:
+    def _occurrences(self, key: str, affix: int = 0) -> Iterator[Place]:
         for folded, places in self._views:
             at = folded.find(key)
             while at >= 0:
                 start, end = places[at], places[at + len(key) - 1] + 1
-                is_whole = self._is_edge(start) and self._is_edge(end) and _key(self.text[end - 1])[-1:] == key[-1]
-                if is_whole:
+                fits = self._affix(start, end) <= affix and _key(self.text[end - 1])[-1:] == key[-1]
+                if fits:
                     yield start, end
-                at = folded.find(key, at + (len(key) if is_whole else 1))
+                at = folded.find(key, at + (len(key) if fits else 1))
 
     def places(self, name: str) -> list[Place]:
         return sorted(set(self._occurrences(key))) if (key := _key(name)) else []
+
+    def _words(self, place: Place) -> int:
+        return len(self.text[slice(*place)].split())
+
+    def _affixed(self, name: str) -> list[Place]:
+        """Its mentions with a prefix or an ending. One in another letter case is just part of some word."""
+        name = name.strip()
+        found = set(self._occurrences(_key(name), _LONGEST_AFFIX)) if len(_key(name)) >= _SHORTEST_STEM else set()
+        alike = (place for place in found if name[0].islower() or not self.text[place[0]].islower())
+        return sorted(place for place in alike if self._affix(*place) and self._words(place) == len(name.split()))
+
+    def inflected(self, name: str) -> list[Place]:
+        """The words that start as those of a name do, such as `Москве` for `Москва`."""
+        stems = (word[: max(len(word) - _CHANGING, _SHORTEST_STEM)] for word in name.split())
+        return [place for stem in stems for place in self._affixed(stem)]
 
     def _mentions(self, name: str) -> tuple[list[Place], list[Place]]:
         """The sure and the doubtful ones. Beside `Bill` itself, `bill` may be another word."""
@@ -71,7 +96,11 @@ class NameFinder:
         name = name.strip()
         lower = {place for place in places if self.text[slice(*place)].islower()}
         is_ambiguous = len(name.split()) == 1 and not name.islower() and len(lower) < len(places)
-        return ([place for place in places if place not in lower], sorted(lower)) if is_ambiguous else (places, [])
+        if not places:
+            affixed = self._affixed(name)
+            return affixed, [] if affixed else self.inflected(name)
+        doubtful = lower if is_ambiguous else set()
+        return [place for place in places if place not in doubtful], [*sorted(doubtful), *self._affixed(name)]
 
     def placed(self, values: Sequence[tuple[str, str]], line: int, nested: bool) -> Placed:
         """Every mention of each name and type. Unless spans are `nested`, one inside a longer name is part of that."""

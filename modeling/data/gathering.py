@@ -8,6 +8,7 @@ from .documents import Corpus, Document, sentences_of, word_repairs
 from .formats.contract import NO_SPANS, UNANNOTATED, Entry, ReadOptions
 from .plausibility import check, refuse_many_strays
 from .problems import OVERLAP, DataError, Repair, quote
+from .shifted_offsets import refuse_shifted
 from .tag_spellings import normalise
 from .word_choice import fitting_rule, share_off_edges
 
@@ -54,7 +55,7 @@ def _collect(stream: _Stream, options: ReadOptions, whole: bool) -> Corpus:
     formats = Counter(entry.format for _, entry in stream)
     corpus.format = max(formats, key=lambda name: (name != "spans", formats[name]), default="")
     bare = sum(entry.left_out == NO_SPANS for _, entry in stream)
-    omits_empty = bare < len(stream) and corpus.format != "spacy"  # Among annotated texts, a tool may omit the list.
+    omits_empty = bare < len(stream) and options.empty_texts == "keep"  # Some tools leave an empty list out.
     notes: Counter[str] = Counter()
     new_document = True
     for source, entry in stream:
@@ -67,7 +68,7 @@ def _collect(stream: _Stream, options: ReadOptions, whole: bool) -> Corpus:
             entry = replace(entry, doubtful=True)
         elif reason == NO_SPANS:
             corpus.unannotated += 1
-            reason = "" if bare == len(stream) else UNANNOTATED
+            reason = "" if bare == len(stream) else f"{NO_SPANS} (--empty_texts keep takes that for no entities)"
         if (
             options.empty_texts == "skip"
             and not reason
@@ -127,6 +128,7 @@ def gather(
     entries = list(stream)
     corpus = _collect(entries if whole else _one_a_text(entries, options.empty_texts == "keep"), options, whole)
     corpus.tag_names = next((entry.tag_names for _, entry in entries if entry.tag_names), options.tag_names or ())
+    refuse_shifted(corpus)
     refuse_many_strays(corpus)
     normalise(corpus, expected)
     _fit_words(corpus, options.word_rule)

@@ -6,17 +6,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..column_names import TAG_NAMES, find_name
 from ..documents import Coverage
 from ..extractors.kinds import SUFFIXES
 from ..finding_names import NameFinder
-from ..marks import Mark
 from ..problems import DataError, NoAnnotations, quote
 from ..tag_spellings import are_span_tags
 from ..text_files import suffix_of
 from .contract import Claim, Entry, Format, ReadOptions, Sample
+from .entity_rows import EntityColumns, entity_entries, unguarded
 from .inline import has_markup
 from .json_files import record_entries
 from .named_texts import NamedTexts
@@ -93,16 +92,7 @@ def _file_column(columns: Columns) -> str | None:
     return key_with(files, _FILE_WORDS) or next(iter(files), None)
 
 
-class _EntityColumns(NamedTuple):
-    type: str
-    word: str | None
-    start: str | None
-    end: str | None
-    text: str | None
-    name: str | None  # Of the text.
-
-
-def _entity_columns(columns: Columns, options: ReadOptions) -> _EntityColumns | None:
+def _entity_columns(columns: Columns, options: ReadOptions) -> EntityColumns | None:
     """Those of a table with a row for each entity, such as `tag` writes."""
     numbers = [name for name, cells in columns.items() if all(as_offset(cell) is not None for cell in cells)]
     start, end, _ = offset_keys([name for name in numbers if not name.startswith("input_")])
@@ -119,46 +109,12 @@ def _entity_columns(columns: Columns, options: ReadOptions) -> _EntityColumns | 
     has_offsets = bool(start and end)
     if not (text or name) or not (has_offsets or word and (text or _file_column(columns) or kind == "entity_group")):
         return None
-    return _EntityColumns(kind, word, *((start, end) if has_offsets else (None, None)), text, name)
-
-
-def _unguarded(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it."""
-    return re.sub(r"^'(?=[\t\r]|\s*[=+\-@＝＋－＠])", "", cell)
-
-
-def _entities(table: Table, columns: _EntityColumns) -> Iterator[Entry]:
-    """A row that names no text belongs to the one above. One with no offsets stands for every mention."""
-    groups: dict[tuple[str, str], tuple[int, list[Mark], list[Value]]] = {}
-    key = ("", "")
-    of_lines = "Begin Offset" in table.names and "Line" in table.names  # Comprehend counts from 0.
-    for line, row in table.rows():
-        name, text, kind, word, start, end = (
-            _unguarded(row.get(one or "", ""))
-            for one in (columns.name, columns.text, columns.type, columns.word, columns.start, columns.end)
-        )
-        name += f":{(as_offset(row['Line']) or 0) + 1}" if of_lines else ""
-        key = (name or key[0] * (not text), text or key[1] * (name in ("", key[0]))) if name or text else key
-        _, marks, values = groups.setdefault(key, (line, [], []))
-        low, high = as_offset(start), as_offset(end)
-        if kind.strip() and low is not None and high is not None and (word.strip() or not columns.word):
-            marks.append(Mark(low, high, kind.strip(), line, word or None))
-        elif kind.strip() and word.strip():
-            values.append(Value(word, kind.strip()))
-        elif kind.strip():
-            raise DataError(table.path, line, f"the row has the type {quote(kind)} but no word; fill it in.")
-    named = NamedTexts(table.path, table.options)
-    texts = Texts(table.path, table.options, _NAME)
-    for (name, text), (line, marks, values) in groups.items():
-        readings = (
-            texts.entry_by_value(one, marks, values, line) for one in ([text] if text else named.texts(name, line))
-        )
-        yield replace(min(readings, key=lambda entry: len(entry.repairs)), id=name or None)
+    return EntityColumns(kind, word, *((start, end) if has_offsets else (None, None)), text, name)
 
 
 def _names_in(cell: str, finder: NameFinder) -> list[str]:
     """Semicolons, bars or line ends part them. So do commas, if the whole is not in the text."""
-    if finder.places(cell := _unguarded(cell)):
+    if finder.places(cell := unguarded(cell)):
         return [cell]
     parts = [part.strip() for part in re.split(r"[;|\n]", cell) if part.strip()]
     return [name for part in parts for name in ([part] if finder.places(part) else part.split(", "))]
@@ -172,7 +128,7 @@ def _documents(table: Table, text_column: str | None, file_column: str | None) -
     candidates = [name for name in others if not set(key_words(name)) <= _NO_TYPES and key_words(name)[-1:] != ("id",)]
     rows = []
     for line, row in table.rows():
-        text = _unguarded(row[text_column]) if text_column else named.texts(row[str(file_column)], line)[-1]
+        text = unguarded(row[text_column]) if text_column else named.texts(row[str(file_column)], line)[-1]
         finder = NameFinder(text, table.path)
         names = {kind: _names_in(row[kind], finder) for kind in candidates}
         rows.append((line, row, text, names, {kind: [bool(finder.places(x)) for x in names[kind]] for kind in names}))
@@ -209,7 +165,7 @@ def _reader(path: str, options: ReadOptions) -> tuple[Callable[[], Iterator[Entr
     ):
         return lambda: _records(table, columns), False
     if of_entities := _entity_columns(columns, options):
-        return lambda: _entities(table, of_entities), not of_entities.text
+        return lambda: entity_entries(table, of_entities, _NAME), not of_entities.text
     file = _file_column(columns)
     text = find_name(columns, ["text"]) if file and options.word_column is None else _text_column(columns, options)
     if not file and not text and options.documents:

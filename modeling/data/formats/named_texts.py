@@ -1,7 +1,7 @@
 """The texts that a table only names: by a file's path or name, by `FILE:LINE`, or by the id of a record."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from .json_files import read_json
 from .raw_text import read_document, read_texts
 from .text_tables import text_table
 
+_AT_LINE = re.compile(r"(.+):(\d{1,9})")
 _RECORDS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 
 
@@ -66,10 +67,17 @@ class NamedTexts:
             raise DataError(self.table, line, f"{quote(name)} could be {found[0]} or {found[1]}; give its path.")
         return found[0] if found else None
 
-    def _at_line(self, file: str, unit: str, number: int) -> str | None:
+    def _by_line(self, file: str, unit: str) -> dict[int, str]:
         if (file, unit) not in self.by_line:
             self.by_line[file, unit] = {one.sentence.line_of(0): one.sentence.text for one in self._entries(file, unit)}
-        return self.by_line[file, unit].get(number)
+        return self.by_line[file, unit]
+
+    def neighbours(self, names: Collection[str], unit: str) -> Iterator[dict[str, str]]:
+        """For each file that `names` may be in, all its texts by their names, in order."""
+        for name in dict.fromkeys(place[1] for place in map(_AT_LINE.fullmatch, names) if place):
+            if file := self.file_of(name, 0):
+                yield {f"{name}:{at}": text for at, text in self._by_line(file, unit).items() if text.strip()}
+        yield self._by_id
 
     def texts(self, name: str, line: int) -> list[str]:
         """What it may stand for: `FILE:LINE` is a line, or the paragraph that starts there."""
@@ -77,9 +85,9 @@ class NamedTexts:
             return [self._by_id[name]]
         if (file := self.file_of(name, line)) and suffix_of(file) not in _RECORDS:
             return [entry.sentence.text for entry in self._entries(file, "file")]
-        place = re.fullmatch(r"(.+):(\d{1,9})", name.strip())
+        place = _AT_LINE.fullmatch(name.strip())
         if place and (file := self.file_of(place[1], line)):
-            found = (self._at_line(file, unit, int(place[2])) for unit in ("line", "paragraph"))
+            found = (self._by_line(file, unit).get(int(place[2])) for unit in ("line", "paragraph"))
             if texts := [text for text in found if text is not None]:
                 return texts
         fix = "put the documents beside the table, or name their folder with --documents"

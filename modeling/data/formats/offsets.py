@@ -151,4 +151,4 @@ def leave_unknown(sentence: Sentence, stretches: Sequence[tuple[int, int]]) -> N
     for start, end in stretches:
         unknown[start:end] = b"\1" * len(unknown[start:end])
     pairs = zip(sentence.labels, sentence.offsets, strict=True)
-    sentence.labels = [UNKNOWN if label == "O" and unknown[start] else label for label, (start, _) in pairs]
+    sentence.labels = [UNKNOWN if label == "O" and 1 in unknown[start:end] else label for label, (start, end) in pairs]

@@ -18,6 +18,10 @@ from .span_shapes import Value, as_marks, key_with, key_words, values_in
 SPAN_FIELDS = ("spans", "entities", "label", "labels", "ents", "annotations", "entity_mentions", "ner")
 # Any other field of spans has one of these words in its name.
 _SPAN_WORDS = {*SPAN_FIELDS, "span", "entity", "annotation", "mentions", "slots", "extractions", "tags", "output"}
+_SPAN_WORDS |= {"mask", "pii"}
+# A list of strings is one of names only if its key has one of these words, or is in capitals.
+_TYPE_WORDS = {"per", "person", "people", "org", "organization", "organisation", "company", "companies", "loc"}
+_TYPE_WORDS |= {"location", "place", "gpe", "misc", "date", "product"}
 TEXT_FIELDS = ("text", "data", "content", "sentence", "body", "full_text", "document", "utterance", "utt")
 _NOT_SPANS = {"tokens", "words", "sents", "sentences", "relations", "comments", "relationmentions", "options"}
 _DEPTH = 6
@@ -150,7 +154,7 @@ def labels_field(fields: Record, options: ReadOptions) -> str | None:
     holding = with_offsets or lists or [key for key in named if _holds_labels(fields[key])]
     empty = [key for key in named if fields[key] in ([], {}) and key_words(key)[-1] in _SPAN_WORDS - {"tags"}]
     usual = spans_field(fields, options)
-    if usual and (usual in (*holding, *lists) or fields[usual] == [] or not (holding or empty)):
+    if usual and (usual in holding or fields[usual] == [] or not (holding or empty)):
         return usual
     return min(holding or empty, key=lambda key: key.count("."), default=None)
 
@@ -163,12 +167,19 @@ def _text_among(fields: Record, labels: str | None, source: str, line: int, opti
     return text_field(fields, source, line, options, *inner, *filter(None, [longest]))
 
 
-def _lists_by_type(record: Record, text: str) -> dict[str, list[str]]:
-    """The fields of a record such as `{"text": …, "PER": ["Mara Voss"]}`."""
-    lists = {key: own for key, own in record.items() if isinstance(own, list) and key.casefold() not in _NOT_SPANS}
-    lists = {key: own for key, own in lists.items() if all(isinstance(one, str) for one in own)}
+def _are_strings(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(one, str) for one in value)
+
+
+def _lists_of_names(record: Record, text: str) -> dict[str, list[str]]:
+    """The fields of a record such as `{"text": …, "PER": ["Mara Voss"]}`, and any others that look like them."""
+    lists = {key: own for key, own in record.items() if _are_strings(own) and key.casefold() not in _NOT_SPANS}
     folded = text.casefold()
     return {key: own for key, own in lists.items() if not own or any(one.casefold() in folded for one in own)}
+
+
+def _names_a_type(key: str) -> bool:
+    return key.isupper() or any({word, word.removesuffix("s")} & _TYPE_WORDS for word in key_words(key)[-1:])
 
 
 def _marks_and_values(given: object, text: str, texts: Texts, line: int) -> tuple[list[Mark], list[Value]]:
@@ -220,13 +231,21 @@ def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -
     if not options.tagged:
         spans = key if key and (fields[key] == [] or key in span_like_fields(record)) else None  # Others come along.
         return identified(texts.entry(text, [], line), record, text_key, spans)
-    by_type = {} if key or options.tag_column is not None else _lists_by_type(record, text)
-    if not key and not by_type:
-        entry = identified(texts.entry(text, None, line), record, text_key)
-        return replace(entry, left_out=NO_SPANS, unread=span_like_fields(fields))
-    marks, values = _marks_and_values(fields[key] if key else by_type, text, texts, line)
+    if key and options.tag_column is not None and _are_strings(fields[key]) and fields[key]:
+        by_type, others = {key: fields[key]}, {}
+    else:
+        lists = (
+            {} if key or options.tag_column is not None or span_like_fields(fields) else _lists_of_names(record, text)
+        )
+        by_type = {name: own for name, own in lists.items() if _names_a_type(name)}
+        others = {name: len(own) for name, own in lists.items() if own and name not in by_type}
+    if not by_type and (not key or is_missing(fields[key])):
+        entry = identified(texts.entry(text, None, line), record, text_key, key)
+        return replace(entry, left_out=UNANNOTATED if key else NO_SPANS, unread=span_like_fields(fields) | others)
+    marks, values = _marks_and_values(by_type or fields[str(key)], text, texts, line)
     entry = texts.entry_by_value(text, marks, values, line, key)
-    return identified(_as_a_model_left_it(entry, record, source), record, text_key, key, *by_type)
+    entry = identified(_as_a_model_left_it(entry, record, source), record, text_key, key, *by_type)
+    return replace(entry, unread={**entry.unread, **others})
 
 
 def _unknown_stretches(sentence: Sentence) -> list[list[int]]:

@@ -65,7 +65,8 @@ def _offsets(fields: Mapping[str, object]) -> tuple[int, int] | None:
         ends = list(map(as_offset, pair)) if isinstance(pair, list | tuple) else []
         if len(ends) == 2 and ends[0] is not None and ends[1] is not None:
             return ends[0], ends[1]
-        if isinstance(own, dict) and (inner := _offsets(own)):
+    for key, own in fields.items():
+        if isinstance(own, dict) and _OF_WORDS.isdisjoint(key_words(key)) and (inner := _offsets(own)):
             return inner
     whole = sorted(value for key, value in fields.items() if type(value) is int and "id" not in key_words(key))
     return (whole[0], whole[1]) if len(whole) == 2 and len(fields) == 3 else None

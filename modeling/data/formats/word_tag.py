@@ -29,6 +29,8 @@ def _recognises(sample: Sample) -> Claim:
     """Among files to tag, only span tags tell such a file from a list of paths."""
     if not (separator := _separator(sample.lines)):
         return Claim.NONE
+    if sample.suffix in (".csv", ".tsv"):  # A table's rows of paths have slashes and underscores too.
+        return Claim.LOOSE
     tags = [token.rpartition(separator)[2] for line in sample.lines for token in line.split()[:-1] or line.split()]
     return Claim.SURE if sample.options.tagged or (are_span_tags(tags) and set(tags) != {"O"}) else Claim.NONE
 

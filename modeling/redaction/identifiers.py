@@ -157,7 +157,7 @@ def identifiers(text: str, language: str) -> list[Span]:
     numbers = long_numbers(text)
     found = [*_ibans(text), *(card for place in numbers for card in cards_in(text, place))]
     for kind, pattern, fits in _SHAPES:
-        found += [Span(*match.span(), kind) for match in pattern.finditer(text) if fits(match[0])]
+        found += [Span(match.start(), match.end(), kind) for match in pattern.finditer(text) if fits(match[0])]
     taken = bytearray(len(text))
     for start, end, kind in found:
         if kind != "POSTCODE":  # Part of a long number may look like one.
@@ -165,5 +165,5 @@ def identifiers(text: str, language: str) -> list[Span]:
     for start, end in [*numbers, *(match.span() for match in _SHORT_NUMBERS.finditer(text))]:
         for free in regex.finditer(b"\0+", taken, pos=start, endpos=end):
             if part := _NUMBER_INSIDE.search(text, *free.span()):
-                found.append(Span(*part.span(), "PHONE" if is_phone(part[0], language) else "NUMBER"))
+                found.append(Span(part.start(), part.end(), "PHONE" if is_phone(part[0], language) else "NUMBER"))
     return found

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import regex
@@ -62,8 +63,8 @@ class Numbering:
         """Titles tell people apart only where a name comes with several, as with Mr and Mrs Brandt."""
         if _PLACE.fullmatch(kind):
             return name._replace(title="")
-        rarest = list(min((self.with_part.get(part, {}) for part in name.parts), key=len))[:_COMPARED]
-        holders = [one for one in rarest if name.is_within(one) and self.types[one.parts] == kind]
+        rarest = min((self.with_part.get(part, {}) for part in name.parts), key=len)
+        holders = [one for one in islice(rarest, _COMPARED) if name.is_within(one) and self.types[one.parts] == kind]
         if len({one.title for one in holders} - {""}) > 1:
             holders = [one for one in holders if name.title and one.title == name.title]
         else:
@@ -74,7 +75,7 @@ class Numbering:
             if not any(one.is_within(other) and one.parts != other.parts for other in holders)
         }
         if len(fullest) == 1 and name.parts not in fullest:
-            return self._meant(*fullest.values(), kind)
+            return self._meant(fullest.popitem()[1], kind)
         return name
 
     def placeholder(self, text: str, span: Span) -> str:

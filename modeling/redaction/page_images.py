@@ -80,7 +80,8 @@ def _covering(marks: np.ndarray) -> np.ndarray:
                 cover(row, column, row + _TILE, column + _TILE, _TILE)
         else:
             inked = np.argwhere(marks[top:bottom, left:right]) + (top, left)
-            cover(*inked.min(0), *inked.max(0) + 1, _MARGIN)
+            (top, left), (bottom, right) = inked.min(0), inked.max(0) + 1
+            cover(top, left, bottom, right, _MARGIN)
     return covered
 
 

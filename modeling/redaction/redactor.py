@@ -213,7 +213,7 @@ class Redactor:
         found = self._completed(Findings(sentence, [], beside.names), spread_names=True)
         own = list(self._names_in_label(regex.sub(r"\d", " ", name)))
         if person := next(filter(_PERSON.fullmatch, self.types), None):
-            own += [Span(*match.span(), person) for match in _AFTER_INITIAL.finditer(name)]
+            own += [Span(match.start(), match.end(), person) for match in _AFTER_INITIAL.finditer(name)]
         found.ruled += own
         found.kept = list(self._opened(found))
         return found

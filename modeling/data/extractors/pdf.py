@@ -2,7 +2,7 @@
 
 import ctypes
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
@@ -152,7 +152,7 @@ def reading(content: bytes, source: str, scale: float | None = None) -> Iterator
     With a `scale`, in pixels a point, their pictures are in colour. Their text does not depend on it.
     """
 
-    def pages() -> Iterator[Page]:
+    def pages() -> Generator[Page]:
         for number in range(len(document)):
             with _read_page(document, number, scale) as page:
                 yield page

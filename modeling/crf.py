@@ -100,7 +100,7 @@ class CRF(Tier, nn.Module):
 
     def by_state(self) -> dict[str, Tensor]:
         """The weights whose first axis has an entry for each state."""
-        pattern = r"transitions\..*|head\.networks\.\d+(\.out)?\.(weight|bias)"
+        pattern = r"transitions\..*|head\.networks\.\d+(\.out|\.linear)?\.(weight|bias)"
         return {name: weights for name, weights in self.named_parameters() if re.fullmatch(pattern, name)}
 
     @torch.no_grad()

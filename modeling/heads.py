@@ -59,6 +59,19 @@ class Network(nn.Module):
         return self.out((self.second(self.first(features).relu_()) + self.skip(features)).relu_())
 
 
+class ResidualNetwork(nn.Module):
+    """One ReLU layer, with a skip from the input to the output."""
+
+    def __init__(self, inputs: int, width: int, outputs: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(inputs, width)
+        self.out = nn.Linear(width, outputs)
+        self.linear = nn.Linear(inputs, outputs, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.out(self.first(features).relu_()) + self.linear(features)
+
+
 class Head(nn.Module):
     """Scores packed words. A neighbour beyond a sequence's ends adds nothing."""
 
@@ -67,8 +80,9 @@ class Head(nn.Module):
         self.kind = HEADS[name]
         count = len(self.kind.offsets)
         inputs, count = (inputs * count, 1) if self.kind.joined else (inputs, count)
+        network = ResidualNetwork if self.kind.residual else Network
         self.networks = nn.ModuleList(
-            Network(inputs, width, states) if self.kind.nonlinear else nn.Linear(inputs, states) for _ in range(count)
+            network(inputs, width, states) if self.kind.nonlinear else nn.Linear(inputs, states) for _ in range(count)
         )
 
     def forward(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:

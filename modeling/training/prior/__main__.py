@@ -1,4 +1,4 @@
-"""Train an entity prior. Run the same command again to resume it, or to write it at another strength."""
+"""Train an entity prior. Run the same command again to resume it."""
 
 import argparse
 import os
@@ -15,10 +15,10 @@ from ...tagger_settings import PriorCredit
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ..options.schedule import keep_few_kernels
 from .adapter import About, save_prior
-from .mixture import LICENCE, SOURCES, Batch, batches, read_sources
-from .objective import PriorLearner
+from .building.mixture import Batch, batches, read_source
+from .building.objective import PriorLearner
+from .building.sources import chosen_sources, licence_of
 
-STRENGTH = 1.0
 _LEARNING_RATE = 8e-4
 _HEAD_LEARNING_RATE = 6e-4
 
@@ -32,16 +32,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--tuned_layers", type=int, default=6)
     parser.add_argument("--rank", type=int, default=28)
     parser.add_argument("--words", type=int, default=1_200_000)
-    parser.add_argument(
-        "--strength", type=float, default=STRENGTH, help="the share of the learnt change that is written"
-    )
+    parser.add_argument("--name_encoder", default="sentence-transformers/all-mpnet-base-v2")
+    parser.add_argument("--permissive", action="store_true", help="leave out the sources that are shared alike")
+    parser.add_argument("--multilingual", action="store_true", help="add the sources that are not in English")
     return parser
 
 
 def _train(learner: PriorLearner, steps: list[Batch], folder: Path) -> None:
     groups = [
         {"params": learner.changes.parameters(), "lr": _LEARNING_RATE},
-        {"params": learner.heads.parameters(), "lr": _HEAD_LEARNING_RATE},
+        {"params": learner.named.parameters(), "lr": _HEAD_LEARNING_RATE},
     ]
     arguments = TrainingArguments(
         os.fspath(folder),
@@ -72,26 +72,36 @@ def _train(learner: PriorLearner, steps: list[Batch], folder: Path) -> None:
 def main(argv: list[str] | None = None) -> None:
     args = _parser().parse_args(argv)
     set_seed(0)
-    sources = read_sources(args.data_dir)
-    encoder = TransformerEncoder.from_pretrained(args.encoder, range(args.layers[0], args.layers[1] + 1))
+    sources = chosen_sources(args.permissive, args.multilingual)
+    weights = {file: weight for source in sources for file, weight in source.files.items()}
+    words = {file: args.words * weight / sum(weights.values()) for file, weight in weights.items()}
+    texts = {file: read_source(args.data_dir, file) for file in words}
+    layers = list(range(args.layers[0], args.layers[1] + 1))
+    encoder = TransformerEncoder.from_pretrained(args.encoder, layers)
     tokenizer = LocalCRFTokenizer.from_encoder(args.encoder)
-    texts = [text for own in sources.values() for text in own]
-    learner = PriorLearner(encoder, tokenizer, texts, args.tuned_layers, args.rank)
+    learner = PriorLearner(encoder, tokenizer, texts, args.name_encoder, args.tuned_layers, args.rank)
     flags = (
         f"--encoder {args.encoder} --layers {args.layers[0]} {args.layers[1]} --tuned_layers {args.tuned_layers} "
-        f"--rank {args.rank} --words {args.words}"
+        f"--rank {args.rank} --words {args.words} --name_encoder {args.name_encoder}"
+        f"{' --permissive' * args.permissive}{' --multilingual' * args.multilingual}"
     )
     folder = args.output.with_name(f"{args.output.stem}-{of_values(flags)[:8]}")
     folder.mkdir(parents=True, exist_ok=True)
     fingerprints = {name: of_weights(linear) for name, linear in learner.linears.items()}
-    _train(learner, batches(sources, tokenizer, args.words, seed=0), folder)
+    _train(learner, batches(texts, words, tokenizer, seed=0), folder)
     credit: PriorCredit = {
-        "licence": LICENCE,
-        "command": f"python -m localcrf.training.prior entities prior.safetensors {flags} --strength {args.strength:g}",
-        "sources": [[one.name, one.authors, one.licence] for one in SOURCES.values()],
+        "licence": licence_of(sources),
+        "command": f"python -m localcrf.training.prior entities prior.safetensors {flags}",
+        "sources": [[one.name, one.authors, one.licence] for one in sources],
     }
-    about: About = {"encoder": args.encoder, "credit": credit, "fingerprints": fingerprints}
-    save_prior(learner.factors(args.strength), about, args.output)
+    about: About = {
+        "encoder": args.encoder,
+        "layers": layers,
+        "name_encoder": args.name_encoder,
+        "credit": credit,
+        "fingerprints": fingerprints,
+    }
+    save_prior(learner.factors(), learner.named, about, args.output)
 
 
 if __name__ == "__main__":

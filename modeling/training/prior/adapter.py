@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,10 +12,13 @@ from torch import Tensor, nn
 
 from ...storage.fingerprints import of_weights
 from ...tagger_settings import PriorCredit
+from .named_head import NamedHead
 
 
 class About(TypedDict):
     encoder: str
+    layers: NotRequired[list[int]]  # Whose mean its named head reads, if it has such a head.
+    name_encoder: NotRequired[str]
     credit: PriorCredit
     fingerprints: dict[str, str]  # Of each linear layer that it changes, by the layer's name.
 
@@ -49,11 +52,12 @@ class Prior(NamedTuple):
                 weight.addmm_(up, down)
 
 
-def save_prior(changes: Mapping[str, tuple[Tensor, Tensor]], about: About, path: Path) -> None:
+def save_prior(changes: Mapping[str, tuple[Tensor, Tensor]], named: NamedHead, about: About, path: Path) -> None:
     """`changes` has each layer's `up` and `down`."""
     tensors = {
         f"{name}.{part}": factor.detach().cpu().half()
         for name, factors in changes.items()
         for part, factor in zip(("up", "down"), factors, strict=True)
     }
+    tensors |= {f"named.{name}": weights.cpu().half() for name, weights in named.state_dict().items()}
     save_file(tensors, path, {"localcrf_prior": json.dumps(about)})

@@ -9,34 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ...data.passages import runs
-from ...word_tokens import WordTokenizer
-from ...words import title_case
+from ....data.passages import runs
+from ....word_tokens import WordTokenizer
+from ....words import title_case
+from .type_names import common_type
 
-
-class Source(NamedTuple):
-    files: dict[str, float]  # Each with its share of all the words.
-    name: str
-    authors: str
-    licence: str
-
-
-LICENCE = "CC BY-SA 4.0"  # Of a prior, since some of its sources are shared alike.
-SOURCES = {
-    "fewnerd": Source({"fewnerd": 0.27, "fewnerd-partial": 0.21}, "Few-NERD", "Ding et al. 2021", "CC BY-SA 4.0"),
-    "multiconer2": Source({"multiconer2-en": 0.18}, "MultiCoNER II, in English", "Fetahu et al. 2023", "CC BY 4.0"),
-    "btc": Source({"btc": 0.10}, "Broad Twitter Corpus", "Derczynski et al. 2016", "CC BY 4.0"),
-    "sgd": Source({"sgd": 0.07}, "Schema-Guided Dialogue", "Rastogi et al. 2020", "CC BY-SA 4.0"),
-    "stackoverflow": Source(
-        {"stackoverflow": 0.07}, "StackOverflow NER", "Tabassum et al. 2020", "MIT, over text under CC BY-SA"
-    ),
-    "hwu64": Source({"hwu64": 0.055}, "HWU64", "Liu et al. 2019", "CC BY 4.0, and earlier CC BY-SA 3.0"),
-    "wfb1k": Source({"wfb1k": 0.045}, "1k-WFB-g", "Abhishek et al. 2019", "MIT, over text under CC BY-SA"),
-}
-_SHARES = {file: share for source in SOURCES.values() for file, share in source.files.items()}
 _BATCH_WORDS = 320
 _PASSAGE_RATE = 0.03  # Of the texts. A passage has several sentences, so this is about a seventh of the words.
-_ANCHORED_RATE = 0.35  # Of the texts. These cost a second pass, through the original encoder.
+_ANCHORED_RATE = 0.25  # Of the texts. These cost a second pass, through the original encoder.
 _CASES: dict[Callable[[str], str], float] = {str: 0.4, str.lower: 0.4, title_case: 0.2}  # In anchored batches.
 
 
@@ -59,14 +39,18 @@ class Batch:
     anchored: bool  # Its features are pulled towards the original encoder's, for the words as they were written.
 
 
-def _read(path: Path, source: str) -> list[Text]:
+def _text(row: dict, source: str) -> Text:
+    words = row["tokens"]
+    spans = [(start, end, common_type(kind, " ".join(words[start:end]))) for start, end, kind in row["spans"]]
+    known = list(dict.fromkeys(map(common_type, row["known"]))) if "known" in row else None
+    return Text(source, words, spans, known)
+
+
+def read_source(folder: Path, name: str) -> list[Text]:
+    """The texts of the file `NAME.jsonl.gz`, which lies anywhere under the folder."""
+    path = next(folder.rglob(f"{name}.jsonl.gz"), folder / f"{name}.jsonl.gz")
     with gzip.open(path, "rt", encoding="utf-8") as file:
-        return [Text(source, row["tokens"], row["spans"], row.get("known")) for row in map(json.loads, file)]
-
-
-def read_sources(folder: Path) -> dict[str, list[Text]]:
-    """The texts of each file."""
-    return {file: _read(folder / f"{file}.jsonl.gz", name) for name, one in SOURCES.items() for file in one.files}
+        return [_text(json.loads(line), name) for line in file]
 
 
 def _richest_first(texts: Sequence[Text], chance: random.Random) -> list[Text]:
@@ -121,13 +105,15 @@ def _batches(shown: Sequence[Shown], tokenizer: WordTokenizer, anchored: bool) -
     return [Batch([one.text for one in group], [one.words for one in group], anchored) for group in groups]
 
 
-def batches(sources: Mapping[str, Sequence[Text]], tokenizer: WordTokenizer, words: int, seed: int) -> list[Batch]:
-    """About so many words, in the same order for the same seed."""
+def batches(
+    sources: Mapping[str, Sequence[Text]], words: Mapping[str, float], tokenizer: WordTokenizer, seed: int
+) -> list[Batch]:
+    """About so many words from each source, in the same order for the same seed."""
     chance = random.Random(seed)
     texts = [
         text
         for name, own in sources.items()
-        for text in _with_passages(list(_drawn(own, words * _SHARES[name], chance)), chance)
+        for text in _with_passages(list(_drawn(own, words[name], chance)), chance)
     ]
     chance.shuffle(texts)
     anchored = round(_ANCHORED_RATE * len(texts))

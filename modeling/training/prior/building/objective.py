@@ -1,0 +1,139 @@
+"""What a prior learns: to find the types that it is asked for by name, with features that stay near the original."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ....encoder_transformer import TransformerEncoder
+from ....sequences import neighbour_counts
+from ....transformer_families import layer_list
+from ....word_encoder import Tokens
+from ....word_tokens import WordTokenizer
+from ..named_head import MEANING_WIDTH, PLACES, NamedHead, embed_names
+from .mixture import Batch, Text
+from .questions import Question, Questioner
+from .type_names import OTHER, spellings_of
+
+_PULL_WEIGHT = 0.7
+_NAME_NOISE = 0.4  # Against a name's own deviation of 1, so that near names get near weights.
+_DROPOUT = 0.1
+_FIRST_PLACE_SCORE = -5.0  # Most words are in no span.
+
+
+class LowRank(nn.Module):
+    """A change of `up @ down` to a linear layer's weights."""
+
+    def __init__(self, linear: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.down = nn.Parameter(torch.empty(rank, linear.in_features).uniform_(-1, 1) / linear.in_features**0.5)
+        self.up = nn.Parameter(torch.zeros(linear.out_features, rank))
+
+    def forward(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        return torch.addmm(outputs.flatten(0, -2), inputs.flatten(0, -2) @ self.down.T, self.up.T).view_as(outputs)
+
+
+def _targets(questions: Sequence[Question], lengths: Sequence[int], names: Mapping[str, int]) -> tuple[Tensor, ...]:
+    """For each word: the names that its text is asked for, the name of its span or -1, and its place there."""
+    asked = torch.zeros(len(questions), len(names), dtype=torch.bool)
+    types: list[int] = []
+    places: list[str] = []
+    for row, (question, length) in enumerate(zip(questions, lengths, strict=True)):
+        numbers = [names[name] for name in question.names]
+        asked[row, numbers] = True
+        first = len(types)
+        types += [-1] * length
+        places += "U" * length
+        for start, end, number in question.spans:
+            types[first + start : first + end] = [numbers[number]] * (end - start)
+            places[first + start : first + end] = "U" if end - start == 1 else f"B{'I' * (end - start - 2)}L"
+    by_word = asked.repeat_interleave(torch.tensor(lengths), 0)
+    return by_word, torch.tensor(types), torch.tensor(list(map(PLACES.index, places)))
+
+
+class PriorLearner(nn.Module):
+    """Holds only what is trained, so that its checkpoints are small. The encoder stays frozen and without dropout."""
+
+    def __init__(
+        self,
+        encoder: TransformerEncoder,
+        tokenizer: WordTokenizer,
+        sources: Mapping[str, Sequence[Text]],
+        name_encoder: str,
+        layers: int,
+        rank: int,
+    ) -> None:
+        super().__init__()
+        self.tokenizer = tokenizer
+        encoder.train()  # It then reads a batch whole.
+        encoder.model.eval().requires_grad_(False)
+        self.encode = encoder.forward
+        self.device = encoder.model.device
+        self.frozen_linears = [one for one in encoder.modules() if isinstance(one, nn.Linear)]
+        adapted = set((layer_list(encoder.model) or encoder.model)[-layers:].modules())
+        self.linears = {
+            name: one for name, one in encoder.model.named_modules() if isinstance(one, nn.Linear) and one in adapted
+        }
+        self.changes = nn.ModuleList(LowRank(linear, rank) for linear in self.linears.values())
+        self.changing = False
+        for linear, change in zip(self.linears.values(), self.changes, strict=True):
+            linear.register_forward_hook(partial(self._changed, change))
+
+        texts = [text for own in sources.values() for text in own]
+        types = {OTHER, *(kind for text in texts for kind in [*(text.known or ()), *(one[2] for one in text.spans)])}
+        names = sorted({name for kind in types for name in spellings_of(kind)}, key=lambda name: (len(name), name))
+        self.embeddings = dict(zip(names, embed_names(names, name_encoder), strict=True))
+        self.questioner = Questioner(sources, seed=0)
+        self.named = self._new_head([text.words for text in texts[:: 1 + len(texts) // 200]])
+
+    @torch.no_grad()
+    def _new_head(self, sample: Sequence[Sequence[str]]) -> NamedHead:
+        features = torch.cat([self._features([words]) for words in sample])
+        embeddings = torch.stack(list(self.embeddings.values()))
+        named = NamedHead(features.shape[1], embeddings.shape[1])
+        named.scaler.deviation, named.scaler.mean = torch.std_mean(features, 0)
+        named.name_centre = embeddings.mean(0)
+        named.head.get_parameter("networks.1.out.bias")[MEANING_WIDTH:] = _FIRST_PLACE_SCORE
+        return named
+
+    def _changed(self, change: nn.Module, linear: nn.Module, inputs: tuple[Tensor], outputs: Tensor) -> Tensor:
+        return change(inputs[0], outputs) if self.changing else outputs
+
+    def _features(self, words: Sequence[Sequence[str]], changing: bool = False) -> Tensor:
+        self.changing = changing
+        return self.encode(Tokens.of(self.tokenizer.token_arrays(words)[0], self.device))
+
+    def keep_weights_in(self, precision: torch.dtype) -> None:
+        for linear in self.frozen_linears:
+            linear.to(precision)
+
+    def factors(self) -> dict[str, tuple[Tensor, Tensor]]:
+        changes = zip(self.linears, self.changes, strict=True)
+        return {name: (one.get_parameter("up"), one.get_parameter("down")) for name, one in changes}
+
+    def _naming_loss(self, features: Tensor, texts: Sequence[Text]) -> Tensor:
+        """The mean, over the words, of a softmax over `O` and each place of each type that is asked for."""
+        questions = [self.questioner.ask(text) for text in texts]
+        names = {name: at for at, name in enumerate(dict.fromkeys(name for one in questions for name in one.names))}
+        lengths = [len(text.words) for text in texts]
+        asked, kind, place = (one.to(features.device) for one in _targets(questions, lengths, names))
+        before, after = (one.to(features.device) for one in neighbour_counts(torch.tensor(lengths)))
+        outputs = self.named.head(functional.dropout(self.named.scaler(features), _DROPOUT), before, after)
+        embeddings = torch.stack([self.embeddings[name] for name in names]).to(features.device)
+        types = outputs[:, :MEANING_WIDTH] @ self.named.meanings(embeddings, _NAME_NOISE).T
+        places = outputs[:, MEANING_WIDTH:]
+        in_span = types.masked_fill(~asked, -1e4).logsumexp(1) + places.logsumexp(1)
+        words = torch.arange(len(features))
+        right = torch.where(kind < 0, 0.0, types[words, kind] + places[words, place])
+        return (functional.softplus(in_span) - right).mean()
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        features = self._features(batch.shown, changing=True)
+        with torch.autocast(self.device.type, enabled=False):
+            loss = self._naming_loss(features, batch.texts)
+        if batch.anchored:
+            original = self._features([text.words for text in batch.texts])
+            loss = loss + _PULL_WEIGHT * ((features - original) / self.named.scaler.deviation).square().mean()
+        return {"loss": loss}

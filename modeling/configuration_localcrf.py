@@ -19,6 +19,7 @@ class ModelSettings(HubOptions, total=False):
         layers: those to average, where 0 is the embeddings; with several encoders, a list for each.
         window: the number of tokens that the encoder reads at once.
         head, head_width, feature_dropout: the kind of head, the width of its networks, and the dropout before it.
+        head_linear: whether each network has a linear map beside it, which a later run can correct.
         scheme: the lattice, such as `bio` or `latent-word`.
         context, passage_words: whether it reads a `sentence` or a `document`, and how many words of that at once.
         split_above: the number of words past which raw text is read in sentences.
@@ -33,6 +34,7 @@ class ModelSettings(HubOptions, total=False):
     window: int | None
     head: str
     head_width: int
+    head_linear: bool
     feature_dropout: float
     scheme: str | None
     context: str

@@ -56,7 +56,7 @@ class CRF(Tier, nn.Module):
         Tier.__init__(self, config, layer)
         states = len(self.lattice.states)
         self.scaler = Scaler(width) if width else None
-        self.head = Head(config.head, width, config.head_width, states) if width else None
+        self.head = Head(config.head, width, config.head_width, states, config.head_linear) if width else None
         self.transitions = None if self.word_by_word else Transitions(states)
 
     def score(self, features: Tensor, lengths: Tensor) -> Tensor:
@@ -112,7 +112,9 @@ class CRF(Tier, nn.Module):
         before = old.state_dict()
         by_state = self.by_state()
         for name, weights in self.state_dict().items():
-            if name not in by_state:
+            if name not in before:  # A linear map that the old head lacked.
+                weights.zero_()
+            elif name not in by_state:
                 weights.copy_(before[name])
             elif name == "transitions.moves":
                 weights.copy_(before[name][source[:, None], source])

@@ -39,18 +39,23 @@ class _TellingWords(torch.autograd.Function):
 
 
 class Network(nn.Module):
-    """Two ReLU layers, with a skip from the input to the second."""
+    """Two ReLU layers, with a skip from the input to the second. It may have a `linear` map beside them."""
 
-    def __init__(self, inputs: int, width: int, outputs: int) -> None:
+    def __init__(self, inputs: int, width: int, outputs: int, linear: bool) -> None:
         super().__init__()
         self.first = nn.Linear(inputs, width)
         self.second = nn.Linear(width, width)
         self.skip = nn.Linear(inputs, width, bias=False)
         self.out = nn.Linear(width, outputs)
+        self.linear = nn.Linear(inputs, outputs, bias=False) if linear else None
 
     def forward(self, features: Tensor) -> Tensor:
+        scores = self._layers(features)
+        return scores if self.linear is None else scores + self.linear(features)
+
+    def _layers(self, features: Tensor) -> Tensor:
         if not torch.compiler.is_exporting() and len(features) > BLOCK:
-            return torch.cat([self(block) for block in features.split(BLOCK)])
+            return torch.cat([self._layers(block) for block in features.split(BLOCK)])
         plain = features.is_cpu and features.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         adapted = any(type(layer) is not nn.Linear for layer in self.children())  # As by LoRA.
         if self.training and plain and not adapted and not features.requires_grad:
@@ -72,29 +77,46 @@ class ResidualNetwork(nn.Module):
         return self.out(self.first(features).relu_()) + self.linear(features)
 
 
+def neighbours(values: Tensor, offset: int, before: Tensor, after: Tensor) -> Tensor:
+    """For each packed word, the row of the word at `offset`; zeros beyond its sequence's ends."""
+    if offset == 0:
+        return values
+    shifted = functional.pad(values, (0, 0, REACH, REACH)).narrow(0, REACH + offset, values.shape[0])
+    return shifted * ((after if offset > 0 else before) >= abs(offset))[:, None]
+
+
 class Head(nn.Module):
     """Scores packed words. A neighbour beyond a sequence's ends adds nothing."""
 
-    def __init__(self, name: str, inputs: int, width: int, states: int) -> None:
+    def __init__(self, name: str, inputs: int, width: int, states: int, linear: bool = False) -> None:
         super().__init__()
         self.kind = HEADS[name]
         count = len(self.kind.offsets)
         inputs, count = (inputs * count, 1) if self.kind.joined else (inputs, count)
-        network = ResidualNetwork if self.kind.residual else Network
-        self.networks = nn.ModuleList(
-            network(inputs, width, states) if self.kind.nonlinear else nn.Linear(inputs, states) for _ in range(count)
-        )
+
+        def network() -> nn.Module:
+            if self.kind.residual:
+                return ResidualNetwork(inputs, width, states)
+            return Network(inputs, width, states, linear) if self.kind.nonlinear else nn.Linear(inputs, states)
+
+        self.networks = nn.ModuleList(network() for _ in range(count))
 
     def forward(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:
         """[words, inputs] → [words, states]; `before` and `after` count each word's neighbours in its sequence."""
-
-        def neighbour(values: Tensor, offset: int) -> Tensor:
-            if offset == 0:
-                return values
-            shifted = functional.pad(values, (0, 0, REACH, REACH)).narrow(0, REACH + offset, values.shape[0])
-            return shifted * ((after if offset > 0 else before) >= abs(offset))[:, None]
-
+        offsets = self.kind.offsets
         if self.kind.joined:
-            return self.networks[0](torch.cat([neighbour(features, offset) for offset in self.kind.offsets], 1)).float()
-        pairs = zip(self.networks, self.kind.offsets, strict=True)
-        return torch.stack([neighbour(network(features).float(), offset) for network, offset in pairs]).sum(0)
+            return self.networks[0](torch.cat([neighbours(features, at, before, after) for at in offsets], 1)).float()
+        pairs = zip(self.networks, offsets, strict=True)
+        return torch.stack([neighbours(network(features).float(), at, before, after) for network, at in pairs]).sum(0)
+
+    @torch.no_grad()
+    def correct(self, scale: Tensor, bias: Tensor, weights: Tensor) -> None:
+        """Multiply each state's score by `scale`, and add `bias` and a linear map [offsets, states, inputs]."""
+        maps = [torch.cat(weights.unbind(), 1)] if self.kind.joined else weights.unbind()
+        for number, (network, added) in enumerate(zip(self.networks, maps, strict=True)):
+            out, linear = (network.get_submodule(name * self.kind.nonlinear) for name in ("out", "linear"))
+            for own in {*out.parameters(), *linear.parameters()}:
+                own.mul_(scale.view(-1, *[1] * (own.dim() - 1)))
+            linear.get_parameter("weight").add_(added)
+            if self.kind.joined or self.kind.offsets[number] == 0:
+                out.get_parameter("bias").add_(bias)

@@ -17,18 +17,22 @@ def as_trained(chain: LinearChain, tier: Tier) -> LinearChain:
     return chain
 
 
-def label_loss(chain: LinearChain, lattice: Lattice, labels: Tensor, unknown_weights: Tensor | None = None) -> Tensor:
-    """`[batch]`: minus the log probability of the paths that agree with label ids `[batch, words]`.
+def allowed_states(lattice: Lattice, labels: Tensor, unknown_weights: Tensor | None = None) -> Tensor:
+    """`[batch, words, states]`: those that agree with label ids `[batch, words]`.
 
-    A negative label leaves its word open, subject to `unknown_weights` `[batch, words, labels]` if given.
+    A negative label leaves its word open. With `unknown_weights` `[batch, words, labels]`, the result is log-weights.
     """
-    device = chain.emissions.device
-    shown = torch.from_numpy(lattice.state_label).to(device)
-    labels = torch.from_numpy(lattice.well_formed(labels.numpy(force=True))).to(device)[..., None]
+    shown = torch.from_numpy(lattice.state_label).to(labels.device)
+    labels = torch.from_numpy(lattice.well_formed(labels.numpy(force=True))).to(labels.device)[..., None]
     allowed = (labels < 0) | (labels == shown)
-    if unknown_weights is not None:
-        allowed = torch.where(allowed, unknown_weights.to(device)[:, : labels.shape[1], shown], float("-inf"))
-    return -chain.log_mass(allowed)
+    if unknown_weights is None:
+        return allowed
+    return torch.where(allowed, unknown_weights.to(labels.device)[:, : labels.shape[1], shown], float("-inf"))
+
+
+def label_loss(chain: LinearChain, lattice: Lattice, labels: Tensor, unknown_weights: Tensor | None = None) -> Tensor:
+    """`[batch]`: minus the log probability of the paths that agree with the labels."""
+    return -chain.log_mass(allowed_states(lattice, labels.to(chain.emissions.device), unknown_weights))
 
 
 def taught_loss(chain: LinearChain, states: Tensor, transitions: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from .head_kinds import HEADS
 from .posterior import DECODINGS, LOWEST_THRESHOLD
 from .schemes import SCHEMES, complete_labels, plain_tags
 
-FORMAT_VERSION = 3  # Models are saved in it, and every earlier one is read.
+FORMAT_VERSION = 4  # Models are saved in it, and every earlier one is read.
 
 
 class HubOptions(TypedDict, total=False):
@@ -40,6 +40,10 @@ class PriorCredit(TypedDict):
     sources: list[list[str]]  # Each corpus's name, authors and licence.
 
 
+def is_shared_alike(credit: PriorCredit) -> bool:
+    return "BY-SA" in credit["licence"]
+
+
 class Profile(TypedDict):
     """What a model makes of some text, in figures that need no labels and hold none of that text."""
 
@@ -56,6 +60,7 @@ class TaggerConfig:
 
     head: str = "local-nonlinear"
     head_width: int = 600
+    head_linear: bool = False
     scheme: str | None = None
     feature_dropout: float = 0.2
     context: str = "sentence"

@@ -2,6 +2,5 @@
 model_name_or_path: ibm-granite/granite-embedding-30m-english
 tuned_layers: 6
 learning_rate: 3e-4
-head_width: 128
+head: local-residual
 feature_dropout: 0.1
-scheme: auto

@@ -6,7 +6,7 @@ learning_rate: 8e-5
 warmup_steps: 0.1
 num_train_epochs: 4
 train_sampling_strategy: group_by_length
-head_width: 128
+head: local-residual
 feature_dropout: 0.1
 context: auto
 decoding: auto

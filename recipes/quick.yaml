@@ -1,8 +1,8 @@
-# For a few hundred sentences, or a first try: the frozen encoder with its entity prior, and a small head.
+# For a few hundred sentences, or a first try: the frozen encoder with its entity prior, and a head that is solved.
 model_name_or_path: FacebookAI/roberta-base
 layers: 7-10
 freeze_encoder: true
-head_width: 128
+head: local-residual
 context: auto
 decoding: auto
 validation_folds: 5

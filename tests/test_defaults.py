@@ -98,7 +98,7 @@ def test_an_encoder_that_is_not_to_be_frozen_gets_a_recipe_that_tunes(words, lay
 def test_a_tuned_model_trains_on_every_sentence_and_weak_labels_alone_do_not_tune(by_default, cli, file):
     many = file("many.conll", (TRAIN.read_text() + "\n") * 5)
     folder = by_default("--train_file", many, *BRIEF)
-    assert "the recipe is gentle" in cli.err and "Cross-validated F1, before any fine-tuning" in cli.err
+    assert "the recipe is gentle" in cli.err and "F1 on the sentences that fine-tuning went without" in cli.err
     assert results_of(folder)["train_samples"] == 5 * len(sentences(TRAIN))
     assert Tagger(folder).model.encoders[0].spec["tuned"]
     by_default("--train_file", TEST, "--weak_train_file", many, *BRIEF, name="weak")

@@ -11,8 +11,8 @@ from loopback_chat import NAMES, LoopbackChat, completion, knowing, listing
 
 import localcrf
 from localcrf.cli import main
+from localcrf.data.type_lists import described_types
 from localcrf.labelling import chat
-from localcrf.labelling.type_lists import described_types
 
 TEXTS = ["Mara Voss left Oslo.", "Nothing happened today.", "Northgate Freight is in Oslo, and Oslo is cold."]
 TYPES = {"PER": "a person, by name", "LOC": "a place: a town or a country", "ORG": "a firm"}

@@ -8,17 +8,21 @@ import torch
 from helpers import EXAMPLES, job_of, sentences, tiny_encoder, weights_of
 from safetensors.torch import load_file
 
+from localcrf.sequences import neighbour_counts
 from localcrf.training.options.recipes import read_recipe
 from localcrf.training.prior import __main__ as command
-from localcrf.training.prior import choice
+from localcrf.training.prior import choice, start
 from localcrf.training.prior.adapter import Prior
-from localcrf.training.prior.mixture import SOURCES
+from localcrf.training.prior.building.sources import SOURCES
+from localcrf.training.prior.building.type_names import broader_among, common_type
+from localcrf.training.prior.named_head import embed_names
 
 TRAIN = EXAMPLES / "train.conll"
 
 
-def train_prior(folder, encoder, *more):
-    flags = ["--encoder", encoder, "--layers", 1, 2, "--tuned_layers", 1, "--rank", 2, "--words", 3000, *more]
+def train_prior(folder, encoder):
+    flags = ["--encoder", encoder, "--layers", 1, 2, "--tuned_layers", 1, "--rank", 2, "--words", 3000]
+    flags += ["--name_encoder", encoder]
     command.main(list(map(str, [folder, folder / "priors" / "tiny.safetensors", *flags])))
     return folder / "priors" / "tiny.safetensors"
 
@@ -27,7 +31,7 @@ def train_prior(folder, encoder, *more):
 def prior(encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("entities")
     rows = "".join(json.dumps({"tokens": one.words, "spans": one.spans}) + "\n" for one in sentences(TRAIN))
-    for name in (name for source in SOURCES.values() for name in source.files):
+    for name in (name for source in SOURCES for name in source.files):
         (folder / f"{name}.jsonl.gz").write_bytes(gzip.compress(rows.encode()))
     return train_prior(folder, encoder)
 
@@ -91,21 +95,45 @@ def test_the_papers_recipe_gets_neither(shipped, encoder):
     assert (job.model.config.entity_prior, len(job.passages)) == (None, 108)
 
 
-def test_the_same_command_resumes_and_can_change_the_strength(prior, encoder):
+def test_the_same_command_resumes(prior, encoder):
     whole = {name: one.clone() for name, one in load_file(prior).items()}
-    try:
-        half = load_file(train_prior(prior.parent.parent, encoder, "--strength", command.STRENGTH / 2))
-        for name, weights in whole.items():
-            assert torch.allclose(half[name], weights / (2 if name.endswith(".up") else 1), atol=1e-4)
-    finally:
-        train_prior(prior.parent.parent, encoder)
+    again = load_file(train_prior(prior.parent.parent, encoder))
+    assert all(torch.equal(again[name], weights) for name, weights in whole.items())
+
+
+def test_its_named_head_is_the_models_start(prior, encoder):
+    flags = ["--model_name_or_path", encoder, "--prior", prior, "--types", "person", "city", "--output_dir", "x"]
+    crf, named = job_of(*flags).model.crf, Prior.open(prior).named_head()
+    features, lengths = torch.randn(5, 32), torch.tensor([3, 2])
+    outputs = named.head(named.scaler(features), *neighbour_counts(lengths))
+    meanings = named.meanings(embed_names(["person", "city"], encoder))
+    by_state = (outputs[:, :-4] @ meanings.T)[:, :, None] + outputs[:, None, -4:]
+    scores = crf.score(features, lengths)
+    assert not scores[:, 0].any() and torch.allclose(scores[:, 1:], start._SCALE * by_state.flatten(1), atol=1e-3)
+
+
+def test_a_span_falls_to_a_broader_type_that_is_asked_for():
+    athlete = common_type("Athlete")
+    assert broader_among(athlete, [common_type("PER")]) == common_type("person") and not broader_among(
+        athlete, ["city"]
+    )
+    assert broader_among("pickup_date", ["date"]) == "date" and common_type("location-GPE", "Norway") == "country"
+
+
+def test_an_encoder_with_a_priors_name_and_other_weights_is_told_of(tmp_path, caplog):
+    other = tiny_encoder(tmp_path / "roberta-base")
+    assert (
+        job_of("--model_name_or_path", other, "--train_file", TRAIN, "--output_dir", "x").model.config.entity_prior
+        is None
+    )
+    assert "lacks the weights that its entity prior was made for" in caplog.text
 
 
 def test_the_shipped_priors_are_small_and_have_cards():
-    priors = choice.priors_named("auto")
+    priors = [*choice.priors_named("auto"), *choice.priors_named("permissive")]
     encoders = [one.about["encoder"] for one in priors]
     assert read_recipe("fast")["model_name_or_path"][0] in encoders
     for one in map(Prior.open, (own.path for own in priors)):
         card = one.path.with_name("README.md").read_text()
-        assert one.path.stat().st_size <= 5e6 and one.about["credit"]["command"] in card
+        assert one.path.stat().st_size <= 8e6 and one.about["credit"]["command"] in card
         assert all(cell in card for source in one.about["credit"]["sources"] for cell in source)

@@ -10,8 +10,8 @@ from ..data.inputs import Data, read_data
 from ..data.origins import with_origins
 from ..data.problems import quote
 from ..data.reading import entries, files_read, warn_about
+from ..data.type_lists import Types, described_types
 from ..labelling.labeller import Labeller, Limits, prompts_for
-from ..labelling.type_lists import Types, described_types
 from ..storage.output_guards import refuse_overwriting
 
 Text = str | os.PathLike | Document

@@ -20,7 +20,7 @@ from .tagger import Tagger
 
 
 def train(
-    data: "Data | Mapping[str, Data] | None",
+    data: "Data | Mapping[str, Data] | None" = None,
     *,
     dev: "Data | None" = None,
     test: "Data | None" = None,
@@ -34,7 +34,8 @@ def train(
 
     Args:
         data, dev, test: each a path or a list of paths, `Document`s, a `datasets` data set or a DataFrame. A
-            `DatasetDict` gives all three. `data` may be None if a recipe or a flag names the training data.
+            `DatasetDict` gives all three. `data` may be None if a recipe or a flag names the training data, or
+            if `types=` names the types to find: a list, a dict with a description for each, or a file.
         weak: more training data whose labels are trusted less, such as those from `label`. It may be all there is.
         recipe: the name or the file of a recipe, or several.
         output_dir: where the model, its card and its scores are saved. Without it, nothing stays on disk but cached
@@ -54,6 +55,8 @@ def train(
     keywords, in_memory = _with_files(flags, given)
     if isinstance(names := keywords.get("tag_names"), list | tuple):
         keywords["tag_names"] = ",".join(names)
+    if isinstance(types := keywords.get("types"), Mapping):
+        keywords["types"] = [f"{name}: {description or ''}" for name, description in types.items()]
     recipes = [recipe] if isinstance(recipe, str | os.PathLike) else recipe or ()
     with ExitStack() as stack:
         scratch = None if output_dir else stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from ..data.formats.contract import ReadOptions, Unread
 from ..data.origins import expanded
+from ..data.type_lists import described_types
 from ..labelling.chat import KEY_VARIABLE
 from ..labelling.labeller import Labeller, Limits, prompts_for
 from ..labelling.prompts import excerpts
-from ..labelling.type_lists import described_types
 from ..storage.safe_writing import is_plain_file
 from ..views.terminal import printable
 from .options import JSON_ENDINGS, Parser, check_output, output_format, read_annotated, read_options

@@ -24,6 +24,7 @@ from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..scoring.tallies import format_score
 from ..storage.finding_models import HUB_NAME
 from ..storage.safe_writing import replacing
+from ..tagger_settings import is_shared_alike
 from ..tokenization_localcrf import LocalCRFTokenizer
 from .run_record import Flags, RunRecord, as_flags
 
@@ -86,6 +87,11 @@ def _languages(codes: Sequence[str]) -> dict[str, Any]:
     plain = list(dict.fromkeys(own[0].lower() for own in parts))
     longer = list(dict.fromkeys("-".join([own[0].lower(), *own[1:]]) for own in parts if own[1:]))
     return {"language": plain or ["und"], "language_bcp47": longer or None}
+
+
+def _license_id(name: str) -> str:
+    """As the Hub spells it."""
+    return "-".join(name.lower().split())
 
 
 def _lowest(package: str) -> str:
@@ -184,7 +190,7 @@ def _front_matter(record: RunRecord, values: Mapping[str, Any]) -> str:
         library_name="onnx" if values["exported"] else "transformers",
         base_model=bases[0] if len(bases) == 1 else bases or None,
         **_languages([*(record.earlier.languages if record.earlier else ()), *record.details.language]),
-        license=record.details.license or "unknown",
+        license=record.details.license or values["prior_license"] or "unknown",
         datasets=list(dict.fromkeys(map(_dataset_id, [*values["earlier_data"], *values["data_names"]]))),
         metrics=values["metrics"],
         tags=["localcrf", "crf", *record.details.tags],
@@ -203,6 +209,11 @@ def _render(backend: Backend, name: str, record: RunRecord) -> str:
     values = _origins(record, in_torch.encoder_names if in_torch else ())
     values |= _scores(record, model.label_set.plain, values)
     values |= {"name": name, "widget": _widget(backend, texts), "exported": in_torch is None}
+    prior = model.config.entity_prior
+    values |= {
+        "shared_alike": prior and is_shared_alike(prior),
+        "prior_license": prior and _license_id(prior["licence"]),
+    }
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     environment.filters.update(text=as_text, fenced=fenced, percent=lambda share: f"{100 * share:.2f}")
     template = files("localcrf.model_cards").joinpath("template.md.jinja").read_text("utf-8")

@@ -12,7 +12,8 @@ from ..scoring.metrics import Ratios
 from .lineage import Lineage
 
 Flags = Mapping[str, object]  # Names of flags, with their values. They are passed on whole, and never looked up.
-DevMethod = Literal["held out", "cross-validation", "agreement"]  # The last is with weak labels.
+# Data that is held back is learnt once it has scored the model. Agreement is with weak labels.
+DevMethod = Literal["held out", "cross-validation", "held back", "agreement"]
 
 
 def as_flags(flags: Flags) -> list[str]:
@@ -77,6 +78,7 @@ class TrainingData:
     weak_words: int = 0
     labelling_models: Sequence[str] = ()  # That made any of the labels.
     dev_method: DevMethod = "held out"
+    unmeasured: Sequence[str] = ()  # The types that only their names have taught, and that no data has scored.
 
 
 @dataclass(frozen=True)

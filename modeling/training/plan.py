@@ -1,16 +1,20 @@
 """Options and data → every decision of a run. No model is loaded, so what can be refused is refused early."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from itertools import chain
 
-from ..data.documents import Sentence, count_words, sentences_of
+from transformers.training_args import TrainingArguments
+
+from ..data.documents import Document, Sentence, count_words, sentences_of
 from ..schemes import plain_tags
 from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..storage.finding_models import SavedModel, find_model
 from ..tagger_settings import AnnotationLayer
 from .data.letter_case import fitting_case
+from .data.named_types import named_types, silent_about
 from .data.partial_annotation import marked_share
 from .data.splits import FROM_FLAGS, GivenData, Splits, labels_of, read_splits, with_dev, with_ids_of
 from .data.text_statistics import has_documents
@@ -18,13 +22,14 @@ from .data.validation_folds import cross_validates, warn_of_folds
 from .encoders.annotation_layers import layers_for, refuse_absent_layers, suits_latent
 from .encoders.earlier_tagger import EarlierTagger
 from .encoders.named_encoders import is_transformer
-from .encoders.starting_model import head_config
+from .encoders.starting_model import head_config, with_named_head
 from .options.flags import DataFlags, ModelFlags
 from .options.languages import language_of, warn_of_english
 from .options.recipes import with_default_recipe
 from .options.run_options import Options
 from .options.schedule import training_arguments
 from .prior.choice import marks_entities, priors_named
+from .prior.named_head import HEAD
 from .teachers.labelling import words_to_swap
 from .teachers.teacher import labels_under
 
@@ -32,6 +37,13 @@ logger = logging.getLogger(__name__)
 
 _ENOUGH_SPANS = 100
 _FEW_WORDS = 20_000
+_FOR_TRAINER = {"head_learning_rate", "transition_learning_rate", "l2", "early_stopping_patience", "loss_per"}
+# These flags of `TrainingArguments` say where a run goes, and not how to train.
+_FOR_ANY_RUN = {
+    *("output_dir", "seed", "data_seed", "use_cpu", "bf16", "fp16", "disable_tqdm", "resume_from_checkpoint"),
+    *("push_to_hub", "hub_model_id", "hub_token", "hub_private_repo", "hub_revision", "per_device_eval_batch_size"),
+    *("do_train", "do_eval", "do_predict"),
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,10 @@ class Plan:
     marked_share: float  # Of the true spans, in the incomplete files.
     dev_is_whole: bool
     cross_validates: bool  # In the place of dev data.
+    described: Mapping[str, str]  # The types of `--types`, each with its description.
+    marked_types: frozenset[str]  # Those of which the training data has spans, in any layer.
+    solves: bool  # Its head is corrected from the labels in one step, before `Trainer` if that runs at all.
+    asks_for_trainer: bool  # By its flags. A tuned encoder, a teacher and a head that is not solved need it anyway.
     makes_copies: bool  # Of training sentences, alone and in other letter cases.
 
 
@@ -57,14 +73,18 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     seed = options.trainer.data_seed or 0
     splits = read_splits(options.data, seed, hub, given)
     splits = splits if with_test else splits._replace(test=[])
+    marked_types = _marked_types(splits.marked)
+    described = named_types(options.data, [*(earlier.types if earlier else ()), *sorted(marked_types)])
+    splits = splits if earlier else _silent_about(splits, described, marked_types)
     sentences = sentences_of(splits.text)
 
     words = count_words(sentences_of([*splits.marked, *splits.unlabelled]))
     swapped_words = words_to_swap(options.data, words)
-    language = language_of(options.run.language, sentences)
-    finds_entities = marks_entities(sentences)
+    language = language_of(options.run.language, sentences, list(chain(*described.items())))
+    finds_entities = marks_entities(sentences) or bool(described)
     true_words = count_words(sentences_of(splits.train))
     options = with_default_recipe(options, words + swapped_words, language, finds_entities, true_words)
+    options = options if earlier else replace(options, model=with_named_head(options.model, bool(described)))
     can_freeze = options.model.freeze_encoder or all(map(is_transformer, options.model.model_name_or_path or ()))
     by_folds = can_freeze and not earlier and cross_validates(options, splits)
     splits = splits if by_folds else with_dev(splits, options.data.validation_split, seed)
@@ -73,7 +93,7 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     warn_of_english(options.model.model_name_or_path or (), language)
 
     teachers = [find_model(name, **hub) for name in options.data.teacher or ()]
-    labels = labels_under(teachers, _own_labels(splits, options.data, earlier))
+    labels = labels_under(teachers, _own_labels(splits, options.data, earlier, described))
     _warn_of_scored_data(splits, labels, options.data)
     if by_folds:
         warn_of_folds(splits.train)
@@ -83,6 +103,7 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     dev_is_whole = not any(one.coverage and one.coverage.incomplete for one in dev)
     options = options if dev_is_whole else _judged_by_loss(options)
     training_arguments(options.trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags.
+    asks_for_trainer = _asks_for_trainer(options)
     return Plan(
         options=options,
         splits=splits,
@@ -95,8 +116,41 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
         marked_share=marked_share(sentences_of([*splits.train, *splits.matched]) + dev, options.data.entity_rate),
         dev_is_whole=dev_is_whole,
         cross_validates=by_folds,
+        described=described,
+        marked_types=marked_types,
+        solves=_solves(options.model, earlier, asks_for_trainer or bool(teachers)),
+        asks_for_trainer=asks_for_trainer,
         makes_copies=makes_copies,
     )
+
+
+def _marked_types(documents: Sequence[Document]) -> frozenset[str]:
+    sentences = (own for one in sentences_of(documents) for own in (one, *one.companions.values()))
+    return frozenset(span.type for one in sentences for span in one.spans)
+
+
+def _silent_about(splits: Splits, described: Mapping[str, str], marked: frozenset[str]) -> Splits:
+    """The dev and test data judge the types that they or the training data mark."""
+    scored = marked | _marked_types([*splits.dev, *splits.test])
+    return splits._replace(
+        train=silent_about(splits.train, described, marked),
+        dev=silent_about(splits.dev, described, scored),
+        test=silent_about(splits.test, described, scored),
+    )
+
+
+def _asks_for_trainer(options: Options) -> bool:
+    own = {one.name for one in fields(TrainingArguments)} | _FOR_TRAINER
+    return any(value not in (None, False) for name, value in options.given.items() if name in own - _FOR_ANY_RUN)
+
+
+def _solves(flags: ModelFlags, earlier: EarlierTagger | None, needs_trainer: bool) -> bool:
+    """A trained tagger's head of any kind is solved if its encoder stays frozen, which spares its other types."""
+    if earlier is None:
+        return flags.head == HEAD and all(map(is_transformer, flags.model_name_or_path or ()))
+    keeps_head = not (flags.head or flags.head_width)
+    is_enough = flags.freeze_encoder and not needs_trainer
+    return earlier.can_freeze and keeps_head and (earlier.saved.config.get("head") == HEAD or is_enough)
 
 
 def has_enough_spans(dev: Sequence[Sentence]) -> bool:
@@ -117,13 +171,19 @@ def _careful(options: Options, earlier: EarlierTagger, words: int, dev: Sequence
     return options
 
 
-def _own_labels(splits: Splits, data: DataFlags, earlier: EarlierTagger | None) -> list[str]:
+def _own_labels(splits: Splits, data: DataFlags, earlier: EarlierTagger | None, named: Collection[str]) -> list[str]:
     """Those of the first layer, before any teacher's. Ids are the data set's, or else the earlier tagger's."""
     layers = data.label_column_name or []
     refuse_absent_layers(splits.known, layers, earlier)
     if earlier and (splits.known or earlier.keeps_all):
-        return with_ids_of(splits.tag_names, earlier.labels(splits.known, next(iter(layers), None), True))
-    return with_ids_of(splits.tag_names, labels_of(splits.known)) if splits.known else []
+        labels = with_ids_of(splits.tag_names, earlier.labels(splits.known, next(iter(layers), None), True))
+    else:
+        has_spans = _marked_types(splits.known) or not named
+        labels = with_ids_of(splits.tag_names, labels_of(splits.known)) if splits.known and has_spans else []
+    if named and plain_tags(labels):
+        raise ValueError("--types names kinds of span, and the data has a plain tag for each word; leave it out.")
+    added = [f"{prefix}-{kind}" for kind in named for prefix in "BI"]
+    return list(dict.fromkeys([*(labels or ["O"] * bool(named)), *added]))
 
 
 def _warn_of_scored_data(splits: Splits, labels: Sequence[str], data: DataFlags) -> None:
@@ -148,9 +208,11 @@ def _without_auto(
         raise ValueError("ngrams takes its features from annotated spans; give --train_file, or name another encoder.")
     if flags.context == "auto":
         flags = replace(flags, context="document" if has_documents(splits.text) else "sentence")
+    if flags.scheme in (None, "auto") and flags.head == HEAD and not earlier:  # The scheme of the prior's own head.
+        flags = replace(flags, scheme=None if plain_tags(labels) else "bilou")
     if flags.scheme == "auto":
         flags = replace(flags, scheme="latent-word" if suits_latent(labels) and flags.head != "softmax" else None)
-    if flags.prior == "auto" and not finds_entities:
+    if flags.prior in ("auto", "permissive") and not finds_entities:
         flags = replace(flags, prior="none")
     if flags.letter_case == "auto" and not earlier:
         adapts = _makes_copies(flags, finds_entities, earlier)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from torch import Tensor
 from transformers import set_seed
 
 from ..data.documents import Document, count_words, cut_by, sentences_of, word_repairs
 from ..data.passages import Passage
+from ..data.problems import quote
 from ..data.reading import warn_of_repairs
 from ..inference.backends.pytorch import TorchBackend
 from ..inference.predictor import Predictor
@@ -29,6 +30,9 @@ from .encoders.named_encoders import tune_top_layers
 from .encoders.starting_model import build, continued
 from .options.run_options import Options
 from .plan import Plan
+from .prior.adapter import Prior
+from .prior.choice import has_its_head, prior_of
+from .prior.start import start_blank, start_named
 from .teachers.labelling import gold_repeats, taught_passages
 from .teachers.teacher import Teacher
 
@@ -42,10 +46,12 @@ class Prepared:
     tokenizer: LocalCRFTokenizer
     passages: list[Passage]
     folds: list[Fold]  # If there are any, their documents are `dev`, and the model trains on those too.
+    held_back: list[Passage]  # The passages of `dev`, where fine-tuning goes without them so that they can score it.
     dev: list[Document]
     test: list[Document]
     unlabelled_words: int  # Labelled by teachers or rules.
     teachers: list[str]  # Their fingerprints.
+    has_scaler: bool  # From a prior or an earlier tagger, so none is to be fitted.
     step_factors: dict[Tensor, Tensor]  # For the weights that come from an earlier tagger's head.
 
     @property
@@ -62,7 +68,8 @@ def prepare(plan: Plan) -> Prepared:
     splits = plan.splits
     teachers = [Teacher(saved, plan.options) for saved in plan.teachers]
     earlier = TorchBackend(*load_tagger(plan.earlier.saved)) if plan.earlier else None
-    model, tokenizer, step_factors = _starting_model(plan, earlier, teachers)
+    model, tokenizer, prior, step_factors = _starting_model(plan, earlier, teachers)
+    is_named = _start_from_names(model, plan, prior)
     documents = _in_the_models_words(splits.text, tokenizer.word_rule)
     _fit_reading(model.config, documents, len(splits.train), tokenizer.language)
     _choose_what_trains(model, plan.options)
@@ -79,11 +86,16 @@ def prepare(plan: Plan) -> Prepared:
     true = [passages for passages in own if not any(map(is_weak, passages))]
     mixed = partial(_mixed, weak=weak, copier=tokenizer if plan.makes_copies else None)
     passages = mixed(list(chain(*true)))
-    folds = []
+    folds: list[Fold] = []
+    held_back = []
     if plan.cross_validates:
         parts = folds_of(true, plan.options.data.validation_folds, plan.options.trainer.data_seed or 0)
+        parts = parts if model.is_frozen else islice(parts, 1)
         folds = [Fold(mixed(one.passages), one.documents) for one in parts]
         dev = [document for one in folds for document in one.documents]
+    if folds and not model.is_frozen:
+        passages = folds[0].passages
+        held_back = training_passages(dev, model.config, tokenizer.word_rule, model.needs_pos)
     unlabelled_words = count_words(sentences_of(splits.matched))
     if teachers:
         taught = taught_passages(teachers, model, tokenizer, splits, plan.swapped_words, plan.options.self_taught)
@@ -96,10 +108,12 @@ def prepare(plan: Plan) -> Prepared:
         tokenizer=tokenizer,
         passages=passages,
         folds=folds,
+        held_back=held_back,
         dev=dev,
         test=test,
         unlabelled_words=unlabelled_words,
         teachers=[teacher.fingerprint for teacher in teachers],
+        has_scaler=is_named or bool(step_factors),
         step_factors=step_factors,
     )
 
@@ -113,21 +127,45 @@ def _mixed(true: list[Passage], weak: list[Passage], copier: LocalCRFTokenizer |
 
 def _starting_model(
     plan: Plan, earlier: TorchBackend | None, teachers: Sequence[Teacher]
-) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, dict[Tensor, Tensor]]:
+) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, Prior | None, dict[Tensor, Tensor]]:
     options = plan.options
     flags = options.model
-    if not plan.splits.marked:
+    if teachers and not plan.splits.marked:
         flags = replace(flags, word_rule=flags.word_rule or teachers[0].predictor.tokenizer.word_rule)
     layers = deepcopy(plan.layers)  # Calibration writes to the model's.
     set_seed(options.trainer.seed)
+    is_corrected = plan.solves or (plan.cross_validates and not flags.freeze_encoder)
     if earlier is None:
-        return *build(flags, options.data, plan.splits.text, plan.labels, plan.language, layers), {}
-    model, step_factors = continued(earlier.model, flags, plan.labels, layers)
+        return *build(flags, options.data, plan.splits.text, plan.labels, plan.language, layers, is_corrected), {}
+    model, step_factors = continued(earlier.model, flags, plan.labels, layers, is_corrected)
     tokenizer = earlier.tokenizer
     tokenizer.language = plan.language if options.run.language else tokenizer.language
     tokenizer.word_rule = flags.word_rule or tokenizer.word_rule
     tokenizer.letter_case = tokenizer.letter_case if flags.letter_case == "auto" else flags.letter_case
-    return model, tokenizer, step_factors
+    return model, tokenizer, prior_of(model.config), step_factors
+
+
+def _start_from_names(model: LocalCRFPreTrainedModel, plan: Plan, prior: Prior | None) -> bool:
+    """Returns whether it could. A type that has no span has nothing else to learn from."""
+    known = plan.earlier.types if plan.earlier else []
+    new = list(dict.fromkeys(kind for crf in model.crfs for kind in crf.lattice.types if kind not in known))
+    unmarked = [kind for kind in plan.described if kind in new and kind not in plan.marked_types]
+    try:
+        if prior and new and has_its_head(model.config, prior):
+            start_named(model, prior, new, plan.described, plan.options.model.download_options(), not plan.earlier)
+            return True
+    except ValueError as error:  # The encoder of the names is out of reach.
+        if unmarked:
+            raise
+        logger.warning("%s The head starts without the names of its types.", error)
+    if unmarked and not plan.teachers:
+        raise ValueError(
+            f"No span teaches {quote(unmarked[0])}, and this model has no entity prior's head to find it by name; "
+            "mark some, or leave out the flags that name another model, head or --prior."
+        )
+    if plan.solves and not plan.earlier:
+        start_blank(model)
+    return False
 
 
 def _in_the_models_words(documents: Sequence[Document], rule: str) -> list[Document]:
@@ -142,6 +180,8 @@ def _in_the_models_words(documents: Sequence[Document], rule: str) -> list[Docum
 def _fit_reading(config: TaggerConfig, documents: Sequence[Document], annotated: int, language: str) -> None:
     """Sets how raw text is cut and how line breaks count. The first documents are the `annotated` ones."""
     gold = sentences_of(documents[:annotated])
+    if not documents and config.split_above:  # A trained tagger that gains a type by name alone.
+        return
     by_sentence = config.context == "sentence"
     config.split_above = split_above(gold or sentences_of(documents), language, not gold) if by_sentence else None
     config.line_break_cost = line_break_cost(gold) or config.line_break_cost

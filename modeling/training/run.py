@@ -49,7 +49,7 @@ def run(options: Options, given: GivenData = FROM_FLAGS, callbacks: Callbacks = 
 
         fitted = calibrate(job, fitted)
         save_model(job, fitted)
-        if not fitted.trainer.is_world_process_zero():
+        if job.args.process_index:
             return Finished(fitted.model, job.tokenizer, None)
 
         scores = score_run(job, fitted)

@@ -25,7 +25,7 @@ from .loop.fit import Fitted
 from .loop.job import Job
 from .loop.resuming import starting_point
 from .options.run_options import Options, input_files
-from .scores import RunScores
+from .scores import RunScores, unmeasured_types
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def save_model(job: Job, fitted: Fitted) -> None:
         move_model(hidden, job.folder)
     remove_reports(job.folder)
     shutil.rmtree(job.folder / TEACHERS_FOLDER, ignore_errors=True)
-    if "save_total_limit" not in job.options.given:
+    if fitted.trainer and "save_total_limit" not in job.options.given:
         state = fitted.trainer.state
         remove_checkpoints(job.folder, keep=state.best_global_step or state.global_step)
 
@@ -71,6 +71,8 @@ def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
 
 
 def _dev_method(job: Job) -> DevMethod:
+    if job.held_back:
+        return "held back"
     return "cross-validation" if job.folds else "agreement" if job.plan.splits.dev_is_weak else "held out"
 
 
@@ -112,6 +114,7 @@ def save_card(job: Job, fitted: Fitted, scores: RunScores, given: GivenData) -> 
         weak_words=count_words(sentences_of(job.plan.splits.weak)),
         labelling_models=labelling_models([*job.plan.splits.marked, *job.dev, *job.test]),
         dev_method=_dev_method(job),
+        unmeasured=unmeasured_types(job),
     )
     record = RunRecord(
         details=options.run.card_details(job.plan.language),
@@ -128,5 +131,6 @@ def save_card(job: Job, fitted: Fitted, scores: RunScores, given: GivenData) -> 
 
 def publish(job: Job, fitted: Fitted) -> None:
     args = job.args
-    url = push(job.folder, fitted.trainer.hub_model_id, args.hub_private_repo, args.hub_revision, token=args.hub_token)
+    repository = fitted.trainer.hub_model_id if fitted.trainer else job.options.repository
+    url = push(job.folder, repository, args.hub_private_repo, args.hub_revision, token=args.hub_token)
     logger.info("Pushed to %s", url)

@@ -33,7 +33,7 @@ def score_run(job: Job, fitted: Fitted) -> RunScores:
         split = ScoredSplit.of(job.dev, fitted.dev, fitted.model, job.plan.marked_share)
         measure = "Agreement with held-out weak labels, as F1," if job.plan.splits.dev_is_weak else "Dev F1"
         if job.folds:
-            measure = "Cross-validated F1" if fitted.model.is_frozen else "Cross-validated F1, before any fine-tuning,"
+            measure = "F1 on the sentences that fine-tuning went without" if job.held_back else "Cross-validated F1"
         results, validation = _report("eval", measure, job.dev, split, None if job.folds else names)
         validation = replace(validation, files=data.validation_file or ())
         scores = scores._replace(results=scores.results | results, validation=validation)
@@ -44,9 +44,23 @@ def score_run(job: Job, fitted: Fitted) -> RunScores:
         test = replace(test, files=data.test_file or ())
         rows = [row for predictions in blocks for row in predictions.layers[0].rows()]
         results["predict_calibration_error"] = calibration_error(list(judge(split.gold, rows)))
-        fitted.trainer.log({f"test_{name}": value for name, value in test.headline.items()})
+        if fitted.trainer:
+            fitted.trainer.log({f"test_{name}": value for name, value in test.headline.items()})
         scores = scores._replace(results=scores.results | results, test=test, test_answers=split.first)
+    if unmeasured := unmeasured_types(job):
+        shown = (
+            "Nothing was measured for %s: only the name of each has taught it. Label some texts to learn how it does."
+        )
+        logger.warning(shown, ", ".join(unmeasured))
+    if job.plan.earlier and (kept := [one for one in job.plan.earlier.types if one not in job.plan.marked_types]):
+        logger.info("The scores say nothing of %s; check those on data of their own.", ", ".join(kept))
     return scores
+
+
+def unmeasured_types(job: Job) -> list[str]:
+    scored = {span.type for one in sentences_of([*job.dev, *job.test]) for span in one.spans}
+    known = {*job.plan.marked_types, *scored, *(job.plan.earlier.types if job.plan.earlier else ())}
+    return [kind for kind in job.plan.described if kind not in known and not job.plan.teachers]
 
 
 def _report(

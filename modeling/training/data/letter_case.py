@@ -34,6 +34,8 @@ def fitting_case(sentences: Sequence[Sentence]) -> str:
     sample = sentences[:: 1 + len(sentences) // _SAMPLE]
     texts = ["".join(filter(str.isalpha, "".join(one.words))) for one in sample]
     cased = [text for text in texts if 2 * sum(letter.islower() or letter.isupper() for letter in text) > len(text)]
+    if not texts:
+        return "any"
     if 2 * len(cased) <= len(texts):
         return "kept"
     if max(mean(map(str.islower, cased)), mean(map(str.isupper, cased))) > 1 - _MIXED:

@@ -237,10 +237,10 @@ def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = 
     limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples, None)
     train, dev, test, weak = map(_first_sentences, (list(chain(*own)) for own in corpora), limits)
     has_rules = bool(data.gazetteer or data.patterns)
-    if not (train or weak) and not (data.unlabeled_file and (data.teacher or has_rules)):
+    if not (train or weak or data.types) and not (data.unlabeled_file and (data.teacher or has_rules)):
         raise ValueError(
             "There are no training examples; give --train_file, or --dataset_name with a train split. "
-            "With no labels, give --unlabeled_file and a --teacher, a --gazetteer or --patterns."
+            "With no labels, give --types, or --unlabeled_file and a --teacher, a --gazetteer or --patterns."
         )
     for layer in data.label_column_name or [None]:  # type: ignore[list-item]
         _settle_plain(sentences_of(in_layer(train + dev + test + weak, layer)))

@@ -20,6 +20,8 @@ def has_documents(documents: Sequence[Document]) -> bool:
 
 def split_above(sentences: Sequence[Sentence], language: str, always: bool) -> int | None:
     """The length past which raw text is read in sentences; unless `always`, None if the texts held several."""
+    if not sentences:
+        return _SENTENCE_WORDS
     sample = [one for one in sentences[:: 1 + len(sentences) // 300] if one.raw]
     if sample and np.mean([len(sentence_starts(one.text, one.offsets, language)) for one in sample]) > 1.5:
         return _SENTENCE_WORDS if always else None

@@ -61,6 +61,10 @@ class EarlierTagger:
         return cls(saved, by_layer(config, tiers), lineage_of(saved), dropped)
 
     @property
+    def types(self) -> list[str]:
+        return [kind for tiers in self.annotation_layers.values() for kind in tiers[0].lattice.types]
+
+    @property
     def can_freeze(self) -> bool:
         specs = cast(list[EncoderSpec], self.saved.config.get("encoders", []))  # BERT's idiom lists none.
         return all(spec["kind"] == "transformer" for spec in specs)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from torch import Tensor
 from transformers import BertConfig
@@ -19,7 +19,9 @@ from ...tagger_settings import SETTINGS, AnnotationLayer, settings_of, settle
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ..data.examples import training_passages
 from ..options.flags import DataFlags, ModelFlags
-from ..prior.choice import merge_prior
+from ..prior.adapter import Prior
+from ..prior.choice import merge_prior, prior_for
+from ..prior.named_head import HEAD, HEAD_WIDTH
 from .careful_steps import step_factors
 from .named_encoders import layers_of, make_encoders
 from .sources import Material
@@ -32,6 +34,15 @@ def _chosen(flags: ModelFlags) -> dict[str, object]:
     return {name: value for name, value in asdict(flags).items() if name in SETTINGS and value not in (None, "auto")}
 
 
+def with_named_head(flags: ModelFlags, has_names: bool) -> ModelFlags:
+    """Named types need the head and the layers of the encoder's prior. That head has the prior's width by default."""
+    names = flags.model_name_or_path or []
+    prior = prior_for(names[0], flags.prior) if len(names) == 1 else None
+    if has_names and prior and "layers" in prior.about and not (flags.head or flags.head_width):
+        flags = replace(flags, head=HEAD, layers=flags.layers or [",".join(map(str, prior.about["layers"]))])
+    return replace(flags, head_width=flags.head_width or HEAD_WIDTH) if flags.head == HEAD else flags
+
+
 def head_config(flags: ModelFlags, labels: Sequence[str]) -> tuple[LocalCRFConfig, Lattice]:
     """Refuses settings that do not go together, and needs no encoder for that."""
     config = LocalCRFConfig((), labels, **_chosen(flags))
@@ -41,10 +52,15 @@ def head_config(flags: ModelFlags, labels: Sequence[str]) -> tuple[LocalCRFConfi
 
 
 def continued(
-    trained: LocalCRFPreTrainedModel, flags: ModelFlags, labels: Sequence[str], layers: list[AnnotationLayer] | None
+    trained: LocalCRFPreTrainedModel,
+    flags: ModelFlags,
+    labels: Sequence[str],
+    layers: list[AnnotationLayer] | None,
+    is_corrected: bool,
 ) -> tuple[LocalCRFPreTrainedModel, dict[Tensor, Tensor]]:
     """A model over a trained tagger's encoders, and the `step_factors` of the weights that it has from that head."""
-    model = with_new_head(trained, labels, annotation_layers=layers, **_chosen(flags))
+    linear = trained.config.head_linear or is_corrected
+    model = with_new_head(trained, labels, annotation_layers=layers, head_linear=linear, **_chosen(flags))
     if model.crf.lattice.states != trained.crf.lattice.states and any(one.gives_scores for one in model.encoders):
         (name,) = flags.model_name_or_path or []
         raise ValueError(f"{name} has n-gram features, which are tied to its types and scheme; train afresh.")
@@ -58,8 +74,9 @@ def build(
     labels: Sequence[str],
     language: str,
     layers: list[AnnotationLayer] | None,
-) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer]:
-    """A new head over the named encoders, and its tokenizer."""
+    is_corrected: bool,
+) -> tuple[LocalCRFPreTrainedModel, LocalCRFTokenizer, Prior | None]:
+    """A new head over the named encoders, its tokenizer, and the prior that those took in."""
     names = flags.model_name_or_path or []
     config, lattice = head_config(flags, labels)
     sentences = sentences_of(train)
@@ -75,13 +92,15 @@ def build(
     encoders, tokenizers = zip(*make_encoders(flags, material), strict=True)
     config.encoders = [encoder.spec for encoder in encoders]
     config.annotation_layers = layers
-    config.entity_prior = merge_prior(encoders, flags.prior)
+    config.head_linear = is_corrected
+    prior = merge_prior(encoders, names, flags.prior)
+    config.entity_prior = prior.about["credit"] if prior else None
     model = LocalCRFForTokenClassification(config, encoders)
     model.piece_roles.copy_(token_roles(tokenizers[0], len(model.piece_roles)))
     tokenizer = LocalCRFTokenizer.from_tokenizers(tokenizers, rule)
     tokenizer.language = language
     tokenizer.letter_case = flags.letter_case
-    return model, tokenizer
+    return model, tokenizer, prior
 
 
 def with_new_head(

@@ -1,20 +1,29 @@
 """Trains one model."""
 
+import random
+import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from transformers.trainer_callback import TrainerCallback
 
+from ...data.passages import Passage, runs, words_of
 from ...hub.refusals import explained
 from ...hub.run_record import TrainingCost
+from ...inference.backends.pytorch import TorchBackend
 from ...inference.predictions import Predictions
 from ...modeling_localcrf import LocalCRFPreTrainedModel
 from ...storage.checkpoints import remove_checkpoints
+from ..data.cached_features import run_features
+from ..data.examples import Examples, fit_scaler
 from .best_epoch import FindsBestCheckpoint
 from .job import Job
 from .resuming import check_belongs, definition
 from .run_trainer import RunTrainer
+from .solving import solve_head, solving_cost
+
+_START_WORDS = 10_000
 
 Callbacks = Sequence[TrainerCallback | type[TrainerCallback]]
 
@@ -26,11 +35,34 @@ class Fitted:
     cost: TrainingCost  # That went into these weights.
     unlabelled_words: int  # That they have learnt from.
     metrics: Mapping[str, object]  # Those of `trainer`.
-    trainer: RunTrainer  # The run's own, even where a strategy has kept another model.
+    trainer: RunTrainer | None  # The run's own, even where a strategy has kept another model. None if none was needed.
 
 
-def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
-    """From `checkpoint`, if there is one."""
+def _solve_start(job: Job) -> None:
+    """A head that is to be fine-tuned is solved on a sample, over the encoder as it is now."""
+    examples = job.examples
+    if not examples.features:
+        passages = list({id(one): one for one in job.passages if one[0].soft is None}.values())
+        drawn = random.Random(0).sample(passages, len(passages))
+        sample = next(runs(drawn, lambda one: len(words_of(one)), _START_WORDS), [])
+        if not sample:
+            return
+        examples = _with_features(job, sample)
+        if not job.has_scaler:
+            fit_scaler(job.model, examples)
+    solve_head(job.model, examples, job.plan.marked_types)
+
+
+def _with_features(job: Job, passages: Sequence[Passage]) -> Examples:
+    """Over an encoder that is about to change or just has, so the features are not kept."""
+    job.model.eval()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        flags = replace(job.options.model, feature_cache_dir=None if job.args.world_size > 1 else folder)
+        features = run_features(TorchBackend(job.model, job.tokenizer), passages, [], flags, job.args)
+    return Examples(job.model, job.tokenizer, passages, features, job.plan.marked_share)
+
+
+def _train(job: Job, checkpoint: Path | None, callbacks: Callbacks) -> tuple[RunTrainer, Mapping[str, object]]:
     for encoder in job.model.encoders:
         if not encoder.frozen:
             encoder.spec["tuned"] = True  # `audit --folds` and a student must know.
@@ -42,14 +74,26 @@ def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
     check_belongs(checkpoint, trainer.run_definition, job.options.model.model_name_or_path or ())
     if checkpoint is not None:
         trainer.add_callback(FindsBestCheckpoint(checkpoint))
-    elif job.args.should_save:
-        remove_checkpoints(job.folder)
     metrics = trainer.train(checkpoint and str(checkpoint)).metrics
+    return trainer, {name: value for name, value in metrics.items() if name != "total_flos"}
+
+
+def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
+    """Solves the head, and then runs `Trainer` where that is needed: from `checkpoint`, if there is one."""
+    if job.plan.solves:
+        _solve_start(job)
+    if checkpoint is None and job.args.should_save:
+        remove_checkpoints(job.folder)
+    trains = job.needs_trainer or bool(callbacks and job.passages)
+    trainer, metrics = _train(job, checkpoint, callbacks) if trains else (None, {})
+    dev = list(job.out_of_fold or job.predictor(job.model, cached=True).read(job.dev))
+    if job.held_back:
+        solve_head(job.model, _with_features(job, job.held_back), job.plan.marked_types)
     return Fitted(
         model=job.model,
-        dev=list(job.out_of_fold or job.predictor(job.model, cached=True).read(job.dev)),
-        cost=trainer.cost(),
+        dev=dev,
+        cost=trainer.cost() if trainer else solving_cost(job.args),
         unlabelled_words=job.unlabelled_words,
-        metrics={name: value for name, value in metrics.items() if name != "total_flos"},
+        metrics=metrics,
         trainer=trainer,
     )

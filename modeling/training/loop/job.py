@@ -33,6 +33,14 @@ class Job(Prepared):
     out_of_fold: Sequence[Predictions] = ()  # For `dev`, by heads that did not see it.
 
     @property
+    def needs_trainer(self) -> bool:
+        """A solved head over a frozen encoder is finished, unless flags or teachers ask for more."""
+        plan = self.plan
+        return bool(self.passages) and not (
+            plan.solves and self.model.is_frozen and not plan.asks_for_trainer and not plan.teachers
+        )
+
+    @property
     def folder(self) -> Path:
         return Path(self.options.trainer.output_dir)
 
@@ -54,13 +62,13 @@ def job_for(prepared: Prepared, workload: Workload) -> Job:
     memory = f", and {peak_bytes(model) / 1e9:.1f} GB of memory" if args.device.type == "cpu" else ""
     logger.info("This run should take about %s%s.", as_words(estimate), memory)
     features = None
-    if model.is_frozen:
+    if model.is_frozen and workload.passages:
         if args.train_sampling_strategy == "group_by_length":  # Cached features are packed, with no padding.
             args.train_sampling_strategy = "random"
         backend = TorchBackend(model, prepared.tokenizer)
         features = run_features(backend, workload.passages, prepared.dev, prepared.options.model, args)
     examples = Examples(model, prepared.tokenizer, workload.passages, features, prepared.plan.marked_share)
-    if features and not prepared.step_factors:
+    if features and not prepared.has_scaler:
         fit_scaler(model, examples)
     return Job(
         **vars(replace(prepared, passages=workload.passages)),

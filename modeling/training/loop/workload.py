@@ -34,7 +34,7 @@ def schedule(
     sentences = sum(map(len, short))
     items = sum(1 if tuned else len(group(passage, RUN_WORDS)) for passage in short)
     read = words * math.ceil(flags.num_train_epochs or 6) if tuned else words  # By the encoder.
-    args = training_arguments(flags, sentences, sentences / items, read, has_dev)
+    args = training_arguments(flags, sentences, sentences / items if items else 1, read, has_dev)
     return args, items / args.train_batch_size / args.world_size
 
 
@@ -58,6 +58,8 @@ def measure(prepared: Prepared) -> Workload:
     dev, test = (count_words(sentences_of(split)) for split in (prepared.dev, prepared.test))
     tuned = not prepared.model.is_frozen
     args, steps = schedule(prepared.options.trainer, passages, tuned, words, prepared.scores_epochs)
+    if not passages:
+        return Workload(args, [], Work(0, 0, 1, tuned=False, try_frozen=False), Pace(0, 0, 0, 0, dev, test))
     pace = measure_pace(prepared.model, prepared.tokenizer, passages, args.device, precision_of(args), (dev, test))
     epochs = args.max_steps * args.gradient_accumulation_steps / steps if args.max_steps > 0 else args.num_train_epochs
     work = Work(

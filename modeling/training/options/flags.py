@@ -28,7 +28,7 @@ class ModelFlags:
     model_name_or_path: list[str] | None = _flag(
         None, "encoders, or a trained tagger; without it, one is chosen for the text's language"
     )
-    prior: str = _flag("auto", "knowledge of entities to start from: auto, none, or a prior's file")
+    prior: str = _flag("auto", "knowledge of entities to start from: auto, permissive, none, or a prior's file")
     drop_types: list[str] | None = _flag(None, "of a trained tagger, to forget; alone: those that the data lacks")
     tokenizer_name: str | None = _flag(None, "the first encoder's tokenizer, if it lies elsewhere")
     model_revision: str | None = _flag(None, "a branch, tag or commit of the encoders")
@@ -75,6 +75,9 @@ class ModelFlags:
 @dataclass(frozen=True)
 class DataFlags:
     train_file: list[str] | None = _flag(None, "files or folders, in any format of docs/data.md")
+    types: list[str] | None = _flag(
+        None, "their names, or a file with `NAME: description` lines; enough with no labels"
+    )
     validation_file: list[str] | None = _flag(None, "dev data (default: held out from the training data)")
     test_file: list[str] | None = _flag(None, "scored once, at the end")
     weak_train_file: list[str] | None = _flag(None, "labels that a model or rules made, which are trusted less")

@@ -1,7 +1,7 @@
 """The keywords of `localcrf.train`, for editors and type checkers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 Place = str | os.PathLike
@@ -38,6 +38,7 @@ class TrainKeywords(TypedDict, total=False):
     feature_cache_dir: Place | None
     overwrite_cache: bool
     train_file: Paths | None
+    types: Place | Sequence[str] | Mapping[str, str] | None
     validation_file: Paths | None
     test_file: Paths | None
     weak_train_file: Paths | None

@@ -11,13 +11,19 @@ from ...data.documents import Sentence
 logger = logging.getLogger(__name__)
 
 _ENGLISH_ONLY = re.compile(r"(.*/)?((distil)?roberta-(base|large)|(distil)?bert-(base|large)-(un)?cased|.*-english)")
+MULTILINGUAL = "FacebookAI/xlm-roberta-base"
 BY_CHARACTER = "google-bert/bert-base-multilingual-cased"  # Of the default encoders, only this one has no prior.
 
 
-def language_of(named: Sequence[str] | None, sentences: Sequence[Sentence]) -> str:
+def language_of(named: Sequence[str] | None, sentences: Sequence[Sentence], types: Sequence[str] = ()) -> str:
+    """A few names of types show a language only by letters that English lacks."""
     if named:
         return re.split("[-_]", named[0].lower())[0]
     sample = " ".join(one.text[:300] for one in sentences[:: 1 + len(sentences) // 100])
+    if not sample:
+        sample = " ".join(types)
+        if all(letter.isascii() for letter in sample if letter.isalpha()):
+            return "en"
     return py3langid.classify(sample.encode(errors="ignore"))[0]
 
 
@@ -25,7 +31,7 @@ def encoder_for(languages: Sequence[str]) -> str | None:
     """None where the recipes' own, English one suits. Chinese and Japanese are cut into characters, as mBERT's were."""
     if all(re.split("[-_]", one.lower())[0] in ("en", "eng") for one in languages):
         return None
-    return BY_CHARACTER if languages[0] in ("zh", "ja") else "FacebookAI/xlm-roberta-base"
+    return BY_CHARACTER if languages[0] in ("zh", "ja") else MULTILINGUAL
 
 
 def warn_of_english(encoders: Sequence[str], language: str) -> None:

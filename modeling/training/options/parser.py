@@ -14,14 +14,15 @@ from ...data.problems import quote
 from .flags import NEEDLESS, DataFlags, ModelFlags, RunFlags
 from .run_options import Values
 
-_USAGE = "%(prog)s [RECIPE ...] --train_file FILE --output_dir FOLDER [--flag VALUE ...]"
+_USAGE = "%(prog)s [RECIPE ...] [--types NAME ...] [--train_file FILE] --output_dir FOLDER [--flag VALUE ...]"
 _ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one: fast, balanced, quick,
-gentle, steady, small, tuned, accurate or gpu. Later recipes override earlier ones, and flags override them all."""
+gentle, steady, small, tuned, accurate, gpu or personal-data. Later recipes override earlier ones, and flags
+override them all. With --types and no file, the tagger comes from the names of its types alone."""
 _COMMON = (
-    *("train_file", "validation_file", "test_file", "output_dir", "overwrite_output_dir", "documents"),
+    *("types", "train_file", "validation_file", "test_file", "output_dir", "overwrite_output_dir", "documents"),
     *("text_column_name", "label_column_name", "unlabeled_file", "weak_train_file", "model_name_or_path", "language"),
     *("freeze_encoder", "nested", "time_budget", "num_train_epochs", "learning_rate", "seed", "resume_from_checkpoint"),
-    "push_to_hub",
+    *("push_to_hub", "prior"),
 )
 # For flags of `TrainingArguments`, whose own help would give other defaults than ours.
 _OWN_HELP = {

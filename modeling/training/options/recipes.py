@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from .languages import BY_CHARACTER, encoder_for
+from .languages import BY_CHARACTER, MULTILINGUAL, encoder_for
 from .parser import TrainParser
 from .run_options import Options, Values, with_flags
 
@@ -62,11 +62,12 @@ def _default_name(options: Options, words: int, true_words: int, has_prior: bool
     given = options.given
     if options.model.tuned_layers:
         return "balanced"
-    if words > _TUNED_WORDS:
+    if words > _TUNED_WORDS and not options.data.types:
         return "balanced" if given.get("freeze_encoder", True) else "tuned"
     if has_prior:
         asks_to_tune = given.get("learning_rate") or given.get("try_frozen")
-        is_frozen = given.get("freeze_encoder", true_words < _FROZEN_WORDS and not asks_to_tune)
+        is_worth_tuning = _FROZEN_WORDS <= true_words <= _TUNED_WORDS
+        is_frozen = given.get("freeze_encoder", not (is_worth_tuning or asks_to_tune))
         return "quick" if is_frozen else "gentle" if words < _SMALL_WORDS else "steady"
     return "balanced" if given.get("freeze_encoder") else "small" if words < _SMALL_WORDS else "tuned"
 
@@ -78,11 +79,12 @@ def with_default_recipe(
     if options.model.model_name_or_path:
         return options
     encoder = encoder_for([language, *(options.run.language or ())])
+    encoder = MULTILINGUAL if encoder and options.data.types else encoder  # Names need a prior.
     has_prior = finds_entities and encoder != BY_CHARACTER and options.model.prior.lower() != "none"
     name = _default_name(options, words, words if true_words is None else true_words, has_prior)
     recipe = read_recipe(str(RECIPES / f"{name}.yaml"))
     if name in _EPOCHS:
-        recipe["num_train_epochs"] = float(min(_EPOCHS[name](words), 20))
+        recipe["num_train_epochs"] = float(min(_EPOCHS[name](max(words, 1)), 20))
     if encoder:
         recipe["model_name_or_path"] = [encoder]
     chosen = name, recipe["model_name_or_path"][0], f"{words:,}", language

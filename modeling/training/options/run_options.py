@@ -32,7 +32,12 @@ def input_files(options: Options) -> list[Path]:
     """The files that a run reads, but for models."""
     data = options.data
     annotated = data.train_file, data.weak_train_file, data.validation_file, data.test_file
-    lists = *annotated, data.unlabeled_file, [data.gazetteer, data.patterns]
+    lists = (
+        *annotated,
+        data.unlabeled_file,
+        [data.gazetteer, data.patterns],
+        [name for name in data.types or () if data.locate(name[:200]).is_file()],
+    )
     paths = [data.locate(name) for names in lists for name in names or () if name]
     files = [Path(file) for path in paths if path.exists() for file in files_read(str(path))]
     return [*options.recipe_files, *files]

@@ -52,7 +52,7 @@ def training_arguments(
         "use_cpu": use_cpu,
         "dataloader_pin_memory": not use_cpu,
         "bf16": words >= 20_000 and undecided and has_fast_bf16("cpu" if use_cpu else "cuda"),
-        "num_train_epochs": min(20, max(6, math.ceil(400 / math.ceil(sentences / batch)))),
+        "num_train_epochs": min(20, max(6, math.ceil(400 / math.ceil(max(sentences, 1) / batch)))),
         "weight_decay": 0.01,
         "warmup_steps": 0.05,
         "save_total_limit": 2,  # One to fall back on.

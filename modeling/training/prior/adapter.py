@@ -1,4 +1,4 @@
-"""A prior's file: a low-rank change for some of an encoder's matrices, each with the fingerprint of its own."""
+"""A prior's file: a low-rank change for some of an encoder's matrices, with their fingerprints, and a named head."""
 
 import json
 from collections.abc import Mapping
@@ -33,7 +33,9 @@ class Prior(NamedTuple):
             with safe_open(path, "pt") as file:
                 return cls(path, json.loads((file.metadata() or {})["localcrf_prior"]))
         except (SafetensorError, KeyError, OSError, ValueError):
-            raise ValueError(f"{path} is not an entity prior; --prior takes auto, none or such a file.") from None
+            raise ValueError(
+                f"{path} is not an entity prior; --prior takes auto, permissive, none or such a file."
+            ) from None
 
     def _targets(self, model: nn.Module) -> dict[str, nn.Module]:
         """An encoder may lack its upper layers."""
@@ -42,6 +44,14 @@ class Prior(NamedTuple):
     def fits(self, model: nn.Module) -> bool:
         targets = self._targets(model)
         return bool(targets) and all(of_weights(one) == self.about["fingerprints"][at] for at, one in targets.items())
+
+    def named_head(self) -> NamedHead:
+        with safe_open(self.path, "pt") as file:
+            names = [name for name in list(file.keys()) if name.startswith("named.")]
+            weights = {name.removeprefix("named."): file.get_tensor(name) for name in names}
+        named = NamedHead(len(weights["scaler.mean"]), len(weights["name_centre"]))
+        named.load_state_dict(weights)
+        return named
 
     @torch.no_grad()
     def merge_into(self, model: nn.Module) -> None:

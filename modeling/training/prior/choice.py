@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ...data.documents import Sentence, count_words
 from ...encoder_transformer import TransformerEncoder
-from ...tagger_settings import PriorCredit
+from ...tagger_settings import TaggerConfig, is_shared_alike
 from ...word_encoder import Encoder
 from .adapter import Prior
+from .named_head import HEAD, HEAD_WIDTH
 
 logger = logging.getLogger(__name__)
 
@@ -25,22 +26,59 @@ def marks_entities(sentences: Sequence[Sentence]) -> bool:
 
 def priors_named(flag: str) -> list[Prior]:
     """Those that `--prior` allows."""
-    paths = {"auto": sorted(_SHIPPED.glob("*.safetensors")), "none": []}.get(flag.lower(), [Path(flag).expanduser()])
-    return list(map(Prior.open, paths))
+    if flag.lower() == "none":
+        return []
+    if flag.lower() not in ("auto", "permissive"):
+        return [Prior.open(Path(flag).expanduser())]
+    paths = sorted(_SHIPPED.glob("*.safetensors"))
+    return [Prior.open(path) for path in paths if path.stem.endswith("-permissive") == (flag.lower() == "permissive")]
 
 
-def merge_prior(encoders: Sequence[Encoder], flag: str) -> PriorCredit | None:
-    """Into each encoder whose weights a prior was made for."""
+def prior_for(name: str, flag: str) -> Prior | None:
+    """The one that was made for the encoder of this name. Its weights may still differ."""
+    short = Path(name).name.lower()
+    return next((one for one in priors_named(flag) if Path(one.about["encoder"]).name.lower() == short), None)
+
+
+def prior_of(config: TaggerConfig) -> Prior | None:
+    """The shipped one whose head a tagger's began as."""
+    priors = [*priors_named("auto"), *priors_named("permissive")]
+    return next(
+        (one for one in priors if one.about["credit"] == config.entity_prior and has_its_head(config, one)), None
+    )
+
+
+def has_its_head(config: TaggerConfig, prior: Prior) -> bool:
+    """Whether a model's head and features are those of a prior's named head."""
+    layers = [spec.get("layers") for spec in getattr(config, "encoders", ())]
+    return (config.head, config.head_width) == (HEAD, HEAD_WIDTH) and layers == [prior.about.get("layers", [])]
+
+
+def _announce(prior: Prior) -> None:
+    credit = prior.about["credit"]
+    terms = "you must credit its sources, as the card does"
+    if is_shared_alike(credit):
+        terms = "a model that you share must have that licence too. For English, --prior permissive has no such term"
+    logger.info(
+        "Starting from the entity prior for %s, which has learnt from public data and is under %s: %s.",
+        *(prior.about["encoder"], credit["licence"], terms),
+    )
+
+
+def merge_prior(encoders: Sequence[Encoder], names: Sequence[str], flag: str) -> Prior | None:
+    """Into each encoder whose weights a prior was made for. Returns the first such prior."""
     models = [encoder.model for encoder in encoders if isinstance(encoder, TransformerEncoder)]
     priors = priors_named(flag)
     pairs = [(prior, model) for prior in priors for model in models if prior.fits(model)]
-    if priors and not pairs and flag.lower() != "auto":
+    if not pairs and priors and flag.lower() != "auto":
         made_for = priors[0].about["encoder"]
         raise ValueError(f"The prior {flag} is for the weights of {made_for}; name that encoder, or leave --prior out.")
+    for name in names if not pairs else ():
+        if prior_for(name, flag):
+            logger.warning(
+                "%s lacks the weights that its entity prior was made for, so the run goes without one.", name
+            )
     for prior, model in pairs:
         prior.merge_into(model)
-        logger.info(
-            "Starting from the entity prior for %s, which has learnt from public data; --prior none turns it off.",
-            prior.about["encoder"],
-        )
-    return pairs[0][0].about["credit"] if pairs else None
+        _announce(prior)
+    return pairs[0][0] if pairs else None

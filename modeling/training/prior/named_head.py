@@ -10,38 +10,32 @@ from torch.nn import functional
 from transformers import AutoTokenizer
 
 from ...crf import Scaler
+from ...data.type_lists import plain_name
 from ...encoder_transformer import TransformerEncoder
 from ...heads import Head
+from ...storage.finding_models import find_model
 from ...tagger_settings import HubOptions
 
 HEAD = "local-residual"
 HEAD_WIDTH = 192
 PLACES = "BILU"  # Of a word in its span.
 MEANING_WIDTH = 256
+_UNNAMED = "entity"
 _NAMES_AT_ONCE = 128
-_ABBREVIATIONS = {
-    "corp": "company",
-    "fac": "facility",
-    "gpe": "country or city",
-    "loc": "location",
-    "misc": "miscellaneous",
-    "norp": "nationality or religious or political group",
-    "org": "organization",
-    "per": "person",
-    "pers": "person",
-    "prod": "product",
-}
 
 
-def plain_name(name: str) -> str:
-    """Spell a type as words: `OtherPER` is "other person", and `check_in.date` is "check in date"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]", " ", name).lower()
-    return " ".join(_ABBREVIATIONS.get(word, word) for word in spaced.split())
+def wording(kind: str, description: str) -> str:
+    """What the name encoder reads for a type. A name such as `T047` says nothing, and is left out."""
+    name = plain_name(kind) if re.search(r"[^\W\d]{3}|[^\W\x00-\x7f]", plain_name(kind)) else ""
+    if description and "".join(description.split()).lower() == name:
+        return description  # It only spells `musicalartist` out.
+    return ": ".join(filter(None, [name, description])) or _UNNAMED
 
 
 @torch.no_grad()
 def embed_names(names: Sequence[str], encoder_name: str, **hub: Unpack[HubOptions]) -> Tensor:
     """[names, width]: a sentence encoder's unit vector for each name or description."""
+    find_model(encoder_name, **hub)  # For its one-line errors.
     tokenizer = AutoTokenizer.from_pretrained(encoder_name, **hub)
     encoder = TransformerEncoder.from_pretrained(encoder_name, **hub).eval()
     sums = []

@@ -11,7 +11,10 @@ logger = logging.getLogger(__name__)
 
 
 def with_out_of_fold(job: Job) -> Job:
-    if not job.folds:
+    if job.held_back:
+        shown = "Fine-tuning goes without %s sentences, which then score the model. Its head learns from them last."
+        logger.info(shown, f"{len(sentences_of(job.dev)):,}")
+    if job.held_back or not job.folds:
         return job
     shown = "Cross-validating on %s sentences in %d fold(s). The model itself trains on every sentence."
     logger.info(shown, f"{len(sentences_of(job.dev)):,}", len(job.folds))

@@ -1,4 +1,4 @@
-"""Heads that are trained quickly from cached features, over encoders that are still as they were pretrained."""
+"""Heads that are solved or quickly trained from cached features, over encoders that have not been tuned yet."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,7 @@ from ..data.validation_folds import Fold
 from ..encoders.starting_model import with_new_head
 from ..loop.job import Job
 from ..loop.progress import report_on_stderr
+from ..loop.solving import solve_head, solving_cost
 from ..loop.trainer import LocalCRFTrainer
 from ..loop.weak_schedule import WeakSchedule
 from ..options.flags import RunFlags, TrainerFlags
@@ -83,6 +84,16 @@ def _frozen_for_now(model: LocalCRFPreTrainedModel) -> Iterator[None]:
             encoder.frozen = frozen
 
 
+def _solved_from_start(job: Job, twin: LocalCRFPreTrainedModel, examples: Examples) -> TrainingCost:
+    """The job's own head is still at its start. A fold may lack a rare type, which then keeps that start."""
+    for crf, start in zip(twin.to(job.model.device).crfs, job.model.crfs, strict=True):
+        crf.load_state_dict(start.state_dict())
+    if not job.has_scaler:
+        fit_scaler(twin, examples)
+    solve_head(twin, examples, job.plan.marked_types)
+    return solving_cost(job.args)
+
+
 def trials(job: Job, folds: Sequence[Fold], as_the_run: bool = False) -> list[Trial]:
     """One for each fold of the job's passages and dev data. It has a head's usual schedule, unless `as_the_run`."""
     model = job.model
@@ -99,7 +110,10 @@ def trials(job: Job, folds: Sequence[Fold], as_the_run: bool = False) -> list[Tr
             set_seed(job.args.seed)
             twin = with_new_head(model, model.label_set.labels, annotation_layers=model.config.annotation_layers)
             examples = Examples(twin, job.tokenizer, passages, features, job.plan.marked_share)
-            cost = train_head(twin, examples, flags, job.options.run if as_the_run else _USUAL_RUN)
+            if job.plan.solves:
+                cost = _solved_from_start(job, twin, examples)
+            else:
+                cost = train_head(twin, examples, flags, job.options.run if as_the_run else _USUAL_RUN)
             dev = list(Predictor(CachedBackend(twin, job.tokenizer, features=features)).read(documents))
             found.append(Trial(twin, dev, cost))
     return found

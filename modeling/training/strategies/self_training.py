@@ -65,7 +65,8 @@ def own_teachers(options: Options, given: GivenData) -> list[OwnTeacher]:
         read_splits(data, 0, options.model.download_options(), given)
     logger.info("Training on the annotated data alone first.")
     teachers = [_train_teacher(_teacher_options(options, 0), given)]
-    for number in range(1, _HEADS if teachers[0].options.model.freeze_encoder else 1):
+    has_cheap_variants = teachers[0].options.model.freeze_encoder and teachers[0].cost.steps  # Solved heads agree.
+    for number in range(1, _HEADS if has_cheap_variants else 1):
         logger.info("Training head %d of %d, for an ensemble.", number + 1, _HEADS)
         with _quietly():
             teachers.append(_train_teacher(_teacher_options(options, number), given))

@@ -43,4 +43,4 @@ def weak_or_not(job: Job, started: float) -> Job:
         folds=true_folds if job.folds else [],
     )
     without = job_for(prepared, within_budget(prepared, measure(prepared), started))
-    return replace(without, out_of_fold=alone.dev if job.folds else ())
+    return replace(without, out_of_fold=alone.dev if job.out_of_fold else ())

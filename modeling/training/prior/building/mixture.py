@@ -111,9 +111,7 @@ def batches(
     """About so many words from each source, in the same order for the same seed."""
     chance = random.Random(seed)
     texts = [
-        text
-        for name, own in sources.items()
-        for text in _with_passages(list(_drawn(own, words[name], chance)), chance)
+        text for name, own in sources.items() for text in _with_passages(list(_drawn(own, words[name], chance)), chance)
     ]
     chance.shuffle(texts)
     anchored = round(_ANCHORED_RATE * len(texts))

@@ -8,9 +8,9 @@ from itertools import product
 
 import yaml
 
-from ..data.column_names import find_name
-from ..data.problems import DataError, quote
-from ..data.text_files import read_lines, read_text, sheets_in, suffix_of
+from .column_names import find_name
+from .problems import DataError, quote
+from .text_files import read_lines, read_text, sheets_in, suffix_of
 
 Types = str | os.PathLike | Iterable[str] | Mapping[str, str]
 
@@ -21,6 +21,24 @@ _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _NAME_COLUMNS = "type", "types", "entity type", "label", "name", "tag", "entity"
 _DESCRIPTION_COLUMNS = "description", "definition", "meaning", "about"
 _ENDINGS = (".txt", ".csv", ".tsv", ".md", ".json", ".yaml", ".yml", ".xlsx")
+_ABBREVIATIONS = {
+    "corp": "company",
+    "fac": "facility",
+    "gpe": "country or city",
+    "loc": "location",
+    "misc": "miscellaneous",
+    "norp": "nationality or religious or political group",
+    "org": "organization",
+    "per": "person",
+    "pers": "person",
+    "prod": "product",
+}
+
+
+def plain_name(name: str) -> str:
+    """Spell a type as words: `OtherPER` is "other person", and `check_in.date` is "check in date"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]", " ", name).lower()
+    return " ".join(_ABBREVIATIONS.get(word, word) for word in spaced.split())
 
 
 def _cell(text: str) -> str:

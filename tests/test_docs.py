@@ -134,7 +134,15 @@ def test_every_command_has_help(command):
 def test_the_keywords_that_models_md_lists_are_those_of_from_encoder(encoder):
     text = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
     listed = re.findall(r"`(\w+)`", re.search(r"takes these keywords:(.*?)\.\s", text, re.S)[1])
-    given = {"layers": [1], "window": 16, "head": "wide", "head_width": 4, "scheme": "bilou", "feature_dropout": 0.1}
+    given = {
+        "layers": [1],
+        "window": 16,
+        "head": "wide",
+        "head_width": 4,
+        "head_linear": True,
+        "scheme": "bilou",
+        "feature_dropout": 0.1,
+    }
     given |= {"context": "document", "passage_words": 9, "split_above": 7, "decoding": "spans", "span_temperature": 2}
     given |= {"span_threshold": 0.3, "line_break_cost": 1.5, "annotation_layers": [{"name": None, "tiers": 2}]}
     assert (

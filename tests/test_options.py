@@ -41,7 +41,7 @@ def test_help_is_short_and_help_all_has_the_rest(capsys):
         with pytest.raises(SystemExit, match="0"):
             main(["train", flag])
         shown[flag] = set(re.findall(r"^  (--\w+)", capsys.readouterr().out, re.M))
-    assert len(shown["--help"]) == 21 and shown["--help"] | {"--adam_beta1", "--head"} <= shown["--help_all"]
+    assert len(shown["--help"]) == 22 and shown["--help"] | {"--adam_beta1", "--head"} <= shown["--help_all"]
 
 
 def test_a_plan_loads_no_model_and_prints_no_token_or_text(trained, monkeypatch):

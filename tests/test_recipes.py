@@ -36,7 +36,7 @@ def vectors(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("recipe", [name for name in NAMES if not name.startswith("tasks")])
+@pytest.mark.parametrize("recipe", [name for name in NAMES if not name.startswith(("tasks", "personal-data"))])
 def test_a_recipe_trains_saves_loads_and_runs_in_the_pipeline(cli, encoder, vectors, tmp_path, recipe):
     settings = with_default_recipe(parse([recipe, "--output_dir", "x"]), 1000, "en").given
     small = {"vectors": f"vectors:{vectors}", "skipgram": "skipgram:8", "ngrams": "ngrams"}

@@ -61,7 +61,7 @@ class Plan:
     cross_validates: bool  # In the place of dev data.
     described: Mapping[str, str]  # The types of `--types`, each with its description.
     marked_types: frozenset[str]  # Those of which the training data has spans, in any layer.
-    solves: bool  # Its head is corrected from the labels in one step, before `Trainer` if that runs at all.
+    may_solve: bool  # Whether it does depends on the encoder's weights, which show if a prior gives its head a start.
     asks_for_trainer: bool  # By its flags. A tuned encoder, a teacher and a head that is not solved need it anyway.
     makes_copies: bool  # Of training sentences, alone and in other letter cases.
 
@@ -118,7 +118,7 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
         cross_validates=by_folds,
         described=described,
         marked_types=marked_types,
-        solves=_solves(options.model, earlier, asks_for_trainer or bool(teachers)),
+        may_solve=_may_solve(options.model, earlier, asks_for_trainer or bool(teachers)),
         asks_for_trainer=asks_for_trainer,
         makes_copies=makes_copies,
     )
@@ -144,7 +144,7 @@ def _asks_for_trainer(options: Options) -> bool:
     return any(value not in (None, False) for name, value in options.given.items() if name in own - _FOR_ANY_RUN)
 
 
-def _solves(flags: ModelFlags, earlier: EarlierTagger | None, needs_trainer: bool) -> bool:
+def _may_solve(flags: ModelFlags, earlier: EarlierTagger | None, needs_trainer: bool) -> bool:
     """A trained tagger's head of any kind is solved if its encoder stays frozen, which spares its other types."""
     if earlier is None:
         return flags.head == HEAD and all(map(is_transformer, flags.model_name_or_path or ()))

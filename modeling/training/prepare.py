@@ -32,7 +32,7 @@ from .options.run_options import Options
 from .plan import Plan
 from .prior.adapter import Prior
 from .prior.choice import has_its_head, prior_of
-from .prior.start import start_blank, start_named
+from .prior.start import start_named
 from .teachers.labelling import gold_repeats, taught_passages
 from .teachers.teacher import Teacher
 
@@ -51,7 +51,7 @@ class Prepared:
     test: list[Document]
     unlabelled_words: int  # Labelled by teachers or rules.
     teachers: list[str]  # Their fingerprints.
-    has_scaler: bool  # From a prior or an earlier tagger, so none is to be fitted.
+    solves: bool  # Its head has a start, from names or from an earlier tagger, which `solve` corrects.
     step_factors: dict[Tensor, Tensor]  # For the weights that come from an earlier tagger's head.
 
     @property
@@ -113,7 +113,7 @@ def prepare(plan: Plan) -> Prepared:
         test=test,
         unlabelled_words=unlabelled_words,
         teachers=[teacher.fingerprint for teacher in teachers],
-        has_scaler=is_named or bool(step_factors),
+        solves=plan.may_solve and (is_named or bool(step_factors)),
         step_factors=step_factors,
     )
 
@@ -134,7 +134,7 @@ def _starting_model(
         flags = replace(flags, word_rule=flags.word_rule or teachers[0].predictor.tokenizer.word_rule)
     layers = deepcopy(plan.layers)  # Calibration writes to the model's.
     set_seed(options.trainer.seed)
-    is_corrected = plan.solves or (plan.cross_validates and not flags.freeze_encoder)
+    is_corrected = plan.may_solve or (plan.cross_validates and not flags.freeze_encoder)
     if earlier is None:
         return *build(flags, options.data, plan.splits.text, plan.labels, plan.language, layers, is_corrected), {}
     model, step_factors = continued(earlier.model, flags, plan.labels, layers, is_corrected)
@@ -163,8 +163,6 @@ def _start_from_names(model: LocalCRFPreTrainedModel, plan: Plan, prior: Prior |
             f"No span teaches {quote(unmarked[0])}, and this model has no entity prior's head to find it by name; "
             "mark some, or leave out the flags that name another model, head or --prior."
         )
-    if plan.solves and not plan.earlier:
-        start_blank(model)
     return False
 
 

@@ -61,7 +61,7 @@ def _sharing(lattice: Lattice, types: Collection[str], freedom: Freedom) -> tupl
     by_type = torch.tensor([[state.type == kind for state in states] for kind in lattice.types if kind in types])
     own = torch.eye(len(states))[is_free]
     weights = torch.cat([freedom.place * (by_place & is_free), by_type, freedom.state * own])
-    return weights, torch.cat([freedom.all_scales * is_free[None], freedom.type_scale * by_type])
+    return weights, torch.cat([freedom.all_scales * is_free[None], freedom.type_scale * by_type]).float()
 
 
 def _padded_rows(lengths: Tensor, states: int) -> Iterator[tuple[Tensor, Tensor]]:

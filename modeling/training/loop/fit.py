@@ -16,7 +16,7 @@ from ...inference.predictions import Predictions
 from ...modeling_localcrf import LocalCRFPreTrainedModel
 from ...storage.checkpoints import remove_checkpoints
 from ..data.cached_features import run_features
-from ..data.examples import Examples, fit_scaler
+from ..data.examples import Examples
 from .best_epoch import FindsBestCheckpoint
 from .job import Job
 from .resuming import check_belongs, definition
@@ -48,8 +48,6 @@ def _solve_start(job: Job) -> None:
         if not sample:
             return
         examples = _with_features(job, sample)
-        if not job.has_scaler:
-            fit_scaler(job.model, examples)
     solve_head(job.model, examples, job.plan.marked_types)
 
 
@@ -80,7 +78,7 @@ def _train(job: Job, checkpoint: Path | None, callbacks: Callbacks) -> tuple[Run
 
 def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
     """Solves the head, and then runs `Trainer` where that is needed: from `checkpoint`, if there is one."""
-    if job.plan.solves:
+    if job.solves:
         _solve_start(job)
     if checkpoint is None and job.args.should_save:
         remove_checkpoints(job.folder)

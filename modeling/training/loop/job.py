@@ -35,10 +35,8 @@ class Job(Prepared):
     @property
     def needs_trainer(self) -> bool:
         """A solved head over a frozen encoder is finished, unless flags or teachers ask for more."""
-        plan = self.plan
-        return bool(self.passages) and not (
-            plan.solves and self.model.is_frozen and not plan.asks_for_trainer and not plan.teachers
-        )
+        is_solved = self.solves and self.model.is_frozen and not (self.plan.asks_for_trainer or self.plan.teachers)
+        return bool(self.passages) and not is_solved
 
     @property
     def folder(self) -> Path:
@@ -68,7 +66,7 @@ def job_for(prepared: Prepared, workload: Workload) -> Job:
         backend = TorchBackend(model, prepared.tokenizer)
         features = run_features(backend, workload.passages, prepared.dev, prepared.options.model, args)
     examples = Examples(model, prepared.tokenizer, workload.passages, features, prepared.plan.marked_share)
-    if features and not prepared.has_scaler:
+    if features and not (prepared.solves or prepared.step_factors):
         fit_scaler(model, examples)
     return Job(
         **vars(replace(prepared, passages=workload.passages)),

@@ -53,7 +53,7 @@ class RunTrainer(LocalCRFTrainer):
             eval_dataset=job.dev or None,
             processing_class=job.tokenizer,
             optimizer_cls_and_kwargs=nesterov if flags.nesterov_momentum else None,
-            head_learning_rate=flags.head_learning_rate * (_AFTER_SOLVING if job.plan.solves else 1),
+            head_learning_rate=flags.head_learning_rate * (_AFTER_SOLVING if job.solves else 1),
             transition_learning_rate=flags.transition_learning_rate,
             ngram_learning_rate=flags.ngram_learning_rate,
         )
@@ -64,7 +64,7 @@ class RunTrainer(LocalCRFTrainer):
         self.add_callback(WeakSchedule(job.examples))
         if flags.early_stopping_patience > 0 and job.args.load_best_model_at_end:
             self.add_callback(EarlyStopping(flags.early_stopping_patience))
-        if job.step_factors and not job.plan.solves:
+        if job.step_factors and not job.solves:
             self.add_callback(ScaledSteps(job.step_factors))
         if flags.l2:
             words = count_words(sentences_of([*job.plan.splits.train, *job.plan.splits.weak])) + job.unlabelled_words

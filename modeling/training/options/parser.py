@@ -22,7 +22,7 @@ _COMMON = (
     *("types", "train_file", "validation_file", "test_file", "output_dir", "overwrite_output_dir", "documents"),
     *("text_column_name", "label_column_name", "unlabeled_file", "weak_train_file", "model_name_or_path", "language"),
     *("freeze_encoder", "nested", "time_budget", "num_train_epochs", "learning_rate", "seed", "resume_from_checkpoint"),
-    *("push_to_hub", "prior"),
+    "push_to_hub",
 )
 # For flags of `TrainingArguments`, whose own help would give other defaults than ours.
 _OWN_HELP = {

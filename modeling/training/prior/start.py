@@ -15,7 +15,6 @@ from .named_head import PLACES, NamedHead, embed_names, wording
 
 _BILOU = Lattice("bilou", ["O", "B-X"]).states[1:]
 _SCALE = 0.8  # The named head judged each word alone, and a chain counts the evidence of neighbours again.
-_UNNAMED_COST = 3.0  # In nats, for a state of a head that has no prior.
 
 
 def _places(state: State) -> list[float]:
@@ -29,11 +28,6 @@ def _networks(crf: CRF | NamedHead) -> list[ResidualNetwork]:
     return [one for one in crf.head.networks if isinstance(one, ResidualNetwork)]
 
 
-def _clear(crf: CRF) -> None:
-    for weights in crf.by_state().values():
-        weights.zero_()
-
-
 def _add_states(crf: CRF, named: NamedHead, meanings: Mapping[str, Tensor]) -> None:
     """Each state of these types scores as `O` does, plus what the named head gives it."""
     for number, state in enumerate(crf.lattice.states):
@@ -43,14 +37,6 @@ def _add_states(crf: CRF, named: NamedHead, meanings: Mapping[str, Tensor]) -> N
                 for name in ("out.weight", "out.bias", "linear.weight"):
                     weights = own.get_parameter(name)
                     weights[number] = weights[0] + (mix @ given.get_parameter(name)).to(weights)
-
-
-@torch.no_grad()
-def start_blank(model: LocalCRFPreTrainedModel) -> None:
-    """A head that says the same of every word."""
-    for crf in model.crfs:
-        _clear(crf)
-        _networks(crf)[0].out.bias -= _UNNAMED_COST * torch.tensor([bool(one.type) for one in crf.lattice.states])
 
 
 @torch.no_grad()
@@ -69,7 +55,8 @@ def start_named(
     for crf in model.crfs:
         assert crf.scaler is not None
         if is_new:
-            _clear(crf)
+            for weights in crf.by_state().values():
+                weights.zero_()
             crf.scaler.load_state_dict(named.scaler.state_dict())
             for own, given in zip(_networks(crf), _networks(named), strict=True):
                 own.first.load_state_dict(given.first.state_dict())

@@ -14,14 +14,13 @@ from ...inference.backends.softmax import SoftmaxBackend
 from ...inference.predictions import Predictions
 from ...inference.predictor import Predictor
 from ..data.cached_features import with_features
-from ..data.examples import Examples, fit_scaler
+from ..data.examples import Examples
 from ..data.splits import labels_of, shuffled_units
 from ..encoders.starting_model import with_new_head
 from ..loop.solving import solve_head
 from ..options.flags import TrainerFlags
 from ..prior.choice import prior_of
-from ..prior.named_head import HEAD
-from ..prior.start import start_blank, start_named
+from ..prior.start import start_named
 from .frozen_heads import train_head
 
 logger = logging.getLogger(__name__)
@@ -36,15 +35,11 @@ def fit_head(
     model = with_new_head(backend.model, labels)
     model.freeze_encoder()
     examples = Examples(model, backend.tokenizer, cached.passages(documents), backend.features)
-    if model.config.head != HEAD:
-        train_head(model, examples, TrainerFlags("", seed, use_cpu=backend.device == "cpu", num_train_epochs=epochs))
-        return Predictor(replace(backend, model=model))
     if prior := prior_of(model.config):
         start_named(model, prior, model.label_set.types, {}, {}, is_new=True)
+        solve_head(model.to(backend.model.device), examples, model.label_set.types)
     else:
-        start_blank(model)
-        fit_scaler(model, examples)
-    solve_head(model.to(backend.model.device), examples, model.label_set.types)
+        train_head(model, examples, TrainerFlags("", seed, use_cpu=backend.device == "cpu", num_train_epochs=epochs))
     return Predictor(replace(backend, model=model))
 
 

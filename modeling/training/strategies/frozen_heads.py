@@ -88,8 +88,6 @@ def _solved_from_start(job: Job, twin: LocalCRFPreTrainedModel, examples: Exampl
     """The job's own head is still at its start. A fold may lack a rare type, which then keeps that start."""
     for crf, start in zip(twin.to(job.model.device).crfs, job.model.crfs, strict=True):
         crf.load_state_dict(start.state_dict())
-    if not job.has_scaler:
-        fit_scaler(twin, examples)
     solve_head(twin, examples, job.plan.marked_types)
     return solving_cost(job.args)
 
@@ -110,7 +108,7 @@ def trials(job: Job, folds: Sequence[Fold], as_the_run: bool = False) -> list[Tr
             set_seed(job.args.seed)
             twin = with_new_head(model, model.label_set.labels, annotation_layers=model.config.annotation_layers)
             examples = Examples(twin, job.tokenizer, passages, features, job.plan.marked_share)
-            if job.plan.solves:
+            if job.solves:
                 cost = _solved_from_start(job, twin, examples)
             else:
                 cost = train_head(twin, examples, flags, job.options.run if as_the_run else _USUAL_RUN)

@@ -13,7 +13,8 @@ from ....data.type_lists import plain_name
 OTHER = "miscellaneous"
 _DESCRIBED_RATE = 0.15
 _PLACES = {"location-GPE", "HumanSettlement", "city or country", "geopolitical entity", "geopolitical location"}
-_COUNTRIES = {names["en"].lower() for names in LOCALE_DATA.values()} | {
+# A name such as `*aa` points to another language's.
+_COUNTRIES = {own.get(own["en"].removeprefix("*"), own["en"]).lower() for own in LOCALE_DATA.values()} | {
     *("us", "u.s.", "u.s", "usa", "america", "united states of america", "uk", "britain", "great britain"),
     *("england", "scotland", "wales", "soviet union", "ussr", "korea", "czech republic", "turkey", "yugoslavia"),
 }

@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
-# Makes an environment in .venv, trains a small tagger on the example corpus, and tags a new sentence.
+# Makes an environment in .venv, and a tagger from the names of three types. It then makes a better one from labels.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 python3 -m venv .venv
 .venv/bin/pip install --quiet --no-compile --constraint constraints.txt --editable .
-.venv/bin/python train.py --model_name_or_path distilbert/distilbert-base-cased --layers 3-5 --freeze_encoder \
-    --train_file examples/train.conll --test_file examples/test.conll --num_train_epochs 8 \
+sentence="Ines Calloway joined Northgate Freight in Rotterdam last spring."
+
+.venv/bin/localcrf train --types person company city --output_dir runs/names --overwrite_output_dir
+echo "$sentence" | .venv/bin/localcrf tag runs/names --to terminal
+
+.venv/bin/localcrf train --train_file examples/train.conll --test_file examples/test.conll \
     --output_dir runs/quickstart --overwrite_output_dir
-echo "Ines Calloway joined Northgate Freight in Rotterdam last spring." |
-    .venv/bin/localcrf tag runs/quickstart --to terminal
+echo "$sentence" | .venv/bin/localcrf tag runs/quickstart --to terminal

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import EXAMPLES, QUICK, tiny_encoder
+from helpers import EXAMPLES, QUICK, tiny_encoder, tiny_prior
 from hypothesis import settings
 
 from localcrf import Tagger
@@ -38,6 +38,15 @@ def no_stale_log_handler():
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     return str(tiny_encoder(tmp_path_factory.mktemp("encoder")))
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """A folder in which a tiny encoder has the default one's name, and `priors` has a prior for it."""
+    folder = tmp_path_factory.mktemp("stand-in")
+    encoder = tiny_encoder(folder / "FacebookAI" / "roberta-base", layers=10)
+    tiny_prior(folder, encoder, first_layer=7, last_layer=10)
+    return folder
 
 
 @pytest.fixture(scope="session")

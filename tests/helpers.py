@@ -1,3 +1,4 @@
+import gzip
 import itertools
 import json
 import random
@@ -17,6 +18,8 @@ from localcrf.training.loop.workload import measure
 from localcrf.training.options.parsing import parse
 from localcrf.training.plan import resolve
 from localcrf.training.prepare import prepare
+from localcrf.training.prior.__main__ import main as train_prior
+from localcrf.training.prior.building.sources import SOURCES
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -49,6 +52,19 @@ def tiny_encoder(folder, width=32, seed=0, layers=2):
     sizes = {"hidden_size": width, "intermediate_size": width, "num_hidden_layers": layers, "num_attention_heads": 2}
     BertModel(BertConfig(vocab_size=len(tokens), max_position_embeddings=64, **sizes)).save_pretrained(folder)
     return folder
+
+
+def tiny_prior(folder, encoder, first_layer=1, last_layer=2):
+    """Every source is the example corpus. The encoder also reads the names."""
+    rows = "".join(
+        json.dumps({"tokens": one.words, "spans": one.spans}) + "\n" for one in sentences(EXAMPLES / "train.conll")
+    )
+    for name in (name for source in SOURCES for name in source.files):
+        (folder / f"{name}.jsonl.gz").write_bytes(gzip.compress(rows.encode()))
+    path = folder / "priors" / "tiny.safetensors"
+    flags = ["--encoder", encoder, "--name_encoder", encoder, "--layers", first_layer, last_layer, "--tuned_layers", 1]
+    train_prior(list(map(str, [folder, path, *flags, "--rank", 2, "--words", 3000])))
+    return path
 
 
 def untrained(encoder, labels=LABELS, seed=0, **settings):

@@ -5,16 +5,18 @@ import threading
 
 import datasets
 import pytest
-from helpers import EXAMPLES, results_of, sentences, tiny_encoder, weights_of
+from helpers import EXAMPLES, job_of, results_of, sentences, tiny_encoder, weights_of
 from huggingface_hub import ModelCard
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from transformers import AutoModelForTokenClassification, TrainerCallback
 
 import localcrf
 from localcrf import Tagger
+from localcrf.data.documents import sentences_of
 from localcrf.training.loop import fit
 from localcrf.training.options.parsing import parse
 from localcrf.training.options.recipes import with_default_recipe
+from localcrf.training.prior import choice
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 BRIEF = ["--num_train_epochs", 1]
@@ -169,3 +171,70 @@ def test_the_test_scores_reach_tensorboard_and_a_region_has_its_own_key_on_the_c
     assert event.value == pytest.approx(results_of(folder)["predict_f1"])
     data = ModelCard.load(folder / "README.md").data
     assert (data.language, data.language_bcp47) == (["en"], ["en-GB"])
+
+
+@pytest.fixture
+def with_prior(stand_in, monkeypatch):
+    monkeypatch.chdir(stand_in)
+    monkeypatch.setattr(choice, "_SHIPPED", stand_in / "priors")
+
+
+SOLVED = {
+    "plain": ["--train_file", TRAIN],
+    "nested": ["--train_file", EXAMPLES / "nested.jsonl", "--nested"],
+    "incomplete": ["--train_file", TRAIN, "--incomplete"],
+    "weak": ["--train_file", TEST, "--weak_train_file", TRAIN],
+    "only weak": ["--weak_train_file", TRAIN],
+    "curve": ["--train_file", TRAIN, "--learning_curve"],
+    "budget": ["--train_file", TRAIN, "--time_budget", "10m"],
+    **{
+        scheme: ["--train_file", TRAIN, "--scheme", scheme]
+        for scheme in ("bio", "bilo", "latent-sentence", "latent-word")
+    },
+}
+
+
+@pytest.mark.parametrize("name", SOLVED)
+def test_over_a_prior_the_head_is_solved_with_no_trainer(with_prior, by_default, monkeypatch, name):
+    monkeypatch.setattr(fit, "RunTrainer", lambda job: pytest.fail("Trainer ran"))
+    folder = by_default(*SOLVED[name])
+    start = by_default("--types", *Tagger(folder).model.label_set.types, name="start")
+    assert Tagger(folder).evaluate(SOLVED[name][1])["f1"] > Tagger(start).evaluate(SOLVED[name][1])["f1"] + 0.05
+    assert "no epochs" in (folder / "README.md").read_text()
+
+
+def test_trainer_goes_on_from_the_solved_head_if_it_is_given_flags_or_callbacks(with_prior, by_default):
+    solved = weights_of(by_default("--train_file", TRAIN))
+    still = ["--max_steps", 1, "--head_learning_rate", 0, "--transition_learning_rate", 0]
+    folder = by_default("--train_file", TRAIN, *still, name="trained")
+    assert "train_loss" in results_of(folder)
+    assert all(weights.allclose(solved[name]) for name, weights in weights_of(folder).items())
+    steps = []
+
+    class Counts(TrainerCallback):
+        def on_step_end(self, args, state, control, **more):
+            steps.append(state.global_step)
+            control.should_training_stop = True
+
+    localcrf.train(TRAIN, callbacks=[Counts()])
+    assert steps == [1]
+
+
+def test_over_a_prior_unlabelled_text_and_audit_work_too(with_prior, by_default, cli, home):
+    folder = by_default("--train_file", TRAIN, "--unlabeled_file", home / "raw.txt")
+    assert "without the unlabelled text" in cli.err and "for an ensemble" not in cli.err
+    assert "train.conll:" in cli("audit", folder, TRAIN, "--folds", 2)
+
+
+def test_a_tuned_model_is_scored_by_its_own_predictions(with_prior, by_default, monkeypatch):
+    solved, solve_head = [], fit.solve_head
+    flags = ["--train_file", TRAIN, "--freeze_encoder", "false", *BRIEF]
+    monkeypatch.setattr(
+        fit, "solve_head", lambda *given: solved.append(given[1].passages) or solved[1:] or solve_head(*given)
+    )
+    folder = by_default(*flags)  # Without its last step, it is the model that was measured.
+    job = job_of(*flags, "--output_dir", "x")
+    held = {one.text for one in sentences_of(job.dev)}
+    assert held.isdisjoint(one.text for own in (*job.passages, *solved[0]) for one in own)
+    assert {one.text for own in solved[1] for one in own} == held
+    assert results_of(folder)["eval_f1"] == pytest.approx(Tagger(folder).evaluate(job.dev)["f1"])

@@ -12,12 +12,13 @@ import sys
 from functools import cache
 
 import pytest
-from helpers import EXAMPLES, ROOT, tiny_encoder
+from helpers import EXAMPLES, ROOT
 from loopback_chat import LoopbackChat, listing
 
 import localcrf
 from localcrf.cli import COMMANDS, main
 from localcrf.tagger_settings import SETTINGS
+from localcrf.training.prior import choice
 
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = sorted({getattr(localcrf, name).__module__ for name in localcrf.__all__})
@@ -34,7 +35,7 @@ OUTCOMES = {
         [r"2020 +PER .* Mara Voss", r"\nParty +[1-9]", r"entities.xlsx: format table"],
         ["parties.xlsx", "entities.xlsx", "key.csv", "redacted/lease-01.pdf"],
     ),
-    "redaction.md": ([r"\[PER_1\] opened .* \[EMAIL_1\]"], ["redacted/letter.txt"]),
+    "redaction.md": ([r"\[PER_1\] opened .* \[EMAIL_1\]"], ["redacted/letter.txt", "safe/letter.txt"]),
     "labelling.md": ([r'"eval_method": "agreement"'], ["labels.jsonl", "runs/leases-int8/head.onnx", "names.csv"]),
     "nesting.md": ([r"\[.*\[.*\].*\]", r"\ninner +\d"], ["runs/nested/README.md"]),
     "unlabelled.md": ([r'"unlabelled_words": [1-9]'], ["runs/student/README.md", "runs/first/README.md"]),
@@ -46,7 +47,7 @@ OUTCOMES = {
     ),
     "training.md": (
         [r'"predict_f1": [01]\.', r"(?m)^[01]\.\d+$"],
-        [f"runs/{name}/README.md" for name in ("frozen", "more", "python", "notebook", "lora")],
+        [f"runs/{name}/README.md" for name in ("names", "frozen", "more", "python", "notebook", "lora")],
     ),
 }
 NOT_OURS = {"--no", "--requirement", "--build", "--tag", "--publish", "--volume"}
@@ -86,11 +87,12 @@ def test_docstrings(module, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_snippets(page, cli, capsys, trained, encoder, chat, tmp_path, monkeypatch):
+def test_snippets(page, cli, capsys, trained, encoder, chat, stand_in, tmp_path, monkeypatch):
     """Over tiny encoders. Blocks marked `text` need a GPU, the Hub or other data, and are not run."""
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     shutil.copytree(trained, tmp_path / "runs" / "quickstart")
-    tiny_encoder(tmp_path / "FacebookAI" / "roberta-base", layers=10)
+    shutil.copytree(stand_in / "FacebookAI", tmp_path / "FacebookAI")
+    monkeypatch.setattr(choice, "_SHIPPED", stand_in / "priors")
     monkeypatch.chdir(tmp_path)
     blocks, names, output = re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S), {}, ""
     for language, code in blocks:

@@ -260,6 +260,11 @@ PDFS = {
         "Name:\n\nOdile Brandt",
     ),
     "note": (bare_pdf(line("A"), annotation="/Subtype/FreeText/Contents(Call Ivo)/Rect[20 20 90 40]"), "A\n\nCall Ivo"),
+    "drawn twice": (bare_pdf(line("by Mara V") + line("by Mara Voss", before="1 Tr")), "by Mara Voss"),
+    "spaced out": (
+        bare_pdf("BT /F 12 Tf 20 90 Td [(I)-300(v)-300(o)-800(H)-300(o)-300(l)-300(m)] TJ ET " + line("a b c d", y=20)),
+        "Ivo Holm\n\na b c d",
+    ),
     "black box": (bare_pdf(line("Pay") + line("900", y=90) + "15 85 60 18 re f"), "Pay"),
     "white box": (bare_pdf(line("Pay") + line("900", y=90) + "1 g 15 85 60 18 re f"), "Pay"),
     "cropped": (bare_pdf(line("Pay") + line("900", y=20), pages="/MediaBox[0 0 400 200]/CropBox[0 99 400 200]"), "Pay"),

@@ -1,39 +1,23 @@
 """The entity prior: training one, shipping one, and where it applies."""
 
-import gzip
-import json
-
 import pytest
 import torch
-from helpers import EXAMPLES, job_of, sentences, tiny_encoder, weights_of
+from helpers import EXAMPLES, job_of, tiny_encoder, tiny_prior, weights_of
 from safetensors.torch import load_file
 
 from localcrf.sequences import neighbour_counts
 from localcrf.training.options.recipes import read_recipe
-from localcrf.training.prior import __main__ as command
 from localcrf.training.prior import choice, start
 from localcrf.training.prior.adapter import Prior
-from localcrf.training.prior.building.sources import SOURCES
 from localcrf.training.prior.building.type_names import broader_among, common_type
 from localcrf.training.prior.named_head import embed_names
 
 TRAIN = EXAMPLES / "train.conll"
 
 
-def train_prior(folder, encoder):
-    flags = ["--encoder", encoder, "--layers", 1, 2, "--tuned_layers", 1, "--rank", 2, "--words", 3000]
-    flags += ["--name_encoder", encoder]
-    command.main(list(map(str, [folder, folder / "priors" / "tiny.safetensors", *flags])))
-    return folder / "priors" / "tiny.safetensors"
-
-
 @pytest.fixture(scope="module")
 def prior(encoder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("entities")
-    rows = "".join(json.dumps({"tokens": one.words, "spans": one.spans}) + "\n" for one in sentences(TRAIN))
-    for name in (name for source in SOURCES for name in source.files):
-        (folder / f"{name}.jsonl.gz").write_bytes(gzip.compress(rows.encode()))
-    return train_prior(folder, encoder)
+    return tiny_prior(tmp_path_factory.mktemp("entities"), encoder)
 
 
 @pytest.fixture
@@ -97,7 +81,7 @@ def test_the_papers_recipe_gets_neither(shipped, encoder):
 
 def test_the_same_command_resumes(prior, encoder):
     whole = {name: one.clone() for name, one in load_file(prior).items()}
-    again = load_file(train_prior(prior.parent.parent, encoder))
+    again = load_file(tiny_prior(prior.parent.parent, encoder))
     assert all(torch.equal(again[name], weights) for name, weights in whole.items())
 
 

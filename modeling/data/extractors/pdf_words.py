@@ -4,8 +4,10 @@ import ctypes
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from itertools import groupby, pairwise
+from statistics import median
 from typing import Any, NamedTuple
 
 from .contract import require
@@ -19,8 +21,11 @@ _COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c
 _ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛^~", _COMBINING, strict=True))
 _ACCENT = re.compile(rf"(\w)? ?([{re.escape(''.join(_ACCENTS))}]) ?(?=(\w)?)")
 _SURROGATES = re.compile("[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]")
-_DOUBLED = re.compile(r"(?<!\S)(?:(\S)\1)+(?!\S)")
+_SPACED_OUT = re.compile(r"(?<!\S)(?:\S{1,2} ){3,}\S{1,2}(?!\S)")
+_WIDEST_SPACING = 0.5  # Between the letters of one word, in their heights.
+_WORD_GAP = 1.5  # Times that spacing.
 _DROPPED = "\0"  # Stands for a character that became part of its neighbour.
+_NEAR_WORDS = 40
 _WIDEST_CLUSTER = 2.5  # A ligature or a syllable, in heights of its letters.
 
 
@@ -38,7 +43,7 @@ class TextLayer:
         self.raw = require("pypdfium2.raw")
         codes = (self.raw.FPDFText_GetUnicode(handle.raw, index) for index in range(handle.count_chars()))
         given = "".join(chr(code) if 0 < code < 0x110000 else "\ufffd" for code in codes)
-        self.characters = self._with_accents(self._without_doubles(_SURROGATES.sub(self._paired, given)))
+        self.characters = self._with_accents(self._closed_up(_SURROGATES.sub(self._paired, given)))
 
     @staticmethod
     def _paired(match: re.Match[str]) -> str:
@@ -53,14 +58,24 @@ class TextLayer:
         own, other = (self.box(index).turned(self.quarters(second)) for index in (first, second))
         return other.left < (own.left + own.right) / 2 < other.right
 
-    def _without_doubles(self, characters: str) -> str:
-        """Outlined letters are drawn twice."""
+    def _closed_up(self, characters: str) -> str:
+        """PDFium puts a space between letters that are set wide apart, as in a heading."""
 
-        def single(word: re.Match[str]) -> str:
-            is_doubled = self._overlap(word.start(), word.start() + 1)
-            return "".join(letter + _DROPPED for letter in word[0][::2]) if is_doubled else word[0]
+        def gap(space: int) -> float:
+            before, after = (self.box(at).turned(self.quarters(space - 1)) for at in (space - 1, space + 1))
+            return (after.left - before.right) / max(before.height, 1e-3)
 
-        return _DOUBLED.sub(single, characters)
+        def closed(run: re.Match[str]) -> str:
+            spaces = (at for at in range(*run.span()) if characters[at] == " ")
+            gaps = {at: gap(at) for at in spaces if self.raw.FPDFText_IsGenerated(self.handle.raw, at)}
+            count = run[0].count(" ")
+            if 2 * len(gaps) <= count or 3 * count <= len(run[0]):
+                return run[0]
+            has_own_spaces = len(gaps) < count
+            widest = 1 if has_own_spaces else min(_WORD_GAP * median(gaps.values()), _WIDEST_SPACING)
+            return "".join(_DROPPED if gaps.get(at, math.inf) < widest else characters[at] for at in range(*run.span()))
+
+        return _SPACED_OUT.sub(closed, characters)
 
     def _with_accents(self, characters: str) -> str:
         """TeX draws an accent as a glyph of its own, over the letter before or after it."""
@@ -129,12 +144,31 @@ def _words_in(layer: TextLayer) -> Iterator[Word]:
             yield Word(text, box, layer.quarters(first), match[0][-1] in _HYPHENS, layer, range(first, last + 1))
 
 
+def _without_doubles(words: Iterable[Word]) -> Iterator[Word]:
+    """Outlined and overprinted text is drawn twice, perhaps in other parts. Of such words, the longest stays."""
+
+    def lies_in(word: Word, other: Word) -> bool:
+        own, outer = (one.box.turned(one.quarters) for one in (word, other))
+        return word.text in other.text and outer.left < (own.left + own.right) / 2 < outer.right
+
+    for _, level in groupby(words, lambda word: round(word.box.turned(word.quarters).bottom)):
+        line = list(level)
+        lefts = [word.box.turned(word.quarters).left for word in line]
+        goes_back = any(after < before + 1 for before, after in pairwise(lefts))
+        for at, word in enumerate(line):
+            near = range(max(at - _NEAR_WORDS, 0), min(at + _NEAR_WORDS, len(line))) if goes_back else ()
+            rivals = (line[own] for own in near if (len(line[own].text), own) > (len(word.text), at))
+            if not any(lies_in(word, other) for other in rivals):
+                yield word
+
+
 def words_of(page: Handle, open_layers: ExitStack) -> list[list[Word]]:
     """The words of each direction, the commonest first. PDFium orders only those words well that stand upright."""
 
     def read_at(quarters: int) -> list[Word]:
         page.set_rotation(90 * quarters)
-        return list(_words_in(TextLayer(open_layers.enter_context(closing(page.get_textpage())))))
+        layer = TextLayer(open_layers.enter_context(closing(page.get_textpage())))
+        return list(_without_doubles(_words_in(layer)))
 
     upright = read_at(0)
     directions = [

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 from localcrf.sequences import neighbour_counts
 from localcrf.training.options.recipes import read_recipe
-from localcrf.training.prior import choice, start
+from localcrf.training.prior import choice
 from localcrf.training.prior.adapter import Prior
 from localcrf.training.prior.building.type_names import broader_among, common_type
 from localcrf.training.prior.named_head import embed_names
@@ -93,7 +93,7 @@ def test_its_named_head_is_the_models_start(prior, encoder):
     meanings = named.meanings(embed_names(["person", "city"], encoder))
     by_state = (outputs[:, :-4] @ meanings.T)[:, :, None] + outputs[:, None, -4:]
     scores = crf.score(features, lengths)
-    assert not scores[:, 0].any() and torch.allclose(scores[:, 1:], start._SCALE * by_state.flatten(1), atol=1e-3)
+    assert not scores[:, 0].any() and torch.allclose(scores[:, 1:], by_state.flatten(1), atol=1e-3)
 
 
 def test_a_span_falls_to_a_broader_type_that_is_asked_for():

@@ -77,7 +77,7 @@ def test_the_correction_is_the_most_probable_one(lattice):
 def test_only_the_named_types_change():
     lattice = Lattice("bilou", ["O", "B-X", "I-X", "B-Y", "I-Y"])
     problem = problem_over(lattice)
-    scores = corrected(problem, solve(problem, lattice, OFFSETS, ["X"]))
+    scores = corrected(problem, solve(problem, lattice, OFFSETS, ["X"], Freedom()))
     is_free = torch.tensor([state.type == "X" for state in lattice.states])
     assert torch.equal(scores[:, ~is_free], problem.start[:, ~is_free])
     assert enumerated_loss(problem, scores) < enumerated_loss(problem, problem.start) / 2

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 _RANGE = math.log(0.4), math.log(6.0)
 _PULL = 2.0  # Towards a temperature of 1, in nats for each (log T)². It matters only on a tiny dev set.
 _THRESHOLDS = 0.15, 0.4  # The F1 of a tiny dev set may be anything from 0 to 1.
+_USUAL_THRESHOLD: Calibration = {"decoding": "threshold", "threshold": 0.35}
 _CLEAR_LOSS = 0.01  # Of F1.
 
 
@@ -68,6 +69,7 @@ def _fitted(
     given = None if asked == "auto" else asked
     lattice = crfs[0].lattice
     found: Calibration = {"decoding": given or "viterbi", "temperature": 1.0, "threshold": TaggerConfig.span_threshold}
+    found |= _USUAL_THRESHOLD if asked == "threshold" else {}
     if any(one.annotated for one in gold):
         if given is None and (lattice.latent or crfs[1:]):
             found["decoding"] = best_decoding(gold, blocks)
@@ -84,12 +86,25 @@ def _calibrates(job: Job) -> bool:
     return job.plan.dev_is_whole and (not job.step_factors or job.options.model.decoding == "auto" or judges_all)
 
 
+def _keeps_usual_threshold(job: Job) -> bool:
+    """For a head that started from names, with too few spans to choose its own by."""
+    is_open = job.options.model.decoding in (None, "auto") and not job.model.label_set.plain
+    return (
+        job.solves
+        and not job.plan.earlier
+        and is_open
+        and job.plan.dev_is_whole
+        and not has_enough_spans(sentences_of(job.dev))
+    )
+
+
 def _calibrated(job: Job, fitted: Fitted) -> list[Predictions]:
     gold = sentences_of(job.dev)
     layers = []
     for number, (name, crfs) in enumerate(fitted.model.annotation_layers.items()):
         own = [predictions.layers[number] for predictions in fitted.dev]
-        found = _fitted(crfs, [one.in_layer(name) for one in gold], own, job.options.model.decoding)
+        asked = "threshold" if _keeps_usual_threshold(job) else job.options.model.decoding
+        found = _fitted(crfs, [one.in_layer(name) for one in gold], own, asked)
         crfs[0].calibration = found
         layers.append([predictions.calibrated(**found) for predictions in own])
     return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]
@@ -97,6 +112,9 @@ def _calibrated(job: Job, fitted: Fitted) -> list[Predictions]:
 
 def calibrate(job: Job, fitted: Fitted) -> Fitted:
     """Sets each layer's temperature in the model, its decoding unless the options give that, and what `drift` needs."""
+    if _keeps_usual_threshold(job):
+        for first, *_ in fitted.model.annotation_layers.values():
+            first.calibration |= _USUAL_THRESHOLD
     if not fitted.dev:
         return fitted
     dev = _calibrated(job, fitted) if _calibrates(job) else fitted.dev

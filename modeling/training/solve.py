@@ -18,22 +18,25 @@ from ..windows import length_batches
 
 _STEPS = 40
 _TOLERANCE = 1e-4  # Of the loss.
+_FEW_SPANS = 10
 _BATCH_SCORES = 4_000_000  # In one padded batch.
 
 
 class Freedom(NamedTuple):
     """How far each part of a correction may go, as the deviation of a normal prior."""
 
-    word: float = 3.5  # Of the score that a word's own features add, for its type.
-    neighbour: float = 0.5  # Times that.
+    word: float = 5.0  # Of the score that a word's own features add, for its type.
+    neighbour: float = 0.35  # Times that.
     place: float = 0.5  # For the weights that all types share, times a type's own.
     state: float = 0.3
     bias: float = 0.4
-    all_scales: float = 0.1  # Of the factor on the start's scores.
-    type_scale: float = 0.1
+    all_scales: float = 0.3  # Of the factor on the start's scores.
+    type_scale: float = 0.2
 
-
-_USUAL = Freedom()
+    def for_spans(self, count: int) -> "Freedom":
+        """Text with hardly a span says mostly what is none, and would soon teach a head to find nothing."""
+        share = (count / (count + _FEW_SPANS)) ** 0.5
+        return self._replace(word=self.word * share, bias=self.bias * share)
 
 
 class Problem(NamedTuple):
@@ -73,7 +76,7 @@ def _padded_rows(lengths: Tensor, states: int) -> Iterator[tuple[Tensor, Tensor]
 
 
 def solve(
-    problem: Problem, lattice: Lattice, offsets: Sequence[int], types: Collection[str], freedom: Freedom = _USUAL
+    problem: Problem, lattice: Lattice, offsets: Sequence[int], types: Collection[str], freedom: Freedom
 ) -> Correction:
     """The most probable correction of the states of `types`. All others keep their scores."""
     features, lengths, start, (transitions, first, last), allowed = problem

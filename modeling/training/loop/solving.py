@@ -16,7 +16,7 @@ from ...modeling_localcrf import LocalCRFPreTrainedModel
 from ..data.collation import padded_targets
 from ..data.examples import Examples
 from ..data.weak_labels import is_weak
-from ..solve import Problem, solve
+from ..solve import Freedom, Problem, solve
 
 _AT_ONCE = 64  # Examples.
 _MOST_WORDS = 150_000  # More would cost memory, and teach a linear correction next to nothing.
@@ -37,7 +37,9 @@ def _allowed(items: Sequence[Item], crfs: Sequence[CRF]) -> Iterator[Tensor]:
 
 
 @torch.no_grad()
-def _solve_tiers(model: LocalCRFPreTrainedModel, items: Sequence[Item], types: Collection[str]) -> None:
+def _solve_tiers(
+    model: LocalCRFPreTrainedModel, items: Sequence[Item], types: Collection[str], freedom: Freedom
+) -> None:
     features = torch.cat([one["word_features"] for one in items]).to(model.device)
     lengths = torch.tensor([len(one["word_features"]) for one in items])
     parts = (items[first : first + _AT_ONCE] for first in range(0, len(items), _AT_ONCE))
@@ -54,7 +56,7 @@ def _solve_tiers(model: LocalCRFPreTrainedModel, items: Sequence[Item], types: C
             allowed=torch.cat(allowed).to(model.device),
         )
         if own := set(types).intersection(crf.lattice.types):
-            crf.head.correct(*solve(problem, crf.lattice, crf.head.kind.offsets, own))
+            crf.head.correct(*solve(problem, crf.lattice, crf.head.kind.offsets, own, freedom))
 
 
 def solve_head(model: LocalCRFPreTrainedModel, examples: Examples, types: Collection[str]) -> None:
@@ -69,7 +71,8 @@ def solve_head(model: LocalCRFPreTrainedModel, examples: Examples, types: Collec
     for weak in (True, False):
         own = (at for at in numbers if is_weak(examples.passages[at]) == weak)
         if chosen := next(runs(own, lambda at: len(words_of(examples.passages[at])), _MOST_WORDS), None):
-            _solve_tiers(model, [examples[at] for at in chosen], types)
+            spans = sum(len(one.spans) for at in chosen for one in examples.passages[at])
+            _solve_tiers(model, [examples[at] for at in chosen], types, Freedom().for_spans(spans))
 
 
 def solving_cost(args: TrainingArguments) -> TrainingCost:

@@ -14,7 +14,6 @@ from .adapter import Prior
 from .named_head import PLACES, NamedHead, embed_names, wording
 
 _BILOU = Lattice("bilou", ["O", "B-X"]).states[1:]
-_SCALE = 0.8  # The named head judged each word alone, and a chain counts the evidence of neighbours again.
 
 
 def _places(state: State) -> list[float]:
@@ -32,7 +31,7 @@ def _add_states(crf: CRF, named: NamedHead, meanings: Mapping[str, Tensor]) -> N
     """Each state of these types scores as `O` does, plus what the named head gives it."""
     for number, state in enumerate(crf.lattice.states):
         if state.type in meanings:
-            mix = _SCALE * torch.cat([meanings[state.type], torch.tensor(_places(state))])
+            mix = torch.cat([meanings[state.type], torch.tensor(_places(state))])
             for own, given in zip(_networks(crf), _networks(named), strict=True):
                 for name in ("out.weight", "out.bias", "linear.weight"):
                     weights = own.get_parameter(name)

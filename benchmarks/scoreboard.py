@@ -57,7 +57,7 @@ class Row(NamedTuple):
     dev: Part
     test: Part
     epochs: int  # Of the softmax model.
-    seeds: int  # Of ours.
+    seeds: int  # Of ours. A solved head needs only one.
 
 
 def whole(name: str) -> Part:
@@ -72,10 +72,12 @@ _FASHION = "formats/prodigy/fashion_brands_{}.jsonl".format
 _JA = "ja-wikipedia/ner.json"
 ROWS = {
     **{
-        name: Row(whole(f"{name}/train.txt"), whole(f"{name}/dev.txt"), whole(f"{name}/test.txt"), 20, 3)
+        name: Row(whole(f"{name}/train.txt"), whole(f"{name}/dev.txt"), whole(f"{name}/test.txt"), 20, 1)
         for name in ("crossner-ai", "crossner-literature", "crossner-music")
     },
-    "mit-restaurant": small("mit-restaurant/restauranttrain.bio", "mit-restaurant/restauranttest.bio"),
+    "mit-restaurant": small("mit-restaurant/restauranttrain.bio", "mit-restaurant/restauranttest.bio")._replace(
+        seeds=1
+    ),
     "ncbi-disease": small("ncbi-disease/train.tsv", "ncbi-disease/test.tsv"),
     "atis": small("atis/train", "atis/test"),
     "wnut17": Row(
@@ -260,7 +262,7 @@ def main() -> None:
             if name in PRIOR_ROWS and (peer := chosen_peer(name)):
                 _run_side(name, "prior", [peer["setting"]], args)
             if name in QUICK_ROWS:
-                _run_side(name, "quick", range(row.seeds), args)
+                _run_side(name, "quick", [0], args)
     print("\n".join(table()))
     for one in stored():
         if one["side"] in ("prior", "quick"):

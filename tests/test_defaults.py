@@ -227,14 +227,11 @@ def test_over_a_prior_unlabelled_text_and_audit_work_too(with_prior, by_default,
 
 
 def test_a_tuned_model_is_scored_by_its_own_predictions(with_prior, by_default, monkeypatch):
-    solved, solve_head = [], fit.solve_head
-    flags = ["--train_file", TRAIN, "--freeze_encoder", "false", *BRIEF]
-    monkeypatch.setattr(
-        fit, "solve_head", lambda *given: solved.append(given[1].passages) or solved[1:] or solve_head(*given)
-    )
+    solved, flags = [], ["--train_file", TRAIN, "--freeze_encoder", "false", *BRIEF]
+    monkeypatch.setattr(fit, "solve_head", lambda model, examples, types: solved.extend(examples.passages))
     folder = by_default(*flags)  # Without its last step, it is the model that was measured.
     job = job_of(*flags, "--output_dir", "x")
     held = {one.text for one in sentences_of(job.dev)}
-    assert held.isdisjoint(one.text for own in (*job.passages, *solved[0]) for one in own)
-    assert {one.text for own in solved[1] for one in own} == held
+    assert held.isdisjoint(one.text for own in job.passages for one in own)
+    assert {one.text for own in solved for one in own} == held
     assert results_of(folder)["eval_f1"] == pytest.approx(Tagger(folder).evaluate(job.dev)["f1"])

@@ -90,7 +90,7 @@ def _keeps_usual_threshold(job: Job) -> bool:
     """For a head that started from names, with too few spans to choose its own by."""
     is_open = job.options.model.decoding in (None, "auto") and not job.model.label_set.plain
     return (
-        job.solves
+        job.has_start
         and not job.plan.earlier
         and is_open
         and job.plan.dev_is_whole

@@ -51,12 +51,17 @@ class Prepared:
     test: list[Document]
     unlabelled_words: int  # Labelled by teachers or rules.
     teachers: list[str]  # Their fingerprints.
-    solves: bool  # Its head has a start, from names or from an earlier tagger, which `solve` corrects.
+    has_start: bool  # For its head, from names or from an earlier tagger, of a kind that `solve` can correct.
     step_factors: dict[Tensor, Tensor]  # For the weights that come from an earlier tagger's head.
 
     @property
     def options(self) -> Options:
         return self.plan.options
+
+    @property
+    def solves(self) -> bool:
+        """Fine-tuning starts from the names alone. It gains nothing from a solved head, which leaves less to learn."""
+        return self.has_start and self.model.is_frozen
 
     @property
     def scores_epochs(self) -> bool:
@@ -113,7 +118,7 @@ def prepare(plan: Plan) -> Prepared:
         test=test,
         unlabelled_words=unlabelled_words,
         teachers=[teacher.fingerprint for teacher in teachers],
-        solves=plan.may_solve and (is_named or bool(step_factors)),
+        has_start=plan.may_solve and (is_named or bool(step_factors)),
         step_factors=step_factors,
     )
 

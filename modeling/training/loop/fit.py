@@ -1,6 +1,5 @@
 """Trains one model."""
 
-import random
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from transformers.trainer_callback import TrainerCallback
 
-from ...data.passages import Passage, runs, words_of
+from ...data.passages import Passage
 from ...hub.refusals import explained
 from ...hub.run_record import TrainingCost
 from ...inference.backends.pytorch import TorchBackend
@@ -23,8 +22,6 @@ from .resuming import check_belongs, definition
 from .run_trainer import RunTrainer
 from .solving import solve_head, solving_cost
 
-_START_WORDS = 10_000
-
 Callbacks = Sequence[TrainerCallback | type[TrainerCallback]]
 
 
@@ -38,21 +35,8 @@ class Fitted:
     trainer: RunTrainer | None  # The run's own, even where a strategy has kept another model. None if none was needed.
 
 
-def _solve_start(job: Job) -> None:
-    """A head that is to be fine-tuned is solved on a sample, over the encoder as it is now."""
-    examples = job.examples
-    if not examples.features:
-        passages = list({id(one): one for one in job.passages if one[0].soft is None}.values())
-        drawn = random.Random(0).sample(passages, len(passages))
-        sample = next(runs(drawn, lambda one: len(words_of(one)), _START_WORDS), [])
-        if not sample:
-            return
-        examples = _with_features(job, sample)
-    solve_head(job.model, examples, job.plan.marked_types)
-
-
 def _with_features(job: Job, passages: Sequence[Passage]) -> Examples:
-    """Over an encoder that is about to change or just has, so the features are not kept."""
+    """Over an encoder that has just been tuned, so no later run could use the features."""
     job.model.eval()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         flags = replace(job.options.model, feature_cache_dir=None if job.args.world_size > 1 else folder)
@@ -79,7 +63,7 @@ def _train(job: Job, checkpoint: Path | None, callbacks: Callbacks) -> tuple[Run
 def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
     """Solves the head, and then runs `Trainer` where that is needed: from `checkpoint`, if there is one."""
     if job.solves:
-        _solve_start(job)
+        solve_head(job.model, job.examples, job.plan.marked_types)
     if checkpoint is None and job.args.should_save:
         remove_checkpoints(job.folder)
     trains = job.needs_trainer or bool(callbacks and job.passages)

@@ -35,7 +35,7 @@ class Job(Prepared):
     @property
     def needs_trainer(self) -> bool:
         """A solved head over a frozen encoder is finished, unless flags or teachers ask for more."""
-        is_solved = self.solves and self.model.is_frozen and not (self.plan.asks_for_trainer or self.plan.teachers)
+        is_solved = self.solves and not (self.plan.asks_for_trainer or self.plan.teachers)
         return bool(self.passages) and not is_solved
 
     @property
@@ -66,7 +66,7 @@ def job_for(prepared: Prepared, workload: Workload) -> Job:
         backend = TorchBackend(model, prepared.tokenizer)
         features = run_features(backend, workload.passages, prepared.dev, prepared.options.model, args)
     examples = Examples(model, prepared.tokenizer, workload.passages, features, prepared.plan.marked_share)
-    if features and not (prepared.solves or prepared.step_factors):
+    if features and not (prepared.has_start or prepared.step_factors):
         fit_scaler(model, examples)
     return Job(
         **vars(replace(prepared, passages=workload.passages)),

@@ -53,7 +53,7 @@ class RunTrainer(LocalCRFTrainer):
             eval_dataset=job.dev or None,
             processing_class=job.tokenizer,
             optimizer_cls_and_kwargs=nesterov if flags.nesterov_momentum else None,
-            head_learning_rate=flags.head_learning_rate * (_AFTER_SOLVING if job.solves else 1),
+            head_learning_rate=flags.head_learning_rate * (_AFTER_SOLVING if job.solves and not job.teachers else 1),
             transition_learning_rate=flags.transition_learning_rate,
             ngram_learning_rate=flags.ngram_learning_rate,
         )

@@ -59,4 +59,5 @@ def start_named(
             crf.scaler.load_state_dict(named.scaler.state_dict())
             for own, given in zip(_networks(crf), _networks(named), strict=True):
                 own.first.load_state_dict(given.first.state_dict())
+                own.first.requires_grad_(False)  # A later type can start from its name only while this is the prior's.
         _add_states(crf, named, meanings)

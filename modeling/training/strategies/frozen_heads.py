@@ -108,7 +108,7 @@ def trials(job: Job, folds: Sequence[Fold], as_the_run: bool = False) -> list[Tr
             set_seed(job.args.seed)
             twin = with_new_head(model, model.label_set.labels, annotation_layers=model.config.annotation_layers)
             examples = Examples(twin, job.tokenizer, passages, features, job.plan.marked_share)
-            if job.solves:
+            if job.has_start:
                 cost = _solved_from_start(job, twin, examples)
             else:
                 cost = train_head(twin, examples, flags, job.options.run if as_the_run else _USUAL_RUN)

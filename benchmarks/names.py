@@ -37,10 +37,9 @@ HELD_OUT = {"auto": ("wfb1k", "biored"), "permissive": ("wfb1k", "biored", "anno
 def f1_of(train: list[Document], scored: list[Document], known: list[Document], prior: str, folder: Path) -> float:
     """The types are those of the `known` documents."""
     types = {span.type: SPELT_OUT.get(span.type, "") for one in sentences_of(known) for span in one.spans}
-    cache = str(folder / "features")
-    flags = {"output_dir": folder / "model", "overwrite_output_dir": True, "feature_cache_dir": cache, "prior": prior}
+    flags = {"output_dir": folder / "model", "overwrite_output_dir": True, "prior": prior}
     localcrf.train(train or None, types=dict(sorted(types.items())), language="en", **flags)  # type: ignore[arg-type]
-    found = answers(with_features(load(str(folder / "model")), scored, cache), scored)
+    found = answers(with_features(load(str(folder / "model")), scored), scored)
     return 100 * score(sentences_of(scored), found)["f1"]
 
 

@@ -1,4 +1,4 @@
-# For up to about a thousand sentences: `quick`, with the layers of the entity prior briefly fine-tuned.
+# For up to about a thousand sentences: the layers of the entity prior briefly fine-tuned, under a new head.
 model_name_or_path: FacebookAI/roberta-base
 layers: 7-10
 tuned_layers: 6
@@ -6,7 +6,7 @@ learning_rate: 8e-5
 warmup_steps: 0.1
 num_train_epochs: 4
 train_sampling_strategy: group_by_length
-head: local-residual
+head_width: 128
 feature_dropout: 0.1
 context: auto
 decoding: auto

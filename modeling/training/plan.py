@@ -84,7 +84,8 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     finds_entities = marks_entities(sentences) or bool(described)
     true_words = count_words(sentences_of(splits.train))
     options = with_default_recipe(options, words + swapped_words, language, finds_entities, true_words)
-    options = options if earlier else replace(options, model=with_named_head(options.model, bool(described)))
+    needs_names = not described.keys() <= marked_types
+    options = options if earlier else replace(options, model=with_named_head(options.model, needs_names))
     can_freeze = options.model.freeze_encoder or all(map(is_transformer, options.model.model_name_or_path or ()))
     by_folds = can_freeze and not earlier and cross_validates(options, splits)
     splits = splits if by_folds else with_dev(splits, options.data.validation_split, seed)

@@ -34,12 +34,13 @@ def _chosen(flags: ModelFlags) -> dict[str, object]:
     return {name: value for name, value in asdict(flags).items() if name in SETTINGS and value not in (None, "auto")}
 
 
-def with_named_head(flags: ModelFlags, has_names: bool) -> ModelFlags:
-    """Named types need the head and the layers of the encoder's prior. That head has the prior's width by default."""
+def with_named_head(flags: ModelFlags, needs_names: bool) -> ModelFlags:
+    """A type with no span needs the head and the layers of the encoder's prior. That head has its own width."""
     names = flags.model_name_or_path or []
     prior = prior_for(names[0], flags.prior) if len(names) == 1 else None
-    if has_names and prior and "layers" in prior.about and not (flags.head or flags.head_width):
-        flags = replace(flags, head=HEAD, layers=flags.layers or [",".join(map(str, prior.about["layers"]))])
+    if needs_names and prior and "layers" in prior.about and not flags.head:
+        layers = flags.layers or [",".join(map(str, prior.about["layers"]))]
+        flags = replace(flags, head=HEAD, head_width=None, layers=layers)
     return replace(flags, head_width=flags.head_width or HEAD_WIDTH) if flags.head == HEAD else flags
 
 

@@ -6,7 +6,7 @@ learning_rate: 3e-5
 warmup_steps: 0.1
 num_train_epochs: 3
 train_sampling_strategy: group_by_length
-head: local-residual
+head_width: 128
 feature_dropout: 0.1
 context: auto
 decoding: auto

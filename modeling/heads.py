@@ -41,7 +41,7 @@ class _TellingWords(torch.autograd.Function):
 class Network(nn.Module):
     """Two ReLU layers, with a skip from the input to the second. It may have a `linear` map beside them."""
 
-    def __init__(self, inputs: int, width: int, outputs: int, linear: bool) -> None:
+    def __init__(self, inputs: int, width: int, outputs: int, linear: bool = False) -> None:
         super().__init__()
         self.first = nn.Linear(inputs, width)
         self.second = nn.Linear(width, width)

@@ -258,7 +258,7 @@ def test_a_refused_push_is_one_line_and_changes_nothing(hub, cli, trained, monke
         ("model.safetensors", lambda content: content[:-100], "cut short"),
         (
             "config.json",
-            lambda content: content.replace(b'"format_version": 3', b'"format_version": 99'),
+            lambda content: content.replace(b'"format_version": 4', b'"format_version": 99'),
             "upgrade localcrf",
         ),
         (

@@ -75,3 +75,12 @@ def test_names_need_a_prior(cli, encoder, tmp_path):
 def test_a_name_finds_the_datas_own_spelling_of_it(file):
     data = DataFlags(types=[str(file("a.txt", "person: a human\nMusic Genre: a style\nT047: a disease\nship: a boat"))])
     assert list(named_types(data, ["PER", "musicgenre", "T047"])) == ["PER", "musicgenre", "T047", "ship"]
+
+
+def test_ten_sentences_with_mistakes_are_not_much_worse_than_none():
+    few = [Document([one]) for one in sentences(TRAIN)[:10]]
+    for one in few[::3]:
+        one.sentences[0].labels = [label.replace("LOC", "ORG") for label in one.sentences[0].labels]
+    flags = {"types": ["PER", "ORG", "LOC"], "recipe": "fast", "freeze_encoder": True, "validation_folds": 5}
+    alone, taught = (localcrf.train(data, **flags).evaluate(TEST)["f1"] for data in (None, few))
+    assert taught > alone - 0.1

@@ -69,7 +69,6 @@ def _fitted(
     given = None if asked == "auto" else asked
     lattice = crfs[0].lattice
     found: Calibration = {"decoding": given or "viterbi", "temperature": 1.0, "threshold": TaggerConfig.span_threshold}
-    found |= _USUAL_THRESHOLD if asked == "threshold" else {}
     if any(one.annotated for one in gold):
         if given is None and (lattice.latent or crfs[1:]):
             found["decoding"] = best_decoding(gold, blocks)
@@ -103,8 +102,11 @@ def _calibrated(job: Job, fitted: Fitted) -> list[Predictions]:
     layers = []
     for number, (name, crfs) in enumerate(fitted.model.annotation_layers.items()):
         own = [predictions.layers[number] for predictions in fitted.dev]
-        asked = "threshold" if _keeps_usual_threshold(job) else job.options.model.decoding
+        # The temperature is fitted without a threshold, under which finding nothing would have the least loss.
+        is_usual = _keeps_usual_threshold(job)
+        asked = "viterbi" if is_usual else job.options.model.decoding
         found = _fitted(crfs, [one.in_layer(name) for one in gold], own, asked)
+        found |= _USUAL_THRESHOLD if is_usual else {}
         crfs[0].calibration = found
         layers.append([predictions.calibrated(**found) for predictions in own])
     return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]

@@ -21,13 +21,15 @@ def main() -> None:
     arguments.add_argument("--recall", type=float, help="also set a threshold for this recall on the dev set")
     arguments.add_argument("--split", choices=["dev", "test"], default="test")
     arguments.add_argument("--every", type=int, default=1, help="take only every so many documents")
+    arguments.add_argument("--only_documents", action="store_true", help="leave out the sentences in lower case")
     args = arguments.parse_args()
     documents = conll2003(args, args.split)[:: args.every]
     redactor = Redactor(load(args.model), Rules(propagate=True))
-    lower = [Document([replace(one, words=list(map(str.lower, one.words)))]) for one in sentences_of(documents)]
-    found = list(redactor.findings(lower))
-    report("Lower case, all types", expectation(found, redactor.types, None))
-    report("Lower case, persons (precision counts other entities as wrong)", expectation(found, ["PER"], None))
+    if not args.only_documents:
+        lower = [Document([replace(one, words=list(map(str.lower, one.words)))]) for one in sentences_of(documents)]
+        found = list(redactor.findings(lower))
+        report("Lower case, all types", expectation(found, redactor.types, None))
+        report("Lower case, persons (precision counts other entities as wrong)", expectation(found, ["PER"], None))
     found = list(redactor.findings(documents))
     thresholds = [1.0, 0.1]
     if args.recall:

@@ -280,7 +280,7 @@ def test_a_document_with_no_entity_has_a_row(cli, trained, file, tmp_path):
 
 def test_a_row_at_the_bottom_is_looked_for_in_every_text(cli, trained, file):
     added = pandas.DataFrame([{"entity_group": "TIME", "word": "noon"}, {"entity_group": "PER", "word": "Ivo"}])
-    found = marked(corrected(cli, trained, file, lambda rows: pandas.concat([rows, added])))
+    found = marked(corrected(cli, trained, file, lambda rows: pandas.concat([rows, added]).rename(columns=str.upper)))
     assert found.count(("noon", "TIME")) == 2 and ("Ivo", "PER") in found
 
 

@@ -11,7 +11,7 @@ from ..problems import DataError, Repair, quote
 from .contract import Entry
 from .named_texts import NamedTexts
 from .offsets import Texts, leave_unknown
-from .span_shapes import Value, as_offset
+from .span_shapes import Value, as_offset, key_words
 from .table_rows import Table
 
 _FEW_TEXTS = 10
@@ -129,7 +129,7 @@ def entity_entries(table: Table, columns: EntityColumns, format: str) -> Iterato
     """
     named = NamedTexts(table.path, table.options)
     groups, added, last_named = _grouped(table, columns, named)
-    is_ours = columns.type == "entity_group"
+    is_ours = key_words(columns.type) == ("entity", "group")
     if is_ours and not columns.text:
         groups += list(_without_rows(groups, named))
     for value, above, line in added:

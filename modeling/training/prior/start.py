@@ -30,7 +30,7 @@ def _networks(crf: CRF | NamedHead) -> list[ResidualNetwork]:
 def _add_states(crf: CRF, named: NamedHead, meanings: Mapping[str, Tensor]) -> None:
     """Each state of these types scores as `O` does, plus what the named head gives it."""
     for number, state in enumerate(crf.lattice.states):
-        if state.type in meanings:
+        if state.type and state.type in meanings:
             mix = torch.cat([meanings[state.type], torch.tensor(_places(state))])
             for own, given in zip(_networks(crf), _networks(named), strict=True):
                 for name in ("out.weight", "out.bias", "linear.weight"):

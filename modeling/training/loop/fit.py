@@ -20,7 +20,8 @@ from .best_epoch import FindsBestCheckpoint
 from .job import Job
 from .resuming import check_belongs, definition
 from .run_trainer import RunTrainer
-from .solving import solve_head, solving_cost
+from .solving import solve_head
+from .trainer import training_cost
 
 Callbacks = Sequence[TrainerCallback | type[TrainerCallback]]
 
@@ -74,7 +75,7 @@ def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
     return Fitted(
         model=job.model,
         dev=dev,
-        cost=trainer.cost() if trainer else solving_cost(job.args),
+        cost=trainer.cost() if trainer else training_cost(job.args, job.args.mixed_precision),
         unlabelled_words=job.unlabelled_words,
         metrics=metrics,
         trainer=trainer,

@@ -6,11 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.training_args import TrainingArguments
 
 from ...crf import CRF
 from ...data.passages import runs, words_of
-from ...hub.run_record import TrainingCost, hardware_of
 from ...losses import allowed_states, as_trained
 from ...modeling_localcrf import LocalCRFPreTrainedModel
 from ..data.collation import padded_targets
@@ -73,9 +71,3 @@ def solve_head(model: LocalCRFPreTrainedModel, examples: Examples, types: Collec
         if chosen := next(runs(own, lambda at: len(words_of(examples.passages[at])), _MOST_WORDS), None):
             spans = sum(len(one.spans) for at in chosen for one in examples.passages[at])
             _solve_tiers(model, [examples[at] for at in chosen], types, Freedom().for_spans(spans))
-
-
-def solving_cost(args: TrainingArguments) -> TrainingCost:
-    """Of a run that takes no step of `Trainer`."""
-    precision = {"no": "fp32"}.get(args.mixed_precision, args.mixed_precision)
-    return TrainingCost(0, 0, precision, args.world_size, hardware_of(args.device), args.seed)

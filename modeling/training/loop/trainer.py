@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from transformers import Trainer
 from transformers.trainer_pt_utils import LengthGroupedSampler
 from transformers.trainer_utils import EvalPrediction, HubStrategy, TrainOutput, rotate_checkpoints
+from transformers.training_args import TrainingArguments
 
 from ...alignment import IGNORE, word_labels
 from ...data.documents import Sentence
@@ -33,6 +34,11 @@ from .best_epoch import LossBreaksTies
 logger = logging.getLogger(__name__)
 
 _OWN_RATES = ("head_learning_rate", "transition_learning_rate", "ngram_learning_rate")
+
+
+def training_cost(args: TrainingArguments, mixed_precision: str, epochs: float = 0, steps: int = 0) -> TrainingCost:
+    precision = "fp32" if mixed_precision == "no" else mixed_precision
+    return TrainingCost(epochs, steps, precision, args.world_size, hardware_of(args.device), args.seed)
 
 
 class _LikeLengths(LengthGroupedSampler):
@@ -223,12 +229,8 @@ class LocalCRFTrainer(Trainer):
             self.push_to_hub("Model save")
 
     def cost(self) -> TrainingCost:
-        args = self.args
-        state = self.state
-        precision = {"no": "fp32"}.get(mixed := str(self.accelerator.mixed_precision), mixed)  # A launcher may set it.
-        return TrainingCost(
-            state.epoch or 0, state.global_step, precision, args.world_size, hardware_of(args.device), args.seed
-        )
+        mixed = str(self.accelerator.mixed_precision)  # A launcher may set it.
+        return training_cost(self.args, mixed, self.state.epoch or 0, self.state.global_step)
 
     def create_model_card(
         self,

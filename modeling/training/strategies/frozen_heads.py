@@ -21,8 +21,8 @@ from ..data.validation_folds import Fold
 from ..encoders.starting_model import with_new_head
 from ..loop.job import Job
 from ..loop.progress import report_on_stderr
-from ..loop.solving import solve_head, solving_cost
-from ..loop.trainer import LocalCRFTrainer
+from ..loop.solving import solve_head
+from ..loop.trainer import LocalCRFTrainer, training_cost
 from ..loop.weak_schedule import WeakSchedule
 from ..options.flags import RunFlags, TrainerFlags
 from ..options.schedule import training_arguments
@@ -89,7 +89,7 @@ def _solved_from_start(job: Job, twin: LocalCRFPreTrainedModel, examples: Exampl
     for crf, start in zip(twin.to(job.model.device).crfs, job.model.crfs, strict=True):
         crf.load_state_dict(start.state_dict())
     solve_head(twin, examples, job.plan.marked_types)
-    return solving_cost(job.args)
+    return training_cost(job.args, job.args.mixed_precision)
 
 
 def trials(job: Job, folds: Sequence[Fold], as_the_run: bool = False) -> list[Trial]:

@@ -18,7 +18,20 @@ PUBLIC: dict[Any, tuple[str, ...]] = {
     localcrf.train: (),
     localcrf.label: (),
     localcrf.Tagger: (
-        *("__call__", "stream", "nbest", "uncertainty", "table", "redact", "redaction_threshold", "show", "evaluate"),
+        *(
+            "__call__",
+            "stream",
+            "nbest",
+            "uncertainty",
+            "table",
+            "records",
+            "write",
+            "redact",
+            "write_redacted",
+            "redaction_threshold",
+            "show",
+            "evaluate",
+        ),
         *("drift", "save", "push_to_hub", "from_model"),
     ),
     CallOptions: (),
@@ -42,7 +55,8 @@ PUBLIC: dict[Any, tuple[str, ...]] = {
 
 def signature(name: str, thing: Any) -> str | None:  # noqa: ANN401
     """As the source has it, with the defaults and without the types. None for a record."""
-    tree = ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
+    source = thing.__init__ if thing is localcrf.Tagger else thing
+    tree = ast.parse(textwrap.dedent(inspect.getsource(source))).body[0]
     found = (one for one in ast.walk(tree) if isinstance(one, ast.FunctionDef))
     function = next((one for one in found if one is tree or one.name == "__init__"), None)
     if function is None:

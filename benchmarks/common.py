@@ -10,13 +10,11 @@ from pathlib import Path
 from localcrf import read
 from localcrf.cli import main
 from localcrf.data.documents import Document, Sentence
-from localcrf.data.formats.contract import Entity
 from localcrf.data.writing import rows_of, write
 from localcrf.inference.predictor import Predictor
 from localcrf.storage.finding_models import find_model
 
 CONLL2003 = {"train": "conll2003/eng.train", "dev": "conll2003/eng.testa", "test": "conll2003/eng.testb"}
-FROZEN_BERT = ["--model_name_or_path", "google-bert/bert-base-cased", "--freeze_encoder"]
 PEER = "dslim/bert-base-NER"
 
 
@@ -64,12 +62,3 @@ def load(name: str) -> Predictor:
 
 def answers(predictor: Predictor, documents: Iterable[Document]) -> list[Sentence]:
     return [row.sentence for predictions in predictor.read(documents) for row in predictions.rows()]
-
-
-def in_pipeline(
-    baseline: Callable[..., list[list[Entity]]], texts: list[str], batch_size: int = 16
-) -> list[list[Entity]]:
-    """A pipeline's entities. Sorting the texts only saves time."""
-    order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-    found = dict(zip(order, baseline([texts[index] for index in order], batch_size=batch_size), strict=True))
-    return [found[index] for index in range(len(texts))]

@@ -5,7 +5,7 @@ import tempfile
 
 import pycrfsuite
 from common import parser
-from run_data import splits_of
+from tables import splits_of
 
 from localcrf.data.documents import Sentence
 from localcrf.ngram_keys import TEMPLATES

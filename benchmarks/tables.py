@@ -11,15 +11,23 @@ from typing import Any
 import torch
 import yaml
 from common import localcrf, parser
-from run_data import splits_of
 
+from localcrf.data.documents import Sentence, sentences_of
+from localcrf.training.data.splits import read_splits, with_dev
 from localcrf.training.options.parsing import parse
+from localcrf.training.options.run_options import Options
 
 HERE = Path(__file__).parent
 TABLES = yaml.safe_load((HERE / "tables.yaml").read_text(encoding="utf-8"))
 RESULTS = HERE / "results.jsonl"
 DOCS = HERE.parent / "docs"
 FIRST_SEED = 42
+
+
+def splits_of(options: Options) -> list[list[Sentence]]:
+    """A run's training, dev and test sentences."""
+    splits = with_dev(read_splits(options.data, 0, {}), options.data.validation_split, 0)
+    return list(map(sentences_of, splits[:3]))
 
 
 def runs(row: dict[str, Any], task: str, seed: int) -> list[str]:

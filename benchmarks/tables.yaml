@@ -5,18 +5,6 @@ recipes:
   rows:
     "`balanced`": {run: balanced}
     "`accurate`": {run: accurate}
-sentences:
-  tasks: {conll2003: 1}
-  rows:
-    "`fast`": {run: fast}
-    Shallow BERT:
-      run: >-
-        --model_name_or_path google-bert/bert-base-cased --layers 5-7 --freeze_encoder --scheme auto --head_width 128
-        --feature_dropout 0.3 --weight_decay 0.3
-tasks:
-  tasks: {conll2000: 1, wnut17: 1, bc2gm: 1, cora: 1}
-  rows:
-    "`balanced`": {run: balanced}
 heads:
   tasks: {conll2003: 3, conll2000: 1, ptb-sample: 1, ud-ewt: 1}
   rows:

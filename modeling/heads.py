@@ -11,7 +11,7 @@ from .head_kinds import BLOCK, HEADS, REACH
 _NEGLIGIBLE = 1e-3  # Of a batch's gradient: less than bf16 rounds away.
 
 
-class _TellingWords(torch.autograd.Function):
+class SparseBackward(torch.autograd.Function):
     """A network over fixed features, whose backward pass leaves out the words that hold next to none of the gradient.
 
     Once a head is right and sure of most words, that is nine words in ten, and half of a step's time on a CPU.
@@ -60,7 +60,7 @@ class Network(nn.Module):
         adapted = any(type(layer) is not nn.Linear for layer in self.children())  # As by LoRA.
         if self.training and plain and not adapted and not features.requires_grad:
             first, second, out = ((layer.weight, layer.bias) for layer in (self.first, self.second, self.out))
-            return _TellingWords.apply(features, *first, *second, self.skip.weight, *out)
+            return SparseBackward.apply(features, *first, *second, self.skip.weight, *out)
         return self.out((self.second(self.first(features).relu_()) + self.skip(features)).relu_())
 
 

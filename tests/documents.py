@@ -1,4 +1,4 @@
-"""Writes documents as other programs do, for the tests and the benchmarks."""
+"""Writes documents as other programs do."""
 
 import html
 import io

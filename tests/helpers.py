@@ -12,14 +12,13 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 import localcrf
 from localcrf.data.documents import sentences_of
+from localcrf.priors.building.__main__ import main as train_prior
+from localcrf.priors.building.sources import SOURCES
 from localcrf.schemes import SCHEMES, Lattice
 from localcrf.training.loop.job import job_for
-from localcrf.training.loop.workload import measure
 from localcrf.training.options.parsing import parse
 from localcrf.training.plan import resolve
 from localcrf.training.prepare import prepare
-from localcrf.training.prior.__main__ import main as train_prior
-from localcrf.training.prior.building.sources import SOURCES
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -141,8 +140,8 @@ def span_totals(answers, lattice):
 
 def job_of(*argv):
     """A run, up to where it would start to train."""
-    prepared = prepare(resolve(parse(list(map(str, argv)))))
-    return job_for(prepared, measure(prepared))
+    plan = resolve(parse(list(map(str, argv))))
+    return job_for(plan, *prepare(plan))
 
 
 def conll(path, rows):

@@ -100,7 +100,7 @@ def test_an_encoder_that_is_not_to_be_frozen_gets_a_recipe_that_tunes(words, lay
 def test_a_tuned_model_trains_on_every_sentence_and_weak_labels_alone_do_not_tune(by_default, cli, file):
     many = file("many.conll", (TRAIN.read_text() + "\n") * 5)
     folder = by_default("--train_file", many, *BRIEF)
-    assert "the recipe is gentle" in cli.err and "F1 on the sentences that fine-tuning went without" in cli.err
+    assert "the recipe is gentle" in cli.err and "F1 on the sentences that training went without" in cli.err
     assert results_of(folder)["train_samples"] == 5 * len(sentences(TRAIN))
     assert Tagger(folder).model.encoders[0].spec["tuned"]
     by_default("--train_file", TEST, "--weak_train_file", many, *BRIEF, name="weak")
@@ -186,6 +186,7 @@ SOLVED = {
     "weak": ["--train_file", TEST, "--weak_train_file", TRAIN],
     "only weak": ["--weak_train_file", TRAIN],
     "curve": ["--train_file", TRAIN, "--learning_curve"],
+    "curve, weak": ["--train_file", TEST, "--weak_train_file", TRAIN, "--learning_curve"],
     "budget": ["--train_file", TRAIN, "--time_budget", "10m"],
     **{
         scheme: ["--train_file", TRAIN, "--scheme", scheme]
@@ -228,10 +229,10 @@ def test_over_a_prior_unlabelled_text_and_audit_work_too(with_prior, by_default,
 
 def test_a_tuned_model_is_scored_by_its_own_predictions(with_prior, by_default, monkeypatch):
     solved, flags = [], ["--train_file", TRAIN, "--freeze_encoder", "false", *BRIEF]
-    monkeypatch.setattr(fit, "solve_head", lambda model, examples, types: solved.extend(examples.passages))
+    monkeypatch.setattr(fit.Solver, "correct", lambda solver, passages: solved.extend(passages))
     folder = by_default(*flags)  # Without its last step, it is the model that was measured.
     job = job_of(*flags, "--output_dir", "x")
-    held = {one.text for one in sentences_of(job.dev)}
+    held = {one.text for one in sentences_of(job.data.dev)}
     assert held.isdisjoint(one.text for own in job.passages for one in own)
     assert {one.text for own in solved for one in own} == held
-    assert results_of(folder)["eval_f1"] == pytest.approx(Tagger(folder).evaluate(job.dev)["f1"])
+    assert results_of(folder)["eval_f1"] == pytest.approx(Tagger(folder).evaluate(job.data.dev)["f1"])

@@ -36,7 +36,7 @@ from localcrf.losses import taught_loss
 from localcrf.posterior import Posterior
 from localcrf.schemes import Lattice
 from localcrf.training.data.collation import padded_targets
-from localcrf.training.data.soft_targets import soft_targets
+from localcrf.training.data.soft_targets import TaughtSentence, soft_targets
 from localcrf.training.data.unlabelled_text import matched, rules_for
 from localcrf.training.options.flags import DataFlags
 from localcrf.training.strategies import winner
@@ -52,7 +52,7 @@ def loss_under(teacher, student, lattice):
     """By the way that a run takes: soft labels, their targets, a batch, and the loss."""
     examples = []
     for length, pairs in zip(teacher.lengths, teacher.pair_marginals(0.0), strict=True):
-        sentence = Sentence(["w"] * length, ["?"] * length, soft=SoftLabels(*pairs))
+        sentence = TaughtSentence(["w"] * length, ["?"] * length, soft=SoftLabels(*pairs))
         examples.append({"labels": [-1] * length, **soft_targets([sentence], lattice)})
     batch = padded_targets(examples)
     return taught_loss(student, batch["teacher_states"], batch["teacher_transitions"])
@@ -107,7 +107,7 @@ def test_a_student_that_equals_its_teacher_has_no_gradient():
 def test_a_span_that_began_in_the_sentence_before_opens_again():
     lattice = Lattice("bio", LABELS)
     soft = SoftLabels(np.array([[0, 0, 1], [1, 1, 2], [2, 2, 2], [3, 2, 0]], np.int32), np.ones(4, np.float32))
-    whole = Sentence(list("abcd"), ["?"] * 4, soft=soft)
+    whole = TaughtSentence(list("abcd"), ["?"] * 4, soft=soft)
     states = soft_targets([whole.part(0, 1), whole.part(1, 4)], lattice)["teacher_states"]
     assert states == pytest.approx(np.eye(5)[[1, 1, 2, 0]], abs=1e-5)
 
@@ -183,7 +183,7 @@ from localcrf.cli import main
 from localcrf import LocalCRFTrainer
 save = LocalCRFTrainer._save_rng_state
 def die(self, folder):
-    if self.job.teachers and self.state.global_step == 20:
+    if self.job.data.teachers and self.state.global_step == 20:
         os.kill(os.getpid(), signal.SIGKILL)
     save(self, folder)
 LocalCRFTrainer._save_rng_state = die

@@ -163,4 +163,6 @@ def test_the_api_reference_is_current_and_explains_every_argument():
         arguments = re.findall(r"[( ](\w+)[=,)]", script["signature"](name, thing) or "")
         explained = inspect.getdoc(thing).partition("Args:")[2]
         assert [one for one in arguments if not re.search(rf"\b{one}[,:]", explained)] == [], name
-        assert inspect.isclass(thing) or name == "Tagger.save" or "Returns:" in thing.__doc__, name
+        assert (
+            inspect.isclass(thing) or name.startswith(("Tagger.save", "Tagger.write")) or "Returns:" in thing.__doc__
+        ), name

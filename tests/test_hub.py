@@ -60,7 +60,7 @@ def hub(monkeypatch, tmp_path):
 @pytest.fixture
 def unchecked(monkeypatch):
     """Skips the slow trial in a new process, which other tests cover."""
-    monkeypatch.setattr(publishing, "_try_as_a_stranger", lambda *args: None)
+    monkeypatch.setattr(publishing, "_check_that_it_loads", lambda *args: None)
 
 
 def python(*argv):

@@ -9,9 +9,9 @@ import pytest
 import torch
 from helpers import EXAMPLES, QUICK, results_of
 
+from localcrf.api.train_keywords import TrainKeywords
 from localcrf.cli import main
 from localcrf.training.options.flags import DataFlags, ModelFlags, RunFlags, TrainerFlags
-from localcrf.training.options.keywords import TrainKeywords
 from localcrf.training.options.parsing import from_keywords, parse
 from localcrf.training.plan import resolve
 

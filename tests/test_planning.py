@@ -10,16 +10,15 @@ from torch.testing import assert_close
 from transformers import AutoModel, AutoTokenizer
 
 from localcrf import Sentence, Tagger
-from localcrf.training.loop import run_trainer, workload
+from localcrf.training.loop import job, run_trainer
 from localcrf.training.loop.estimates import Pace, Work
-from localcrf.training.loop.workload import schedule
+from localcrf.training.loop.job import schedule
+from localcrf.training.loop.time_budget import within
 from localcrf.training.options.checks import seconds_in
 from localcrf.training.options.languages import language_of, warn_of_english
 from localcrf.training.options.parsing import parse
 from localcrf.training.options.recipes import with_default_recipe
 from localcrf.training.prior.choice import priors_named
-from localcrf.training.strategies import time_budget
-from localcrf.training.strategies.time_budget import within
 
 TRAIN, TEST = EXAMPLES / "train.conll", EXAMPLES / "test.conll"
 
@@ -53,7 +52,7 @@ def test_bf16_is_for_an_encoder_that_reads_many_words(monkeypatch, tuned, epochs
     monkeypatch.setattr("localcrf.training.options.schedule.has_fast_bf16", lambda device: True)
     monkeypatch.setattr("localcrf.training.options.schedule.keep_few_kernels", lambda args: None)
     flags = parse(["--output_dir", "x", "--use_cpu", "--num_train_epochs", str(epochs)]).trainer
-    args, _ = schedule(flags, [[Sentence.from_text("Mara left Oslo")]] * 2_000, tuned, 6_000, False)
+    args, _ = schedule(flags, [[Sentence.from_text("Mara left Oslo")]] * 2_000, tuned, False)
     assert args.bf16 == bf16
 
 
@@ -98,16 +97,16 @@ def test_the_best_epoch_is_loaded_without_a_copy_of_the_frozen_weights(encoder, 
     flags = {"model_name_or_path": encoder, "tuned_layers": 1, "head_width": 8, "num_train_epochs": 2}
     flags |= {"metric_for_best_model": "loss", "greater_is_better": True}  # So the first epoch is the best.
     ready = job_of(*(f"--{k}={v}" for k, v in (flags | {"train_file": TRAIN, "output_dir": tmp_path}).items()))
-    embeddings = ready.model.encoders[0].model.get_input_embeddings().weight
+    embeddings = ready.start.model.encoders[0].model.get_input_embeddings().weight
     embeddings.data = embeddings.data[:1].expand_as(embeddings)  # Torch refuses to write to such a tensor.
     trainer = run_trainer.RunTrainer(ready)
     trainer.train()
     assert trainer.state.best_global_step < trainer.state.global_step
-    assert_close(ready.model.state_dict(), weights_of(Path(trainer.state.best_model_checkpoint)), rtol=0, atol=0)
+    assert_close(ready.start.model.state_dict(), weights_of(Path(trainer.state.best_model_checkpoint)), rtol=0, atol=0)
 
 
 def test_a_shorter_budget_gives_up_epochs_then_tuning_then_data():
-    pace, work = Pace(0.002, 0.01, 1.0, 0.3, 1_000, 0), Work(50_000, 3, 300, tuned=True, try_frozen=True)
+    pace, work = Pace(0.002, 0.01, 1.0, 0.3), Work(50_000, 3, 300, tuned=True, dev_words=1_000, solves=1)
     fitted = {seconds: within(seconds, work, pace, True) for seconds in (5_000, 1_100, 400, 60)}
     assert all(one.seconds(pace) <= seconds + 0.01 for seconds, one in fitted.items())
     assert [(one.epochs, one.tuned, one.share == 1) for one in fitted.values()] == [
@@ -124,11 +123,11 @@ def test_a_shorter_budget_gives_up_epochs_then_tuning_then_data():
 
 
 def test_a_run_keeps_to_its_time_budget(cli, train, monkeypatch):
-    monkeypatch.setattr(workload, "measure_pace", lambda *args: Pace(1.0, 0.01, 1.0, 0.0, 0, 0))
+    monkeypatch.setattr(job, "measure_pace", lambda *args: Pace(1.0, 0.01, 1.0, 0.0))
     folder = train("--try_frozen", "--time_budget", "1h")
     assert "with the encoder frozen" in cli.err and "This run should take about" in cli.err
     assert ", frozen" in (folder / "README.md").read_text()
-    monkeypatch.setattr(time_budget, "Deadline", lambda at, real=time_budget.Deadline: real(0))
+    monkeypatch.setattr(run_trainer, "Deadline", lambda at, real=run_trainer.Deadline: real(0))
     folder = train("--time_budget", "10h", name="late")
     assert "The time budget ends training at step 1 of" in cli.err and "eval_f1" in results_of(folder)
 
@@ -136,8 +135,9 @@ def test_a_run_keeps_to_its_time_budget(cli, train, monkeypatch):
 def test_the_learning_curve_leaves_the_run_as_it_was(cli, train):
     folder = train("--learning_curve", "--validation_file", TEST, "--max_train_samples", 64)
     curve, page = results_of(folder)["learning_curve"], (folder / "learning_curve.html").read_text()
+    true_words = sum(len(one.words) for one in sentences(TRAIN)[:64])
     words = [point["words"] for point in curve["points"]]
-    assert words == sorted(set(words)) and words[3] >= sum(len(one.words) for one in sentences(TRAIN)[:64])
+    assert words == sorted(set(words)) and words[3] == pytest.approx(true_words, rel=0.02)  # No copy counts.
     assert curve["points"][3]["f1"] > curve["points"][0]["f1"]
     assert curve["advice"] in cli.err and curve["advice"] in page and page.count("<circle") == 4
     assert_close(weights_of(folder), weights_of(train("--validation_file", TEST, "--max_train_samples", 64, name="b")))

@@ -5,11 +5,11 @@ import torch
 from helpers import EXAMPLES, job_of, tiny_encoder, tiny_prior, weights_of
 from safetensors.torch import load_file
 
+from localcrf.priors.building.type_names import broader_among, common_type
 from localcrf.sequences import neighbour_counts
 from localcrf.training.options.recipes import read_recipe
 from localcrf.training.prior import choice
 from localcrf.training.prior.adapter import Prior
-from localcrf.training.prior.building.type_names import broader_among, common_type
 from localcrf.training.prior.named_head import embed_names
 
 TRAIN = EXAMPLES / "train.conll"
@@ -31,7 +31,7 @@ def test_it_is_merged_by_default_and_credited(shipped, prior, train, cli):
     plain = train("--freeze_encoder", "--prior", "none", name="plain")
     assert "entity prior" not in cli.err + (plain / "README.md").read_text()
     card = (merged / "README.md").read_text()
-    assert all(text in card for text in ("Few-NERD", "CC BY-SA 4.0", "python -m localcrf.training.prior"))
+    assert all(text in card for text in ("Few-NERD", "CC BY-SA 4.0", "python -m localcrf.priors.building"))
 
     before, after, factors = weights_of(plain), weights_of(merged), load_file(prior)
     assert {name: one.shape for name, one in before.items()} == {name: one.shape for name, one in after.items()}
@@ -59,7 +59,7 @@ def test_it_is_only_for_its_own_weights(shipped, prior, tmp_path):
         "--output_dir",
         "x",
     ]
-    assert job_of(*flags).model.config.entity_prior is None
+    assert job_of(*flags).start.model.config.entity_prior is None
     with pytest.raises(ValueError, match="is for the weights of"):
         job_of(*flags, "--prior", prior)
     with pytest.raises(ValueError, match="is not an entity prior"):
@@ -71,12 +71,16 @@ def test_it_is_only_for_its_own_weights(shipped, prior, tmp_path):
 )
 def test_other_tasks_get_neither_the_prior_nor_copies(shipped, encoder, file, rows):
     job = job_of("--model_name_or_path", encoder, "--train_file", file("a.conll", rows * 20), "--output_dir", "x")
-    assert (job.model.config.entity_prior, job.tokenizer.letter_case, len(job.passages)) == (None, "kept", 18)
+    assert (job.start.model.config.entity_prior, job.start.tokenizer.letter_case, len(job.passages)) == (
+        None,
+        "kept",
+        18,
+    )
 
 
 def test_the_papers_recipe_gets_neither(shipped, encoder):
     job = job_of("local-crf/bert", "--model_name_or_path", encoder, "--train_file", TRAIN, "--output_dir", "x")
-    assert (job.model.config.entity_prior, len(job.passages)) == (None, 108)
+    assert (job.start.model.config.entity_prior, len(job.passages)) == (None, 108)
 
 
 def test_the_same_command_resumes(prior, encoder):
@@ -87,7 +91,7 @@ def test_the_same_command_resumes(prior, encoder):
 
 def test_its_named_head_is_the_models_start(prior, encoder):
     flags = ["--model_name_or_path", encoder, "--prior", prior, "--types", "person", "city", "--output_dir", "x"]
-    crf, named = job_of(*flags).model.crf, Prior.open(prior).named_head()
+    crf, named = job_of(*flags).start.model.crf, Prior.open(prior).named_head()
     features, lengths = torch.randn(5, 32), torch.tensor([3, 2])
     outputs = named.head(named.scaler(features), *neighbour_counts(lengths))
     meanings = named.meanings(embed_names(["person", "city"], encoder))
@@ -107,7 +111,9 @@ def test_a_span_falls_to_a_broader_type_that_is_asked_for():
 def test_an_encoder_with_a_priors_name_and_other_weights_is_told_of(tmp_path, caplog):
     other = tiny_encoder(tmp_path / "roberta-base")
     assert (
-        job_of("--model_name_or_path", other, "--train_file", TRAIN, "--output_dir", "x").model.config.entity_prior
+        job_of(
+            "--model_name_or_path", other, "--train_file", TRAIN, "--output_dir", "x"
+        ).start.model.config.entity_prior
         is None
     )
     assert "lacks the weights that its entity prior was made for" in caplog.text

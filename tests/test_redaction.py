@@ -17,11 +17,11 @@ from localcrf import Document, LocalCRFTokenizer
 from localcrf.api.questions import unchecked_rules
 from localcrf.inference import predictor
 from localcrf.redaction import job
+from localcrf.redaction.likely_words import plain_word_guesser
 from localcrf.redaction.placeholders import union
 from localcrf.redaction.redactor import Redactor
 from localcrf.redaction.respelling import respelt_parts
 from localcrf.redaction.spellings import Spellings
-from localcrf.redaction.suspects import plain_word_guesser
 
 KNOWN = "Mara Voss opened a bakery in Oslo last winter."
 TEST = EXAMPLES / "test.conll"

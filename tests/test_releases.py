@@ -45,11 +45,13 @@ def assert_as_it_was(now, then, where):
         assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then), where
 
 
-@pytest.mark.parametrize("model", ["none", *pinned.MODELS])
-def test_every_query_and_command_gives_what_a_release_gave(model, monkeypatch):
+@pytest.mark.parametrize(
+    ("release", "model"), [(name, one) for name, own in pinned.MODELS.items() for one in ("none", *own)]
+)
+def test_every_query_and_command_gives_what_a_release_gave(release, model, monkeypatch):
     monkeypatch.chdir(ROOT / "tests" / "pinned")
     now = pinned.outputs(model)
-    rows = [row for row in json_lines(Path("0.1.0.jsonl").read_text(encoding="utf-8")) if row["model"] == model]
+    rows = [row for row in json_lines(Path(f"{release}.jsonl").read_text(encoding="utf-8")) if row["model"] == model]
     assert rows
     for row in rows:
         if row["of"].startswith(("inspect", "evaluate")) and isinstance(row["is"], str):

@@ -64,7 +64,7 @@ def test_weak_labels_are_never_scored_and_never_of_scored_text(encoder, file, fl
     job = job_of("--model_name_or_path", encoder, *data, *flags)
     weak = {"".join(one.words) for passage in job.passages if is_weak(passage) for one in passage}
     assert weak == {"".join(one.words) for one in ALL[30:]}
-    assert job.dev and weak.isdisjoint("".join(one.words) for one in sentences_of([*job.dev, *job.test]))
+    assert job.data.dev and weak.isdisjoint("".join(one.words) for one in sentences_of([*job.data.dev, *job.data.test]))
 
 
 def test_with_only_weak_labels_the_score_is_called_agreement(cli, encoder, tmp_path):
@@ -83,7 +83,7 @@ def test_python_takes_documents_and_a_tuned_encoder(encoder, tmp_path):
 
 def test_types_are_matched_in_any_letter_case_and_others_are_refused(encoder, cli, file, few):
     data = ["--model_name_or_path", encoder, "--train_file", few, "--output_dir", "x", "--weak_train_file"]
-    assert job_of(*data, file("a.jsonl", records(ALL, str.lower))).model.label_set.types == ["LOC", "ORG", "PER"]
+    assert job_of(*data, file("a.jsonl", records(ALL, str.lower))).start.model.label_set.types == ["LOC", "ORG", "PER"]
     assert "name them alike" in cli.fails("train", *data, file("b.jsonl", records(ALL, "a {}".format)))
 
 

@@ -2,11 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypedDict
 
-from ..data.documents import Document, Sentence
+from ..data.documents import Document, Origin, Sentence
+from ..data.file_texts import texts_of
+from ..data.formats.contract import ReadOptions, Unread
+from ..data.formats.raw_text import UNITS
 from ..data.formats.span_fields import is_missing
+from ..data.origins import expanded, plain_value
 from ..data.problems import quote
+from ..data.reading import stream_documents
 from ..data.text_files import MAX_WORDS
 from ..inference.constraints import Question, Range, Rules
 from ..inference.gazetteer import Gazetteer, recent_gazetteer
@@ -15,7 +22,7 @@ from ..inference.predictor import Predictor
 from ..schemes import UNKNOWN
 
 One = str | Mapping[str, Any]  # A text, or a dict with `text` or `words`, and maybe `pos`, `force` and `forbid`.
-Several = Iterable[One | Sequence[str]]
+Several = os.PathLike | Document | Iterable[One | Sequence[str] | os.PathLike | Document]
 _KEYS = {"text", "words", "pos", "force", "forbid"}
 
 
@@ -44,16 +51,22 @@ class Constraints(TypedDict, total=False):
 
 
 class CallOptions(Constraints, total=False):
-    """The keywords that every question to a `Tagger` takes: those of `Constraints`, and these two.
+    """The keywords that every question to a `Tagger` takes: those of `Constraints`, and these.
 
     Args:
         batch_size: at most so many sentences or passages go through the model at once. By default a batch is
             filled up to a number of words that suits the device.
         show_progress_bar: count the finished texts on standard error.
+        unit: one text of a file is each `line`, each `paragraph` or the whole `file`, as under `localcrf tag`.
+        encoding: of the files, by default UTF-8.
+        word_column: the column of a table that holds the texts.
     """
 
     batch_size: int | None
     show_progress_bar: bool
+    unit: str | None
+    encoding: str
+    word_column: str | int | None
 
 
 def is_one(texts: One | Several) -> bool:
@@ -114,13 +127,62 @@ def _question(item: object, rule: str) -> Question:
     return Question(Document([sentence]), list(fields.get("force") or ()), list(fields.get("forbid") or ()))
 
 
-def questions(texts: One | Several, constraints: Constraints, rule: str) -> Iterator[Question]:
+def paths_in(texts: One | Several) -> list[str]:
+    """Return the files and folders among the inputs of a call, without using up an iterator."""
+    items = texts if isinstance(texts, list | tuple) else [texts]
+    return expanded([os.fspath(item) for item in items if isinstance(item, os.PathLike)])
+
+
+def file_documents(paths: Sequence[str], options: CallOptions, whole: bool = False) -> Iterator[Document]:
+    """Read files as `localcrf tag` does. With `whole`, a table or a JSON file is one text too."""
+    if options.get("unit") not in (None, *UNITS):
+        raise ValueError(f"unit must be one of {', '.join(UNITS)}, but is {options['unit']!r}.")
+    reading = ReadOptions(
+        encoding=options.get("encoding", "utf-8"),
+        word_column=options.get("word_column"),
+        tagged=False,
+        unit=options.get("unit"),
+        as_documents=whole,
+    )
+    unread = Unread()
+    yield from stream_documents(texts_of(paths, reading, unread))
+    unread.report()
+
+
+def _questions(items: Iterable[object], options: CallOptions, rule: str) -> Iterator[Question]:
+    for are_paths, run in groupby(items, lambda item: isinstance(item, os.PathLike)):
+        if are_paths:
+            yield from map(Question, file_documents(paths_in(list(run)), options))  # type: ignore[arg-type]
+        else:
+            yield from (Question(item) if isinstance(item, Document) else _question(item, rule) for item in run)
+
+
+def questions(texts: One | Several, options: CallOptions, rule: str) -> Iterator[Question]:
+    """A string is a text, and a `Path` is a file or a folder."""
     if hasattr(texts, "columns") or hasattr(texts, "column_names") and set(texts.column_names) - _KEYS:
         raise TypeError('For a table, call tagger.table(frame, column="text"), or give one column of it.')
-    if not isinstance(texts, Iterable) or isinstance(texts, bytes):
-        raise TypeError(f"Give a text or several, not {quote(texts)}.")
-    if constraints.get("force") or constraints.get("forbid"):
+    if options.get("force") or options.get("forbid"):
         if not isinstance(texts, str):
             raise ValueError("force and forbid are for one string; else give dicts of text, force and forbid.")
-        texts = {"text": texts, "force": constraints.get("force"), "forbid": constraints.get("forbid")}
-    return (_question(item, rule) for item in ([texts] if is_one(texts) else texts))
+        texts = {"text": texts, "force": options.get("force"), "forbid": options.get("forbid")}
+    if is_one(texts) or isinstance(texts, os.PathLike | Document):
+        return _questions([texts], options, rule)
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes):
+        raise TypeError(f"Give a text or several, not {quote(texts)}.")
+    return _questions(texts, options, rule)
+
+
+def one_by_one(asked: Iterable[Question]) -> Iterator[Question]:
+    """Make each text a document of its own, for a question whose answer is about a whole document."""
+    for question in asked:
+        document = question.document
+        yield from (question._replace(document=replace(document, sentences=[one])) for one in document.sentences)
+
+
+def with_ids(asked: Iterable[Question]) -> Iterator[Question]:
+    """Give each text that is not from a file its document's id and fields, or else its number in the call."""
+    for number, question in enumerate(asked):
+        document = question.document
+        origin = Origin(number if document.id is None else document.id, plain_value(document.meta))  # type: ignore[arg-type]
+        sentences = [one if one.origin else replace(one, origin=origin) for one in document.sentences]
+        yield question._replace(document=replace(document, sentences=sentences))

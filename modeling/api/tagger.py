@@ -2,40 +2,47 @@
 
 import math
 import os
-import tempfile
-from collections.abc import Iterable, Iterator, Sized
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, SupportsIndex, TypedDict, Unpack, cast, overload
+from typing import TypedDict, Unpack, overload
 
 from tqdm.auto import tqdm
 
-from ..data.documents import Corpus
+from ..data.documents import Corpus, Document
 from ..data.entity_tables import entity_columns
 from ..data.formats.contract import Entity, ReadOptions
+from ..data.formats.span_fields import with_entities
 from ..data.inputs import Data, read_data, rereadable
-from ..data.reading import Reading, warn_about
-from ..inference.backends import load_backend
-from ..inference.backends.contract import Backend, Device, State
+from ..data.reading import Reading, files_read, warn_about
 from ..inference.constraints import Question, Rules
 from ..inference.predictions import MAX_ANSWERS, Predictions, Threshold, check_threshold
 from ..inference.predictor import Predictor
+from ..redaction.job import Outputs, RedactionJob
 from ..redaction.placeholders import redacted
 from ..redaction.recall import Expectation, expectation
 from ..redaction.redactor import THRESHOLD, Redactor, words_to_keep
 from ..scoring.drift import Drift, dev_profile, drift, profile_of
 from ..scoring.evaluation import Results, evaluate_model
 from ..scoring.matching_data import read_for
-from ..storage.finding_models import SavedModel, find_model
-from ..tagger_settings import HubOptions
+from ..storage.fingerprints import of_values
 from ..views.pages import Picture
-from .questions import CallOptions, One, Several, is_one, questions, rules_of, unchecked_rules
+from .loaded_model import LoadedModel
+from .outputs import check_output, mapping_format
+from .questions import (
+    CallOptions,
+    One,
+    Several,
+    file_documents,
+    is_one,
+    one_by_one,
+    paths_in,
+    questions,
+    rules_of,
+    unchecked_rules,
+    with_ids,
+)
 from .tables import Frame, table_of
-
-if TYPE_CHECKING:  # An export is used without torch. What needs torch is imported by the method that does.
-    from ..modeling_localcrf import LocalCRFPreTrainedModel
-    from ..tokenization_localcrf import LocalCRFTokenizer
+from .tagging_job import Output, TaggingJob
 
 Keep = str | os.PathLike | Iterable[str] | None
 
@@ -45,7 +52,7 @@ class RankedAnswer(TypedDict):
     probability: float
 
 
-class Tagger:
+class Tagger(LoadedModel):
     """Finds the entities in texts, each with its probability.
 
     Args:
@@ -64,121 +71,16 @@ class Tagger:
     27
     """
 
-    _saved: SavedModel | None = None
-    _card: str | None = None  # Of a model whose folder is gone.
-    _in_fork: Backend | None = None
-    _as_loaded: State | None = None  # Taken when the model or the tokenizer is first handed out.
-
-    def __init__(
-        self,
-        model_name_or_path: str | os.PathLike,
-        device: Device = None,
-        *,
-        split_sentences: bool | None = None,
-        precision: str = "fp32",
-        layer: str | None = None,
-        **hub: Unpack[HubOptions],
-    ) -> None:
-        self._saved = find_model(model_name_or_path, **hub)
-        self._precision = precision
-        self._predictor = Predictor.load(self._saved, device, precision, split_sentences).only(layer)
-
-    @classmethod
-    def from_model(
-        cls,
-        model: "LocalCRFPreTrainedModel",
-        tokenizer: "LocalCRFTokenizer",
-        *,
-        split_sentences: bool | None = None,
-        precision: str = "fp32",
-        card: str | None = None,
-        layer: str | None = None,
-    ) -> "Tagger":
-        """Tag with a model that is in memory.
-
-        Args:
-            model: it stays on its device, and is put in evaluation mode.
-            tokenizer: the model's own.
-            split_sentences, precision, layer: as for `Tagger`.
-            card: the README.md to save with it. By default one is made from the model's settings.
-
-        Returns:
-            A `Tagger` that shares the model's weights.
-        """
-        from ..inference.backends.pytorch import TorchBackend
-
-        backend = TorchBackend.over(model, tokenizer, precision)
-        return tagger_over(Predictor(backend, split_sentences, chosen_layer=layer), card)
-
-    def _editable(self) -> Backend:
-        if self._saved is not None and self._as_loaded is None:
-            self._as_loaded = _state(self._predictor.backend)
-        return self._predictor.backend
-
-    def _is_edited(self) -> bool:
-        if self._as_loaded is None:
-            return False
-        before = self._as_loaded
-        now = _state(self._predictor.backend)
-        comparable = before.contents is not None and now.contents is not None
-        return before.settings != now.settings or (comparable and before.contents != now.contents)
-
-    def _same_files(self) -> SavedModel | None:
-        """Those that still hold exactly this model."""
-        return self._saved if self._saved and self._saved.is_unchanged() and not self._is_edited() else None
-
-    @property
-    def model(self) -> "LocalCRFPreTrainedModel":
-        """The torch model. That of an export has only its `config` and its `label_set`."""
-        return cast("LocalCRFPreTrainedModel", self._editable().model)
-
-    @model.setter
-    def model(self, model: "LocalCRFPreTrainedModel") -> None:
-        self._predictor = replace(self._predictor, backend=replace(self._editable(), model=model))
-
-    @property
-    def tokenizer(self) -> "LocalCRFTokenizer":
-        """The model's tokenizer. That of an export has only its `word_rule`, its `language` and `cut`."""
-        return cast("LocalCRFTokenizer", self._editable().tokenizer)
-
-    @tokenizer.setter
-    def tokenizer(self, tokenizer: "LocalCRFTokenizer") -> None:
-        self._predictor = replace(self._predictor, backend=replace(self._editable(), tokenizer=tokenizer))
-
     @property
     def types(self) -> list[str]:
         """The types of entity that it finds."""
         return list(self._predictor.types)
 
-    @property
-    def split_sentences(self) -> bool | None:
-        """As it was given to `Tagger`. You may change it."""
-        return self._predictor.split_sentences
+    def _asked(self, texts: One | Several, options: CallOptions) -> Iterator[Question]:
+        return questions(texts, options, self._predictor.tokenizer.word_rule)
 
-    @split_sentences.setter
-    def split_sentences(self, split: bool | None) -> None:
-        self._predictor = replace(self._predictor, split_sentences=split)
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
-        """While its files hold the same model, another process loads them again: no weights are sent or hashed."""
-        if saved := self._same_files():
-            device = self._predictor.backend.device
-            return _reload, (saved, device, self._precision, self.split_sentences, self._predictor.chosen_layer)
-        return _restore, (vars(self) | {"_in_fork": None},)
-
-    def _usable(self, batch_size: int | None = None) -> Predictor:
-        """A forked process inherits a model on a GPU that it cannot use, and loads one of its own."""
-        backend = self._predictor.backend
-        if not backend.lost_in_fork:
-            return self._predictor if batch_size is None else replace(self._predictor, batch_size=batch_size)
-        saved = self._same_files()
-        if saved is None:
-            raise ValueError("A forked process cannot use a model on a GPU; save it and load it, or drop num_proc.")
-        self._in_fork = self._in_fork or load_backend(saved, backend.device, self._precision)
-        return replace(self._predictor, backend=self._in_fork, batch_size=batch_size)
-
-    def _read(self, texts: One | Several, options: CallOptions) -> Iterator[Predictions]:
-        asked = questions(texts, options, self._predictor.tokenizer.word_rule)
+    def _read(self, texts: One | Several, options: CallOptions, apart: bool = False) -> Iterator[Predictions]:
+        asked = one_by_one(self._asked(texts, options)) if apart else self._asked(texts, options)
         rules = rules_of(options, self._predictor)
         predictor = self._usable(options.get("batch_size"))
         if options.get("show_progress_bar"):
@@ -206,16 +108,16 @@ class Tagger:
         """Find the entities in one text, or in several.
 
         Args:
-            texts: a string; or an iterable of strings, of lists of words, or of dicts with `text` or `words` and
-                maybe `pos`, `force` and `forbid`.
+            texts: a string, the `Path` of a file or a folder, or a `Document`. An iterable may hold those, lists of
+                words, and dicts with `text` or `words` and maybe `pos`, `force` and `forbid`.
             threshold: keep the spans of at least this probability, instead of the best answer. A dict gives one
                 for each type.
             alternatives: give each entity a list of the overlapping candidates that lost.
             options: `batch_size`, `show_progress_bar` and the constraints of `CallOptions`.
 
         Returns:
-            For a string, a list of dicts with `entity_group`, `word`, `start`, `end` and `score`. For several texts,
-            one such list for each.
+            For a string, a list of dicts with `entity_group`, `word`, `start`, `end` and `score`. Otherwise, one
+            such list for each text, as `localcrf tag` writes a line for each. Each sentence of a `Document` is a text.
         """
         found = list(self.stream(texts, threshold=threshold, alternatives=alternatives, **options))
         return found[0] if is_one(texts) else found
@@ -268,7 +170,7 @@ class Tagger:
             raise ValueError("nbest is not for a model of nested spans; ask for alternatives, or give a threshold.")
         found = [
             [RankedAnswer(entities=entities, probability=math.exp(weight)) for weight, entities in answers]
-            for predictions in self._read(texts, options)
+            for predictions in self._read(texts, options, apart=True)
             for answers in predictions.nbest(k)
         ]
         return found[0] if is_one(texts) else found
@@ -290,7 +192,7 @@ class Tagger:
         """
         found = [
             abs(math.expm1(value))
-            for predictions in self._read(texts, options)
+            for predictions in self._read(texts, options, apart=True)
             for value in predictions.log_probabilities()
         ]
         return found[0] if is_one(texts) else found
@@ -310,6 +212,62 @@ class Tagger:
         """
         keys = entity_columns(self._predictor.layer is not None)
         return table_of(frame, column, lambda texts: self.stream(iter(texts), threshold=threshold, **options), keys)
+
+    def _job(self, output: Output, threshold: Threshold, options: CallOptions) -> TaggingJob:
+        predictor = self._usable(options.get("batch_size"))
+        return TaggingJob(predictor, rules_of(options, predictor), threshold, output)
+
+    def _inputs(self, texts: One | Several, output: Output, options: CallOptions) -> Iterator[Question]:
+        unit = options.get("unit") or output.default_unit(paths_in(texts))
+        return with_ids(self._asked(texts, options | {"unit": unit}))
+
+    def records(
+        self,
+        texts: One | Several,
+        *,
+        rows: str = "document",
+        threshold: Threshold = None,
+        **options: Unpack[CallOptions],
+    ) -> list[dict[str, object]]:
+        """Make the rows of the table that `localcrf tag` writes. `pandas.DataFrame` takes them as they are.
+
+        Args:
+            texts, threshold, options: as for a call.
+            rows: one for each `document`, with a column for each type, or one for each `entity`.
+
+        Returns:
+            A dict for each row.
+        """
+        job = self._job(Output.checked(None, "csv", rows), threshold, options)
+        with job.table(map(with_entities, job.rows(self._inputs(texts, job.output, options)))) as table:
+            return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+    def write(
+        self,
+        texts: One | Several,
+        output: str | os.PathLike,
+        *,
+        rows: str = "entity",
+        to: str | None = None,
+        threshold: Threshold = None,
+        **options: Unpack[CallOptions],
+    ) -> None:
+        """Tag texts and write the results, as `localcrf tag` does. After an interruption, the same call resumes.
+
+        Args:
+            texts, threshold, options: as for a call, but with no `force` or `forbid`.
+            output: the file, such as `entities.xlsx`. Its ending chooses the format.
+            rows: of a table: one for each `entity`, or for each `document`.
+            to: the format, such as `label-studio`, where the ending does not show it.
+        """
+        check_output(
+            os.fspath(output), *paths_in(texts), model=self._saved.name if self._saved else None, annotated=False
+        )
+        job = self._job(Output.checked(os.fspath(output), to, rows), threshold, options)
+        settings = repr(
+            [self._predictor.chosen_layer, self.split_sentences, self._precision, job.output, threshold, options]
+        )
+        job.write(map(_document_of, self._inputs(texts, job.output, options)), settings)
 
     def _redactor(self, options: CallOptions, keep: Keep, identifiers: bool) -> Redactor:
         rules = unchecked_rules(CallOptions(propagate=True) | options, self._predictor)
@@ -362,11 +320,49 @@ class Tagger:
             The redacted text. For several texts, a list of those.
         """
         check_threshold(threshold)
-        asked = questions(texts, options, self._predictor.tokenizer.word_rule)
+        asked = self._asked(texts, options)
         found = redacted(self._redactor(options, keep, identifiers).findings(asked), threshold, consistent)
         shown = tqdm(found, "Redacting", _count(texts), unit=" texts") if options.get("show_progress_bar") else found
         results = [one.text for one in shown]
         return results[0] if is_one(texts) else results
+
+    def write_redacted(
+        self,
+        files: os.PathLike | Sequence[os.PathLike],
+        output_dir: str | os.PathLike,
+        *,
+        to: str = "text",
+        mapping: str | os.PathLike | None = None,
+        threshold: float = THRESHOLD,
+        consistent: bool = False,
+        keep: Keep = None,
+        identifiers: bool = True,
+        **options: Unpack[CallOptions],
+    ) -> None:
+        """Write a redacted copy of each file, as `localcrf redact --output_dir` does.
+
+        Args:
+            files: the `Path`s of files or folders.
+            output_dir: the folder for the copies.
+            to: with `pdf`, a PDF's copy has its pages, with black boxes. Every other copy is text.
+            mapping: a new, private file for what each placeholder stands for.
+            threshold, consistent, keep, identifiers, options: as for `redact`.
+        """
+        check_threshold(threshold)
+        paths = paths_in(files)
+        if not paths or to not in ("text", "pdf"):
+            raise ValueError('Give the files as `Path`s, and to="text" or to="pdf".')
+        key = os.fspath(mapping) if mapping else None
+        keep = words_to_keep(keep)
+        check_output(key, *paths, annotated=False)
+        mapped_as = mapping_format(key, os.fspath(output_dir))
+        sources = [file for path in paths for file in files_read(path, annotated=False)[1:]]
+        outputs = Outputs(sources, None, os.fspath(output_dir), as_pdf=to == "pdf")
+        redactor = self._redactor(options, keep, identifiers)
+        settings = repr([to, threshold, consistent, keep, identifiers, options])
+        stamp = of_values(redactor.predictor.identity(), redactor.rules.contents, settings)
+        job = RedactionJob(redactor, threshold, consistent, outputs, key, mapped_as)
+        job.run(file_documents(paths, options | {"unit": "file"}, whole=True), stamp)
 
     def redaction_threshold(
         self, data: Data, recall: float, *, keep: Keep = None, identifiers: bool = True, **options: Unpack[CallOptions]
@@ -426,62 +422,15 @@ class Tagger:
         dev = dev_profile(self._predictor, "reference=") if reference is None else profile_of(self._read(reference, {}))
         return drift(dev, profile_of(self._read(texts, {})))
 
-    def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
-        """Write the model, its tokenizer, its code and its card.
 
-        Args:
-            folder: where they go.
-            overwrite: replace a model that is there.
-        """
-        from ..hub.saving import save_tagger
-
-        save_tagger(self._predictor, self._saved, self._card, Path(folder), overwrite)
-
-    def push_to_hub(
-        self,
-        repo_id: str,
-        *,
-        private: bool | None = None,
-        revision: str | None = None,
-        create_pr: bool = False,
-        commit_message: str = "Upload the tagger",
-        token: str | None = None,
-    ) -> str:
-        """Publish the model in one commit, as `localcrf push` does.
-
-        Args:
-            repo_id: such as `me/tagger`. It is created if need be.
-            private: whether a new repository is private.
-            revision: the branch to commit to.
-            create_pr: open a pull request instead.
-            commit_message: its title.
-            token: by default, that of `hf auth login`.
-
-        Returns:
-            The address of the commit or of the pull request.
-        """
-        from ..hub.publishing import push
-
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch, repo_id.rpartition("/")[2].strip(".") or "tagger")
-            self.save(folder)
-            return push(folder, repo_id, private, revision, create_pr, commit_message, token)
-
-
-def tagger_over(predictor: Predictor, card: str | None = None) -> Tagger:
-    return _restore({"_predictor": predictor, "_card": card})
-
-
-def _state(backend: Backend) -> State:
-    tokenizer = backend.tokenizer
-    reading = tokenizer.word_rule, tokenizer.letter_case, tokenizer.language
-    words = id(tokenizer), reading, tokenizer.backend_tokenizer.get_vocab_size()
-    model = backend.state()
-    return State([model.settings, words], model.contents)
+def _document_of(question: Question) -> Document:
+    if question.force or question.forbid:
+        raise ValueError("force and forbid are for a call, and not for writing a file.")
+    return question.document
 
 
 def _count(texts: One | Several) -> int | None:
-    return 1 if is_one(texts) else len(texts) if isinstance(texts, Sized) else None
+    return 1 if is_one(texts) else len(texts) if isinstance(texts, Sized) and not paths_in(texts) else None
 
 
 def _with_progress_bar(
@@ -496,16 +445,3 @@ def _annotated(predictor: Predictor, data: Data, options: Reading) -> tuple[Pred
     predictor, corpus = read_for(predictor, partial(read_data, rereadable(data), name), ReadOptions(**options))
     warn_about(corpus, name)
     return predictor, corpus, name
-
-
-def _reload(
-    saved: SavedModel, device: str, precision: str, split_sentences: bool | None, layer: str | None = None
-) -> Tagger:
-    """The stamp in `saved` also tells a retrained model from the one before it, to whoever hashes the pickle."""
-    return Tagger(saved.place, device, split_sentences=split_sentences, precision=precision, layer=layer, **saved.hub)
-
-
-def _restore(state: dict[str, object]) -> Tagger:
-    tagger = Tagger.__new__(Tagger)
-    vars(tagger).update(state)
-    return tagger

@@ -13,10 +13,10 @@ from ..data.inputs import Data, paths_of, rereadable
 from ..storage.finding_models import find_model
 from ..storage.loading_models import load_tagger
 from ..training.data.splits import GivenData, dataset_splits
-from ..training.options.keywords import TrainKeywords
 from ..training.options.parsing import from_keywords
 from ..training.run import Finished, run
 from .tagger import Tagger
+from .train_keywords import TrainKeywords
 
 
 def train(

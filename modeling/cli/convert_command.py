@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from ..api.outputs import JSON_ENDINGS, check_output, output_format
 from ..data.formats import writable_formats
 from ..data.writing import rows_of, write
 from ..schemes import SPELLINGS
 from ..storage.safe_writing import writing
-from .options import JSON_ENDINGS, Parser, check_output, output_format, read_annotated
+from .options import Parser, read_annotated
 
 _OF_COLUMNS = ("", ".conll", ".txt", ".tsv", ".iob", ".iob1", ".iob2", ".iobes", ".bio", ".bioes", ".bilou")
 _ENDINGS = dict.fromkeys((*_OF_COLUMNS, ".train", ".dev", ".test"), "conll") | dict.fromkeys(JSON_ENDINGS, "jsonl")

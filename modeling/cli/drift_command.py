@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from tqdm import tqdm
 
 from ..data.documents import Document
+from ..data.file_texts import texts_of
 from ..data.formats.contract import Unread, json_text
 from ..data.origins import expanded
 from ..data.reading import stream_documents
 from ..scoring.drift import Drift, dev_profile, drift, profile_of
 from ..views.terminal import printable, table
 from .options import Parser, load_predictor, read_options
-from .tagging_options import FILES, add_unit, texts_of
+from .tagging_options import FILES, add_unit
 
 
 def _documents(files: Sequence[str], args: argparse.Namespace, unread: Unread) -> Iterator[Document]:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..api.outputs import check_output
 from ..data.formats.contract import json_text
 from ..scoring.error_kinds import describe
 from ..scoring.evaluation import Evaluation, evaluate_file, evaluate_model
 from ..storage.safe_writing import writing
 from ..views.report import report_page
 from ..views.terminal import printable, table
-from .options import Parser, check_output, model_and_annotations, read_annotated, read_options
+from .options import Parser, model_and_annotations, read_annotated, read_options
 from .tagging_options import thresholds
 
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from ..api.outputs import JSON_ENDINGS, check_output, output_format
+from ..data.file_texts import texts_of
 from ..data.formats.contract import ReadOptions, Unread
 from ..data.origins import expanded
 from ..data.type_lists import described_types
@@ -14,8 +16,8 @@ from ..labelling.labeller import Labeller, Limits, prompts_for
 from ..labelling.prompts import excerpts
 from ..storage.safe_writing import is_plain_file
 from ..views.terminal import printable
-from .options import JSON_ENDINGS, Parser, check_output, output_format, read_annotated, read_options
-from .tagging_options import FILES, add_unit, texts_of
+from .options import Parser, read_annotated, read_options
+from .tagging_options import FILES, add_unit
 
 
 def server_option(flag: str) -> tuple[str, object]:

@@ -1,11 +1,8 @@
 """Flags that several commands share."""
 
 import argparse
-import logging
 import sys
-from collections.abc import Mapping
 from functools import cache, partial
-from pathlib import Path
 from typing import NoReturn
 
 from ..data.column_names import listed_tags
@@ -13,19 +10,11 @@ from ..data.documents import Corpus
 from ..data.formats import known_formats
 from ..data.formats.contract import ReadOptions
 from ..data.gathering import gather
-from ..data.reading import EMPTY_TEXTS, entries, files_read, warn_about
-from ..data.text_files import suffix_of
+from ..data.reading import EMPTY_TEXTS, entries, warn_about
 from ..inference.predictor import Predictor
 from ..scoring.matching_data import read_for
 from ..storage.finding_models import EXPORTED, SavedModel, find_model
-from ..storage.output_guards import model_files, refuse_overwriting
-from ..storage.safe_writing import is_plain_file
 from ..words import WORD_RULES
-
-logger = logging.getLogger(__name__)
-
-JSON_ENDINGS = (".jsonl", ".json", ".ndjson", ".jsonlines")
-_OTHER_ENDINGS = {".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".xlsx", ".ods", ".pptx", ".zip", ".parquet", ".xml"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -82,14 +71,6 @@ def read_options(args: argparse.Namespace, tagged: bool = True) -> ReadOptions:
     )
 
 
-def check_output(output: str | None, *inputs: str | None, model: str | None = None, annotated: bool = True) -> None:
-    read = [file for one in inputs if one for file in files_read(one, annotated)]
-    refuse_overwriting(output, [*read, *(model_files(model) if model else ())])
-    for folder in filter(None, inputs) if output and not Path(output).exists() else ():
-        if Path(str(output)).resolve().is_relative_to(Path(folder).resolve()):
-            logger.warning("%s lies in the input folder, so a later command on that folder will read it.", output)
-
-
 def read_annotated(
     path: str, args: argparse.Namespace, warn: bool = True, options: ReadOptions | None = None
 ) -> Corpus:
@@ -128,17 +109,3 @@ def model_and_annotations(path: str, args: argparse.Namespace) -> tuple[Predicto
 
 def load_predictor(args: argparse.Namespace, device: str | None = None, split: bool | None = None) -> Predictor:
     return Predictor.load(saved_model(args), device or args.device, args.precision, split).only(args.layer)
-
-
-def output_format(output: str | None, asked: str | None, endings: Mapping[str, str]) -> str:
-    """The one that is asked for, or that of the output's ending; the ending "" has the default.
-
-    A file never gets an ending that promises another program's format.
-    """
-    ending = suffix_of(output or "") if is_plain_file(output) else ""
-    if asked and (ending not in _OTHER_ENDINGS or asked == endings.get(ending)):
-        return asked
-    if ending not in endings or asked:
-        known = ", ".join(filter(None, endings))
-        raise ValueError(f"This command cannot write {asked or 'anything'} to a {ending} file; it writes {known}.")
-    return endings[ending]

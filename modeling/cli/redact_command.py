@@ -4,30 +4,29 @@ import argparse
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tqdm import tqdm
 
+from ..api.outputs import JSON_ENDINGS, check_output, mapping_format, output_format
 from ..data.extractors.kinds import PDF
+from ..data.file_texts import texts_of
 from ..data.formats.contract import ReadOptions, Unread
 from ..data.gathering import gather
 from ..data.origins import expanded
 from ..data.reading import entries, files_read, is_plain_text, stream_documents, warn_about
 from ..data.text_files import document_kind
 from ..inference.predictions import check_threshold
-from ..redaction.job import Job, Outputs
+from ..redaction.job import Outputs, RedactionJob
 from ..redaction.recall import expectation
 from ..redaction.redactor import THRESHOLD, Redactor, words_to_keep
 from ..scoring.matching_data import read_for
 from ..storage.fingerprints import of_values
-from ..views.table_files import TABLES, check_table_output
-from .options import JSON_ENDINGS, Parser, check_output, load_predictor, output_format, read_options
-from .tagging_options import FILES, add_rules, add_unit, rules_of, texts_of
+from .options import Parser, load_predictor, read_options
+from .tagging_options import FILES, add_rules, add_unit, rules_of
 
 logger = logging.getLogger(__name__)
 
 _ENDINGS = dict.fromkeys(("", ".txt", ".text", ".md", ".log", *JSON_ENDINGS), "text") | {".pdf": "pdf"}
-_MAPPING_ENDINGS = dict.fromkeys(("", ".txt", *JSON_ENDINGS), "jsonl") | {f".{one}": one for one in TABLES}
 
 
 def _parser() -> Parser:
@@ -70,12 +69,6 @@ def _check(parser: Parser, args: argparse.Namespace, files: Sequence[str], sourc
     inputs = *files, args.gazetteer, args.patterns, args.validation_file, args.keep
     for output in {args.output, args.mapping or args.output}:
         check_output(output, *inputs, model=args.model, annotated=False)
-    if args.mapping and Path(args.mapping).resolve().is_relative_to(
-        Path(args.output_dir or args.output or "-").resolve()
-    ):
-        parser.error("--mapping holds all that is hidden, so it must lie apart from the redacted output")
-    if args.mapping and Path(args.mapping).is_file() and Path(args.mapping).stat().st_size:
-        raise ValueError(f"{args.mapping} exists already, and may be the only key to other copies; name another.")
 
 
 def _threshold(args: argparse.Namespace, redactor: Redactor) -> float:
@@ -99,11 +92,10 @@ def main(argv: Sequence[str]) -> int:
     args = parser.parse_intermixed_args(argv)
     args.unit = args.unit or "file"
     args.to = output_format(args.output, args.to, _ENDINGS)
-    mapping_format = output_format(args.mapping, None, _MAPPING_ENDINGS)
-    check_table_output(mapping_format, args.mapping)
     files = expanded(args.files)
     sources = [file for name in files for file in files_read(name, annotated=False)[1:]]
     _check(parser, args, files, sources)
+    mapped_as = mapping_format(args.mapping, args.output_dir or args.output)
     check_threshold(args.threshold)
     as_text = args.unit != "paragraph" and all(is_plain_text(file, args.format) for file in sources)
     outputs = Outputs(
@@ -121,7 +113,7 @@ def main(argv: Sequence[str]) -> int:
     predictor = load_predictor(args)
     keep = words_to_keep(args.keep, args.encoding)
     redactor = Redactor(predictor, rules_of(args, predictor), keep, args.identifiers)
-    job = Job(redactor, _threshold(args, redactor), args.consistent, outputs, args.mapping, mapping_format)
+    job = RedactionJob(redactor, _threshold(args, redactor), args.consistent, outputs, args.mapping, mapped_as)
     stamp = of_values(predictor.identity(), vars(args), redactor.rules.contents, keep, job.threshold)
     hidden = None if args.output or args.output_dir else True
     job.run(stream_documents(tqdm(stream, "Redacting", unit=" texts", disable=hidden)), stamp)

@@ -6,15 +6,18 @@ from dataclasses import replace
 from tqdm import tqdm
 
 from ..annotating.active_learning import choose
+from ..api.outputs import ENDINGS, check_output, check_writable, output_format
 from ..data.entity_tables import entity_columns, tabled
+from ..data.file_texts import texts_of
 from ..data.formats import writable_formats
 from ..data.formats.contract import Unread
+from ..data.formats.span_fields import with_entities
 from ..data.origins import expanded
-from ..data.writing import render, write
+from ..data.writing import write
 from ..storage.safe_writing import writing
 from ..views.table_files import TABLES, check_table_output, write_table
-from .options import Parser, check_output, load_predictor, output_format, read_options
-from .tagging_options import ENDINGS, FILES, add_unit, check_writable, texts_of
+from .options import Parser, load_predictor, read_options
+from .tagging_options import FILES, add_unit
 
 
 def main(argv: Sequence[str]) -> int:
@@ -45,7 +48,7 @@ def main(argv: Sequence[str]) -> int:
     check_writable(predictor := load_predictor(args), to)
     rows = choose(predictor, tqdm(sentences, "Judging", unit=" texts", disable=None), args.top)
     if to in TABLES:
-        with tabled(render(rows, "spans"), entity_columns(predictor.layer is not None), with_text=True) as table:
+        with tabled(map(with_entities, rows), entity_columns(predictor.layer is not None), with_text=True) as table:
             write_table(table, to, args.output)
     else:
         with writing(args.output) as file:

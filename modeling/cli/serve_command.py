@@ -8,7 +8,7 @@ from functools import partial
 from ipaddress import ip_address
 
 from ..api.questions import Constraints
-from ..api.tagger import tagger_over
+from ..api.tagger import Tagger
 from ..inference.gazetteer import Gazetteer
 from ..storage.fingerprints import of_values
 from .options import Parser, load_predictor
@@ -49,7 +49,7 @@ def main(argv: Sequence[str]) -> None:
         patterns=rules.patterns,
         propagate=rules.propagate,
     )
-    tagger = tagger_over(predictor)
+    tagger = Tagger.over(predictor)
     version = of_values(predictor.identity(), rules.contents, rules.types, rules.bonus, rules.propagate)
     logging.getLogger(Gazetteer.__module__).setLevel(logging.ERROR)  # From here on it would quote clients' types.
     with listen(args.host, args.port) as listener:

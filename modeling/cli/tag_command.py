@@ -1,41 +1,24 @@
 """`localcrf tag`."""
 
-import argparse
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from tqdm import tqdm
 
+from ..api.outputs import check_output
+from ..api.tagging_job import Output, TaggingJob
 from ..data.documents import Document
-from ..data.entity_tables import entity_columns, tabled
+from ..data.file_texts import texts_of
 from ..data.formats import writable_formats
 from ..data.formats.contract import Unread
 from ..data.origins import expanded
 from ..data.reading import stream_documents
-from ..data.writing import framed, render
-from ..inference.constraints import Rules
 from ..inference.launcher import launched, own_gpu
 from ..inference.predictions import check_threshold
-from ..inference.predictor import Predictor
-from ..inference.resumable_parts import in_parts
 from ..schemes import SPELLINGS
-from ..storage.fingerprints import of_values
-from ..storage.safe_writing import is_plain_file, writing
-from ..views.pages import entities_page
-from ..views.table_files import TABLES, check_table_output, write_table
-from ..views.terminal import marked, wants_colour
-from .options import Parser, check_output, load_predictor, output_format, read_options
-from .tagging_options import (
-    ENDINGS,
-    FILES,
-    add_rules,
-    add_unit,
-    check_writable,
-    rules_of,
-    texts_of,
-    thresholds,
-)
+from ..views.table_files import TABLES
+from .options import Parser, load_predictor, read_options
+from .tagging_options import FILES, add_rules, add_unit, rules_of, thresholds
 
 
 def _formats() -> list[str]:
@@ -75,78 +58,26 @@ def _parser() -> Parser:
     return parser
 
 
-def _write(texts: Iterable[str], to: str, args: argparse.Namespace, predictor: Predictor, types: list[str]) -> None:
-    if to in TABLES:
-        columns = entity_columns(predictor.layer is not None)
-        with tabled(texts, columns, types if args.rows == "document" else None) as table:
-            write_table(table, to, args.output)
-    else:
-        with writing(args.output) as file:
-            file.writelines(framed(texts, to, predictor.tiers))
-
-
-def _checked_format(args: argparse.Namespace) -> str:
-    by_document = args.rows == "document"
-    endings = ENDINGS | {".html": "html", ".htm": "html"} | ({"": "csv"} if by_document else {})
-    to = output_format(args.output, args.to, endings)
-    check_table_output(to, args.output)
-    if to in TABLES and args.alternatives:
-        raise ValueError("A table has no place for --alternatives; write JSON lines.")
-    if by_document and to not in TABLES:
-        raise ValueError("--rows document is for a table; give --output a name that ends in .xlsx or .csv.")
-    return to
-
-
-def _renderer(
-    predictor: Predictor, rules: Rules, types: list[str], to: str, args: argparse.Namespace
-) -> Callable[[Iterable[Document], int | None], Iterator[str]]:
-    colour = not args.output and wants_colour()
-
-    def rendered(documents: Iterable[Document], document_before: int | None) -> Iterator[str]:
-        blocks = predictor.read(documents, rules)
-        rows = (row for predictions in blocks for row in predictions.rows(args.threshold, args.alternatives))
-        if to == "html":
-            return entities_page(rows, types)
-        if to == "terminal":
-            return (marked(row.sentence.text, row.entities, types, colour) + "\n" for row in rows)
-        return render(rows, "spans" if to in TABLES else to, args.scheme, document_before)
-
-    return rendered
-
-
 def main(argv: Sequence[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
     files = expanded(args.files)
-    to = _checked_format(args)
-    tables_a_folder = to in TABLES and not args.keep_spans and all(map(os.path.isdir, files))
-    args.unit = args.unit or ("file" if args.rows == "document" or tables_a_folder else None)
+    output = Output.checked(args.output, args.to, args.rows, args.alternatives, args.scheme)
+    args.unit = args.unit or (None if args.keep_spans and not output.by_document else output.default_unit(files))
     check_output(args.output, *files, args.gazetteer, args.patterns, model=args.model, annotated=args.keep_spans)
     unread = Unread()
     stream = texts_of(files, read_options(args, tagged=args.keep_spans), unread)
-
     check_threshold(args.threshold)
     rank, processes = launched()
-    in_file = is_plain_file(args.output) and to != "html"
-    if processes > 1 and ("-" in files or not in_file):
+    if processes > 1 and ("-" in files or not output.is_resumable):
         raise ValueError("Several processes need an input file and an --output file, in a format other than html.")
-    predictor = load_predictor(
-        args, args.device or own_gpu(), {"always": True, "never": False}.get(args.split_sentences)
-    )
-    check_writable(predictor, to)
-    rules = predictor.checked(rules_of(args, predictor))
-    types = list(dict.fromkeys([*predictor.types, *rules.own_types]))
-    rendered = _renderer(predictor, rules, types, to, args)
-
+    split = {"always": True, "never": False}.get(args.split_sentences)
+    predictor = load_predictor(args, args.device or own_gpu(), split)
+    job = TaggingJob(predictor, predictor.checked(rules_of(args, predictor)), args.threshold, output)
     typed = files == ["-"] and sys.stdin.isatty()
-    hidden = rank > 0 or typed or (not args.output and sys.stdout.isatty()) or None
-    documents = stream_documents(tqdm(stream, "Tagging", unit=" texts", disable=hidden))
-    if in_file:
-        stamp = of_values(predictor.identity(), vars(args), rules.contents)
-        outputs: Iterable[Iterable[str]] = in_parts(documents, rendered, args.output, stamp)
-    elif typed and to in ("spans", "terminal"):  # Answer each line as it is typed.
-        outputs = (rendered([Document([entry.sentence])], None) for _, entry in stream)
+    if typed and not output.is_resumable and output.format in ("spans", "terminal"):
+        for _, entry in stream:  # Answer each line as it is typed.
+            job.write([Document([entry.sentence])], vars(args))
     else:
-        outputs = iter([rendered(documents, None)])
-    for texts in outputs:
-        _write(texts, to, args, predictor, types)
+        hidden = rank > 0 or typed or (not args.output and sys.stdout.isatty()) or None
+        job.write(stream_documents(tqdm(stream, "Tagging", unit=" texts", disable=hidden)), vars(args))
     return unread.report()

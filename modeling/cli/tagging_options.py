@@ -1,30 +1,18 @@
 """The flags of the commands that tag raw text: which texts, and which rules beside the model."""
 
 import argparse
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import chain, islice
-from pathlib import Path
+from collections.abc import Sequence
 
-from ..data.formats import writable_formats
-from ..data.formats.contract import Entry, ReadOptions, Unread
 from ..data.formats.raw_text import UNITS
-from ..data.gathering import gather
-from ..data.origins import with_origins
-from ..data.reading import entries, warn_about
-from ..data.text_files import files_in
 from ..inference.constraints import Rules
 from ..inference.gazetteer import Gazetteer
 from ..inference.patterns import Patterns
 from ..inference.predictor import Predictor
-from ..views.table_files import TABLES
-from .options import JSON_ENDINGS, Parser
+from .options import Parser
 
-Stream = Iterable[tuple[str, Entry]]
 FILES = (
     "files, folders or globs, of plain text, PDF, Word, HTML, e-mail, tables or annotations; default: standard input"
 )
-ENDINGS = dict.fromkeys(("", ".txt", *JSON_ENDINGS), "spans") | {f".{one}": one for one in (*TABLES, "conll")}
 
 
 def add_unit(parser: Parser, default: str) -> None:
@@ -46,11 +34,6 @@ def thresholds(flag: str) -> float | dict[str, float]:
     return {kind.strip() or "*": float(value) for kind, _, value in parts} if "=" in flag else float(flag)
 
 
-def check_writable(predictor: Predictor, to: str) -> None:
-    if to in writable_formats() and to != "spans":
-        predictor.refuse_several_layers(f"To write {to}, which has room for only one")
-
-
 def listed_types(args: argparse.Namespace, known: Sequence[str]) -> list[str] | None:
     return args.types and [part for one in args.types for part in ([one] if one in known else one.split(","))]
 
@@ -63,26 +46,3 @@ def rules_of(args: argparse.Namespace, predictor: Predictor) -> Rules:
     patterns = args.patterns and Patterns(args.patterns, known, encoding)
     types = listed_types(args, known)
     return Rules(types, names, args.gazetteer_bonus, getattr(args, "keep_spans", False), patterns, args.propagate)
-
-
-def _annotated(path: str, options: ReadOptions) -> Stream:
-    """A file's scheme shows only in the whole of it, so this does not stream."""
-    stream = list(entries(path, options))
-    corpus = gather(stream, options, whole=True)
-    warn_about(corpus, path)
-    sentences = (sentence for document in corpus for sentence in document.sentences)
-    return [(source, replace(entry, sentence=one)) for (source, entry), one in zip(stream, sentences, strict=True)]
-
-
-def texts_of(files: Sequence[str], options: ReadOptions, unread: Unread) -> Stream:
-    """Of several files, one that cannot be read is noted in `unread`, and the others go on."""
-    several = len(files) > 1 or (files[0] != "-" and Path(files[0]).exists() and files_in(files[0]) is not None)
-    options = replace(options, unread=unread, skips_unread=several and not options.tagged)
-    read = _annotated if options.tagged else entries
-    stream = with_origins((one for path in files for one in read(path, options)), several)
-    if "-" in files:
-        return stream
-    first = list(islice(stream, 1))  # Refuses before the model loads.
-    if unread.files and not first:
-        raise ValueError(f"None of the {len(unread.files):,} file(s) could be read; the warnings say why.")
-    return chain(first, stream)

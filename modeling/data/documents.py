@@ -1,7 +1,7 @@
 """What the user gave: documents with their spans, and a record of what was repaired in reading them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ..schemes import UNKNOWN, Span, in_order, labels_from_spans, outermost, spans_from_labels
 from .marks import Mark, RawText, fit_words, in_characters, trimmed
 from .problems import Repair
-from .soft_labels import SoftLabels
 
 SPANS = "spans"  # The name of an annotation layer that its file does not name.
 Triples = Iterable[tuple[int, int, str]]
@@ -75,12 +74,7 @@ class Sentence:
     inner: list[Span] = field(default_factory=list, compare=False, repr=False)  # Those that the labels cannot spell.
     nested: bool = field(default=False, compare=False, repr=False)  # Whether `spans` has them.
     origin: Origin | None = field(default=None, compare=False, repr=False)  # Of a text that a command tags.
-    extracted: bool = field(default=False, compare=False, repr=False)  # From a document, whose layout it shows.
-    page: int | None = field(default=None, compare=False, repr=False)  # Of a PDF, on which it starts.
-    soft: SoftLabels | None = field(default=None, compare=False, repr=False)  # A teacher's, which training prefers.
     labelled_by: str | None = field(default=None, compare=False, repr=False)  # The model that made its labels.
-    # The same words in the other layers that a run learns.
-    companions: Mapping[str, "Sentence"] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def from_text(
@@ -98,7 +92,7 @@ class Sentence:
 
     @classmethod
     def from_spans(cls, words: list[str], spans: Iterable[Span], lines: list[int]) -> "Sentence":
-        """From spans in words, which may overlap."""
+        """Make a sentence from spans in words, which may overlap."""
         outer, inner = outermost(spans, len(words))
         return cls(words, labels_from_spans(outer, len(words)), lines=lines, inner=inner)
 
@@ -125,11 +119,23 @@ class Sentence:
             rest = found[-1].inner
         return found
 
+    @property
+    def layers(self) -> list["Sentence"]:
+        """The sentence in each annotation layer that a run learns. Only a `LayeredSentence` has more than one."""
+        return [self]
+
     def in_layer(self, name: str | None) -> "Sentence":
-        return self.companions.get(str(name), self)
+        return self
+
+    def with_layer(self, name: str | None, sentence: "Sentence") -> "Sentence":
+        """Return it with `sentence` in the place of one of its layers."""
+        return sentence
+
+    def in_each_layer(self, change: Callable[["Sentence"], "Sentence"]) -> "Sentence":
+        return change(self)
 
     def add_layers(self, layers: Mapping[str, Sequence[Span]]) -> None:
-        """From spans in words."""
+        """Set `other_layers`, from spans in words."""
         offsets = self.offsets if any(layers.values()) else []
         text = self.text
         self.other_layers = {name: [in_characters(one, text, offsets) for one in own] for name, own in layers.items()}
@@ -182,22 +188,17 @@ class Sentence:
         return replace(self.relabelled(labels_from_spans(outer, len(self.words)), False), inner=inner, nested=True)
 
     def part(self, start: int, end: int) -> "Sentence":
-        """Some of its words."""
+        """Return some of its words, with their labels."""
         pos = self.pos and self.pos[start:end]
         lines = self.lines[start:end] or self.lines
         words = self.words[start:end]
         labels = self.labels[start:end]
-        soft = self.soft and self.soft.part(start, end)
-        part = Sentence(words, labels, self.plain, pos, lines, coverage=self.coverage, soft=soft, nested=self.nested)
+        part = Sentence(words, labels, self.plain, pos, lines, coverage=self.coverage, nested=self.nested)
         part.inner = [span.shifted(-start) for span in self.inner if start <= span.start and span.end <= end]
-        part.companions = {name: one.part(start, end) for name, one in self.companions.items()}
         return part
 
     def cut_by(self, rule: str, source: str = "", keep_apart: bool = False) -> "Sentence":
         """Raw text with the words of another rule. Words that were given as words stay as they are."""
-        if self.companions:
-            views = {name: one.cut_by(rule, source) for name, one in self.companions.items()}
-            return replace(replace(self, companions={}).cut_by(rule, source), companions=views)
         if self.raw is None or self.raw.rule == rule or self.plain or (self.pos and not self.raw.rule):
             return self
         again = Sentence.from_text(self.text, self.marks, rule, source, self.line_of(0), keep_apart)
@@ -209,7 +210,8 @@ class Sentence:
             UNKNOWN if label == "O" and unknown.find(1, start, end) >= 0 else label
             for label, (start, end) in zip(again.labels, again.offsets, strict=True)
         ]
-        return replace(self, words=again.words, labels=labels, raw=again.raw, inner=again.inner)
+        raw = again.raw and replace(again.raw, extracted=self.raw.extracted, page=self.raw.page)
+        return replace(self, words=again.words, labels=labels, raw=raw, inner=again.inner)
 
 
 @dataclass

@@ -62,26 +62,25 @@ def _document_row(record: Record, types: Collection[str]) -> list[object]:
 
 @contextmanager
 def tabled(
-    texts: Iterable[str],
+    records: Iterable[Record],
     own: dict[str, str],
     types: Sequence[str] | None = None,
     with_text: bool = False,
 ) -> Iterator[Table]:
-    """From the JSON lines of `tag`. They wait on disk, since the last of them may bring a new column.
+    """Make a table of tagged texts. They wait on disk, since the last of them may bring a new column.
 
     `own` are the columns of an entity. With `types`, a row is a document instead, and has the names of each type.
     """
     kinds: dict[str, set[type]] = {}
     ids: set[type] = set()
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
-        for line in (line for text in texts for line in text.split("\n") if line):
-            record = json.loads(line)
+        for record in records:
             ids.add(_kind(record["id"]))
             for name, value in record["meta"].items():
                 kinds.setdefault(name, set()).update([_kind(value)] * (value is not None))
             if any("page" in entity for entity in record["entities"]):
                 own = own | {"page": "int64"}
-            spool.write(json.dumps(record if with_text else record | {"text": None}) + "\n")
+            spool.write(json.dumps(record if with_text else {**record, "text": None}) + "\n")
         spool.seek(0)
         own = (own | {"text": "string"} if with_text else own) if types is None else dict.fromkeys(types, "string")
         names = ["id", *beside_entities(list(kinds), own)]

@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from ..schemes import UNKNOWN
 from .documents import Corpus, Document, Sentence, sentences_of
@@ -12,12 +12,48 @@ from .problems import MissingLayer, quote
 logger = logging.getLogger(__name__)
 
 
+@dataclass
+class LayeredSentence(Sentence):
+    """A sentence in its first annotation layer, with the same words in the other layers that a run learns."""
+
+    companions: Mapping[str, Sentence] = field(kw_only=True, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, first: Sentence, companions: Mapping[str, Sentence]) -> "LayeredSentence":
+        own = {name: value for name, value in vars(first).items() if name != "companions"}
+        return cls(**own, companions=companions)
+
+    def _first(self) -> Sentence:
+        return Sentence(**{name: value for name, value in vars(self).items() if name != "companions"})
+
+    @property
+    def layers(self) -> list[Sentence]:
+        return [self, *self.companions.values()]
+
+    def in_layer(self, name: str | None) -> Sentence:
+        return self.companions.get(str(name), self)
+
+    def with_layer(self, name: str | None, sentence: Sentence) -> Sentence:
+        if name in self.companions:
+            return replace(self, companions={**self.companions, str(name): sentence})
+        return self.of(sentence, self.companions)
+
+    def in_each_layer(self, change: Callable[[Sentence], Sentence]) -> Sentence:
+        return self.of(change(self._first()), {name: change(one) for name, one in self.companions.items()})
+
+    def part(self, start: int, end: int) -> Sentence:
+        return self.in_each_layer(lambda one: one.part(start, end))
+
+    def cut_by(self, rule: str, source: str = "", keep_apart: bool = False) -> Sentence:
+        return self.in_each_layer(lambda one: one.cut_by(rule, source))
+
+
 def in_layer(documents: Sequence[Document], name: str | None) -> list[Document]:
     return [replace(one, sentences=[sentence.in_layer(name) for sentence in one.sentences]) for one in documents]
 
 
 def read_layer(read: Callable[[str], Corpus], layer: str) -> Corpus | None:
-    """None if the data does not have it."""
+    """Read one annotation layer, or return None if the data does not have it."""
     try:
         corpus = read(layer)
     except MissingLayer:
@@ -60,7 +96,7 @@ def joined_layers(read: Callable[[str], Corpus], layers: Sequence[str], name: st
 
     def joined(sentence: Sentence) -> Sentence:
         own = [replace(views[id(sentence)].get(layer) or _unknown(sentence), layer=layer) for layer in layers]
-        return replace(own[0], companions=dict(zip(layers[1:], own[1:], strict=True)))
+        return LayeredSentence.of(own[0], dict(zip(layers[1:], own[1:], strict=True)))
 
     corpus = Corpus(replace(document, sentences=list(map(joined, document.sentences))) for document in documents)
     corpus.tag_names = tag_names

@@ -39,6 +39,8 @@ class RawText:
     spans: list[Span] = field(default_factory=list)  # In words.
     repairs: Sequence[Repair] = ()
     inner: list[Span] = field(default_factory=list)  # Those that overlap one of `spans`.
+    extracted: bool = False  # Whether it came from a document, whose layout it then shows.
+    page: int | None = None  # The page of a PDF on which it starts.
 
 
 def fault_of(mark: Mark, text: str) -> str:

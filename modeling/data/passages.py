@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from ..schemes import Span
@@ -90,17 +91,15 @@ def recut(sentence: Sentence, rule: str) -> Sentence:
     if len(words) == len(sentence.words):
         return sentence
     inner = [Span(starts[start], starts[end], kind) for start, end, kind in sentence.inner]
-    views = {name: recut(one, rule) for name, one in sentence.companions.items()}
-    return Sentence(
-        words, labels, lines=lines, coverage=sentence.coverage, inner=inner, nested=sentence.nested, companions=views
-    )
+    return Sentence(words, labels, lines=lines, coverage=sentence.coverage, inner=inner, nested=sentence.nested)
 
 
 def partly_recut(passages: Iterable[Passage], rule: str) -> list[Passage]:
     """Half of the passages, chosen by their text, re-cut: a model then knows the corpus's words and raw text's."""
 
     def chosen(passage: Passage) -> bool:
-        plain = any(one.plain for sentence in passage for one in (sentence, *sentence.companions.values()))
+        plain = any(one.plain for sentence in passage for one in sentence.layers)
         return not plain and zlib.crc32(" ".join(words_of(passage)).encode(errors="replace")) % 2 == 0
 
-    return [[recut(sentence, rule) for sentence in passage] if chosen(passage) else passage for passage in passages]
+    again = partial(recut, rule=rule)
+    return [[one.in_each_layer(again) for one in passage] if chosen(passage) else passage for passage in passages]

@@ -31,7 +31,7 @@ _DATA = (
 )
 
 
-def _try_as_a_stranger(files: dict[str, Path | bytes], folder: Path) -> None:
+def _check_that_it_loads(files: dict[str, Path | bytes], folder: Path) -> None:
     """Load only the files that would be sent, in a new process."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "model")
@@ -42,7 +42,7 @@ def _try_as_a_stranger(files: dict[str, Path | bytes], folder: Path) -> None:
             else:
                 shutil.copyfile(content, copy / name)
         environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_MODULES_CACHE": str(Path(scratch, "modules"))}
-        script = Path(__file__).with_name("stranger.py")
+        script = Path(__file__).with_name("load_check.py")
         done = subprocess.run([sys.executable, "-P", script, copy], env=environment, capture_output=True, text=True)
     if done.returncode:
         cause = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
@@ -82,7 +82,7 @@ def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None 
     model = backend.model
     code = shipped_files(type(model).__module__, [encoder.spec["kind"] for encoder in model.encoders])
     files |= {name: source.encode() for name, source in sorted(code.items())}
-    _try_as_a_stranger(files, folder)
+    _check_that_it_loads(files, folder)
     return files
 
 

@@ -146,23 +146,29 @@ class Predictor:
             return [SPACE] * len(sentence.words)
         breaks = line_breaks(sentence.text, sentence.offsets)
         if self.tokenizer.word_rule in FIRST_RULES:
-            return [kind if kind == CELL or (kind == BLANK and sentence.extracted) else SPACE for kind in breaks]
+            return [kind if kind == CELL or (kind == BLANK and sentence.raw.extracted) else SPACE for kind in breaks]
         return breaks
 
     def _split(self, passage: Passage, start: int, known: Known, breaks: Sequence[int]) -> list[Passage]:
-        """Raw text in cells and items, and in sentences if it is long, though never inside a known span.
+        """Cut raw text into paragraphs, cells and items, and long ones into sentences, but never inside a known span.
 
-        Words that were given as words stay whole.
+        Each paragraph is judged by its own length. Words that were given as words stay whole.
         """
         config = self.model.config
         text = passage[0]
         limit = {None: config.split_above or math.inf, True: 0, False: math.inf}[self.split_sentences]
         if len(passage) > 1 or not text.raw or limit == math.inf or not text.words:
             return [passage] if any(sentence.words for sentence in passage) else []
-        ends = (CELL, ITEM) if config.line_break_cost >= TaggerConfig.line_break_cost else (CELL,)
-        starts = {0, *(at for at in range(len(text.words)) if breaks[start + at] in ends)}
-        if len(text.words) > limit:
-            starts.update(sentence_starts(text.text, text.offsets, self.tokenizer.language))
+        ends = (BLANK, CELL, ITEM) if config.line_break_cost >= TaggerConfig.line_break_cost else (BLANK, CELL)
+        kinds = breaks[start : start + len(text.words)]
+        starts = {0, *(at for at, kind in enumerate(kinds) if kind in ends)}
+        paragraphs = [0, *(at for at, kind in enumerate(kinds) if at and kind == BLANK), len(kinds)]
+        for first, last in pairwise(paragraphs):
+            if last - first > limit:
+                low = text.offsets[first][0]
+                offsets = [(begin - low, end - low) for begin, end in text.offsets[first:last]]
+                own = text.text[low : text.offsets[last - 1][1]]
+                starts.update(first + at for at in sentence_starts(own, offsets, self.tokenizer.language))
         kept = sorted(at for at in starts if not at or start + at not in known.inside)
         return [[text.part(*ends)] for ends in pairwise([*kept, len(text.words)])] if kept[1:] else [passage]
 

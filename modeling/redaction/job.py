@@ -19,7 +19,7 @@ from ..schemes import Span
 from ..storage.output_guards import locked
 from ..storage.safe_writing import is_plain_file, replacing, writing
 from ..views.table_files import write_table
-from .copies import Copies, shared_mode
+from .output_copies import Copies, shared_mode
 from .page_images import write_blacked_out
 from .placeholders import Hidden, Redacted, hidden_in, redacted, replaced, union
 from .redactor import Redactor
@@ -47,9 +47,9 @@ class Outputs:
         folder: str | None,
         *,
         as_pdf: bool,
-        as_text: bool,
-        by_line: bool,
-        keep_pictures: bool,
+        as_text: bool = False,
+        by_line: bool = False,
+        keep_pictures: bool = False,
     ) -> None:
         self.sources = sources
         self.file = file
@@ -95,7 +95,7 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class Job:
+class RedactionJob:
     redactor: Redactor
     threshold: float
     consistent: bool

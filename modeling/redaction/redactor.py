@@ -20,9 +20,9 @@ from ..inference.predictor import Predictor
 from ..schemes import Span
 from ..words import cut_words
 from . import identifiers
+from .likely_words import Reading, name_guesser, plain_word_guesser, readings
 from .respelling import respelt_parts, spaced, unescaped
 from .spellings import Spellings, name_parts
-from .suspects import Reading, name_guesser, plain_word_guesser, readings
 
 THRESHOLD = 0.1
 _PERSON = regex.compile(r"(?i)per|.*(person|name|patient|doctor|author|people|人名).*")

@@ -149,7 +149,7 @@ class _Store:
         word = torch.where(index > 0, index - 1 + starts.repeat_interleave(counts), -1)
         tokens = Tokens(ids.to(self.device), word.to(self.device), counts, torch.tensor(lengths))
         with torch.no_grad(), torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
-            features = self.encoder.to(self.device)(tokens).cpu()
+            features = self.encoder(tokens).cpu()
         if features.half().isfinite().all():  # Some encoders' middle layers pass the range of fp16.
             features = features.half()
         joined = b"".join(keys)
@@ -169,7 +169,6 @@ class WordFeatures:
         tokenizer: LocalCRFTokenizer,
         passages: Sequence[list[str]],
         folder: str | None = None,
-        device: torch.device | None = None,
         precision: torch.dtype = torch.float32,
         overwrite: bool = False,
     ) -> None:
@@ -180,7 +179,7 @@ class WordFeatures:
         self.numbers = {tuple(words): number for number, words in enumerate(passages)}
         self.places: list[list[tuple[Tensor, int]]] = []
         for number, encoder in enumerate(model.encoders):
-            store = _Store(encoder, root, device or model.device, precision)
+            store = _Store(encoder, root, model.device, precision)
             keys = [_key(tokens) for tokens in _tokens(tokenizer, passages, number)]
             if overwrite:
                 store.forget(set(keys))

@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 from ..crf import CRF
 from ..data.documents import Sentence, sentences_of
 from ..inference.predictions import Predictions
+from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..posterior import Calibration
 from ..scoring.drift import profile_of
 from ..scoring.metrics import score
@@ -78,50 +79,39 @@ def _fitted(
     return found
 
 
-def _calibrates(job: Job) -> bool:
-    """A trained tagger's temperature and decoding stay, unless dev has enough spans and judges all its types."""
-    dev = sentences_of(job.dev)
-    judges_all = has_enough_spans(dev) and not any(one.coverage for one in dev)
-    return job.plan.dev_is_whole and (not job.step_factors or job.options.model.decoding == "auto" or judges_all)
-
-
-def _keeps_usual_threshold(job: Job) -> bool:
-    """For a head that started from names, with too few spans to choose its own by."""
-    is_open = job.options.model.decoding in (None, "auto") and not job.model.label_set.plain
-    return (
-        job.has_start
-        and not job.plan.earlier
-        and is_open
-        and job.plan.dev_is_whole
-        and not has_enough_spans(sentences_of(job.dev))
-    )
-
-
-def _calibrated(job: Job, fitted: Fitted) -> list[Predictions]:
-    gold = sentences_of(job.dev)
-    layers = []
+def _fit_layers(job: Job, fitted: Fitted, decoding: str | None) -> None:
+    gold = sentences_of(job.data.dev)
     for number, (name, crfs) in enumerate(fitted.model.annotation_layers.items()):
         own = [predictions.layers[number] for predictions in fitted.dev]
-        # The temperature is fitted without a threshold, under which finding nothing would have the least loss.
-        is_usual = _keeps_usual_threshold(job)
-        asked = "viterbi" if is_usual else job.options.model.decoding
-        found = _fitted(crfs, [one.in_layer(name) for one in gold], own, asked)
-        found |= _USUAL_THRESHOLD if is_usual else {}
-        crfs[0].calibration = found
-        layers.append([predictions.calibrated(**found) for predictions in own])
-    return [replace(first, others=others) for first, *others in zip(*layers, strict=True)]
+        crfs[0].calibration = _fitted(crfs, [one.in_layer(name) for one in gold], own, decoding)
+
+
+def _under(model: LocalCRFPreTrainedModel, predictions: Predictions) -> Predictions:
+    """Return the predictions under each layer's calibration in the model."""
+    layers = zip(predictions.layers, model.annotation_layers.values(), strict=True)
+    first, *others = (layer.calibrated(**crfs[0].calibration) for layer, crfs in layers)
+    return replace(first, others=others)
 
 
 def calibrate(job: Job, fitted: Fitted) -> Fitted:
-    """Sets each layer's temperature in the model, its decoding unless the options give that, and what `drift` needs."""
-    if _keeps_usual_threshold(job):
-        for first, *_ in fitted.model.annotation_layers.values():
-            first.calibration |= _USUAL_THRESHOLD
-    if not fitted.dev:
-        return fitted
-    dev = _calibrated(job, fitted) if _calibrates(job) else fitted.dev
-    profile = profile_of(dev)
-    if job.plan.dev_is_whole and not job.plan.splits.dev_is_weak:
-        profile["f1"] = round(_f1(sentences_of(job.dev), [predictions.layers[0] for predictions in dev]), 4)
-    fitted.model.config.dev_profile = profile
+    """Set each layer's temperature in the model, its decoding unless the options give that, and what `drift` needs."""
+    plan = job.plan
+    model = fitted.model
+    gold = sentences_of(job.data.dev)
+    asked = plan.options.model.decoding
+    is_enough = has_enough_spans(gold)
+    # A head that started from names has the usual threshold until there are enough spans to choose its own by.
+    is_named = job.start.is_solvable and not plan.earlier and not model.label_set.plain
+    is_usual = is_named and asked in (None, "auto") and plan.dev_is_whole and not is_enough
+    # A trained tagger's settings stay, unless dev has enough spans and judges all its types.
+    is_new = not job.start.step_factors or asked == "auto" or (is_enough and not any(one.coverage for one in gold))
+    if fitted.dev and plan.dev_is_whole and is_new:
+        _fit_layers(job, fitted, "viterbi" if is_usual else asked)  # Under a threshold, finding nothing loses least.
+    for first, *_ in model.annotation_layers.values() if is_usual else ():
+        first.calibration |= _USUAL_THRESHOLD
+    dev = [_under(model, predictions) for predictions in fitted.dev]
+    if dev:
+        model.config.dev_profile = profile = profile_of(dev)
+        if plan.dev_is_whole and not plan.splits.dev_is_weak:
+            profile["f1"] = round(_f1(gold, [predictions.layers[0] for predictions in dev]), 4)
     return replace(fitted, dev=dev)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import chain
 
+import torch
 from transformers.training_args import TrainingArguments
 
 from ..data.documents import Document, Sentence, count_words, sentences_of
@@ -13,12 +14,12 @@ from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..storage.finding_models import SavedModel, find_model
 from ..tagger_settings import AnnotationLayer
+from .data.folds import cross_validates, warn_of_folds
 from .data.letter_case import fitting_case
 from .data.named_types import named_types, silent_about
 from .data.partial_annotation import marked_share
 from .data.splits import FROM_FLAGS, GivenData, Splits, labels_of, read_splits, with_dev, with_ids_of
 from .data.text_statistics import has_documents
-from .data.validation_folds import cross_validates, warn_of_folds
 from .encoders.annotation_layers import layers_for, refuse_absent_layers, suits_latent
 from .encoders.earlier_tagger import EarlierTagger
 from .encoders.named_encoders import is_transformer
@@ -57,7 +58,11 @@ class Plan:
     teachers: list[SavedModel]
     swapped_words: int  # To make for them.
     marked_share: float  # Of the true spans, in the incomplete files.
+    device: torch.device
     dev_is_whole: bool
+    can_freeze: bool  # Whether its encoders' features can be cached, which every solved head needs.
+    tries_frozen: bool
+    checks_weak_labels: bool
     cross_validates: bool  # In the place of dev data.
     described: Mapping[str, str]  # The types of `--types`, each with its description.
     marked_types: frozenset[str]  # Those of which the training data has spans, in any layer.
@@ -86,11 +91,11 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     options = with_default_recipe(options, words + swapped_words, language, finds_entities, true_words)
     needs_names = not described.keys() <= marked_types
     options = options if earlier else replace(options, model=with_named_head(options.model, needs_names))
-    can_freeze = options.model.freeze_encoder or all(map(is_transformer, options.model.model_name_or_path or ()))
+    can_freeze = options.model.freeze_encoder or _has_only_transformers(options.model, earlier)
     by_folds = can_freeze and not earlier and cross_validates(options, splits)
     splits = splits if by_folds else with_dev(splits, options.data.validation_split, seed)
     dev = sentences_of(splits.dev)
-    options = _careful(options, earlier, words + swapped_words, dev) if earlier else options
+    options = _defaults_for_a_tagger(options, earlier, words + swapped_words, dev) if earlier else options
     warn_of_english(options.model.model_name_or_path or (), language)
 
     teachers = [find_model(name, **hub) for name in options.data.teacher or ()]
@@ -103,7 +108,13 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     options = replace(options, model=_without_auto(options.model, splits, labels, finds_entities, earlier))
     dev_is_whole = not any(one.coverage and one.coverage.incomplete for one in dev)
     options = options if dev_is_whole else _judged_by_loss(options)
-    training_arguments(options.trainer, len(sentences), 1, words, bool(dev))  # Refuses bad flags.
+    args = training_arguments(options.trainer, len(sentences), 1, words, bool(dev))  # It refuses bad flags.
+    can_compare = dev_is_whole and bool(dev or by_folds)
+    tries_frozen = options.model.try_frozen and can_compare and not options.model.freeze_encoder
+    if (tries_frozen or options.run.learning_curve) and not can_freeze:
+        raise ValueError("--try_frozen and --learning_curve need encoders whose features can be cached.")
+    if options.run.learning_curve and not (can_compare and len(sentences_of(splits.train)) >= 8):
+        raise ValueError("--learning_curve needs dev data, and at least eight annotated training sentences.")
     asks_for_trainer = _asks_for_trainer(options)
     return Plan(
         options=options,
@@ -115,7 +126,11 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
         teachers=teachers,
         swapped_words=swapped_words,
         marked_share=marked_share(sentences_of([*splits.train, *splits.matched]) + dev, options.data.entity_rate),
+        device=args.device,
         dev_is_whole=dev_is_whole,
+        can_freeze=can_freeze,
+        tries_frozen=tries_frozen,
+        checks_weak_labels=can_freeze and can_compare and bool(splits.weak and splits.train),
         cross_validates=by_folds,
         described=described,
         marked_types=marked_types,
@@ -125,8 +140,12 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     )
 
 
+def _has_only_transformers(flags: ModelFlags, earlier: EarlierTagger | None) -> bool:
+    return earlier.has_only_transformers if earlier else all(map(is_transformer, flags.model_name_or_path or ()))
+
+
 def _marked_types(documents: Sequence[Document]) -> frozenset[str]:
-    sentences = (own for one in sentences_of(documents) for own in (one, *one.companions.values()))
+    sentences = (own for one in sentences_of(documents) for own in one.layers)
     return frozenset(span.type for one in sentences for span in one.spans)
 
 
@@ -148,23 +167,23 @@ def _asks_for_trainer(options: Options) -> bool:
 def _may_solve(flags: ModelFlags, earlier: EarlierTagger | None, needs_trainer: bool) -> bool:
     """A trained tagger's head of any kind is solved if its encoder stays frozen, which spares its other types."""
     if earlier is None:
-        return flags.head == HEAD and all(map(is_transformer, flags.model_name_or_path or ()))
+        return flags.head == HEAD and _has_only_transformers(flags, None)
     keeps_head = not (flags.head or flags.head_width)
     is_enough = flags.freeze_encoder and not needs_trainer
-    return earlier.can_freeze and keeps_head and (earlier.saved.config.get("head") == HEAD or is_enough)
+    return earlier.has_only_transformers and keeps_head and (earlier.saved.config.get("head") == HEAD or is_enough)
 
 
 def has_enough_spans(dev: Sequence[Sentence]) -> bool:
     return sum(len(one.spans) for one in dev) >= _ENOUGH_SPANS
 
 
-def _careful(options: Options, earlier: EarlierTagger, words: int, dev: Sequence[Sentence]) -> Options:
+def _defaults_for_a_tagger(options: Options, earlier: EarlierTagger, words: int, dev: Sequence[Sentence]) -> Options:
     """The defaults for a trained tagger. A few words would teach its encoder less than it forgot.
 
     Its head learns slowly, and a tiny dev set would stop that too early.
     """
     asks_to_tune = options.given.keys() & {"freeze_encoder", "tuned_layers", "learning_rate", "try_frozen"}
-    if words < _FEW_WORDS and earlier.can_freeze and not asks_to_tune:
+    if words < _FEW_WORDS and earlier.has_only_transformers and not asks_to_tune:
         logger.info("With so few words, the tagger's encoder stays frozen. To tune it, give --freeze_encoder false.")
         options = replace(options, model=replace(options.model, freeze_encoder=True))
     if not has_enough_spans(dev) and options.trainer.load_best_model_at_end is None:
@@ -173,7 +192,7 @@ def _careful(options: Options, earlier: EarlierTagger, words: int, dev: Sequence
 
 
 def _own_labels(splits: Splits, data: DataFlags, earlier: EarlierTagger | None, named: Collection[str]) -> list[str]:
-    """Those of the first layer, before any teacher's. Ids are the data set's, or else the earlier tagger's."""
+    """The first layer's labels, before any teacher's. Ids are the data set's, or the earlier tagger's."""
     layers = data.label_column_name or []
     refuse_absent_layers(splits.known, layers, earlier)
     if earlier and (splits.known or earlier.keeps_all):
@@ -195,16 +214,18 @@ def _warn_of_scored_data(splits: Splits, labels: Sequence[str], data: DataFlags)
 
 
 def _makes_copies(flags: ModelFlags, finds_entities: bool, earlier: EarlierTagger | None) -> bool:
-    """By default only a transformer that finds entities gets them."""
+    """By default, only a transformer that finds entities trains on copies."""
     names = flags.model_name_or_path or ()
-    has_transformer = earlier.can_freeze if earlier else any(map(is_transformer, names)) and "ngrams" not in names
+    has_transformer = (
+        earlier.has_only_transformers if earlier else any(map(is_transformer, names)) and "ngrams" not in names
+    )
     return has_transformer and finds_entities if flags.letter_case == "auto" else flags.letter_case != "kept"
 
 
 def _without_auto(
     flags: ModelFlags, splits: Splits, labels: Sequence[str], finds_entities: bool, earlier: EarlierTagger | None
 ) -> ModelFlags:
-    """A trained tagger keeps its way with letter case, and only an encoder's weights show whether it has a prior."""
+    """Decide each flag that is `auto`. Only --prior stays so, since it depends on the encoder's weights."""
     if not splits.marked and "ngrams" in (flags.model_name_or_path or ()):
         raise ValueError("ngrams takes its features from annotated spans; give --train_file, or name another encoder.")
     if flags.context == "auto":

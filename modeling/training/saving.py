@@ -48,16 +48,16 @@ def claimed_folder(options: Options) -> Iterator[Path | None]:
 
 
 def save_model(job: Job, fitted: Fitted) -> None:
-    """Also removes what an earlier model left, and what this run no longer needs."""
+    """Save the model, and remove what an earlier model left, and what this run no longer needs."""
     if not job.args.should_save:
         return
     with staging(job.folder) as hidden:
         fitted.model.save_pretrained(hidden)
-        job.tokenizer.save_pretrained(hidden)
+        job.start.tokenizer.save_pretrained(hidden)
         move_model(hidden, job.folder)
     remove_reports(job.folder)
     shutil.rmtree(job.folder / TEACHERS_FOLDER, ignore_errors=True)
-    if fitted.trainer and "save_total_limit" not in job.options.given:
+    if fitted.trainer and "save_total_limit" not in job.plan.options.given:
         state = fitted.trainer.state
         remove_checkpoints(job.folder, keep=state.best_global_step or state.global_step)
 
@@ -71,13 +71,13 @@ def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:
 
 
 def _dev_method(job: Job) -> DevMethod:
-    if job.held_back:
+    if job.data.held_back:
         return "held back"
-    return "cross-validation" if job.folds else "agreement" if job.plan.splits.dev_is_weak else "held out"
+    return "cross-validation" if job.data.folds else "agreement" if job.plan.splits.dev_is_weak else "held out"
 
 
 def save_results(job: Job, fitted: Fitted, scores: RunScores, curve: Curve | None, started: float) -> dict[str, object]:
-    """Returns the contents of all_results.json. `started` is a time of `time.perf_counter`."""
+    """Write all_results.json, and return its contents. `started` is a time of `time.perf_counter`."""
     gold = sentences_of(job.plan.splits.train)
     results = dict(scores.results)
     if scores.test:
@@ -89,11 +89,11 @@ def save_results(job: Job, fitted: Fitted, scores: RunScores, curve: Curve | Non
     results["train_samples"] = len(gold)
     results["train_words"] = count_words(gold)
     results["run_seconds"] = round(time.perf_counter() - started, 1)
-    if job.plan.splits.weak:
+    if job.data.weak:
         results["weak_words"] = count_words(sentences_of(job.plan.splits.weak))
-    if job.dev:
+    if job.data.dev:
         results["eval_method"] = _dev_method(job)
-    if job.unlabelled_words:
+    if job.data.unlabelled_words:
         results["unlabelled_words"] = fitted.unlabelled_words
     results["estimated_seconds"] = round(job.estimate, 1)
     with replacing(job.folder / "all_results.json") as path:
@@ -102,8 +102,9 @@ def save_results(job: Job, fitted: Fitted, scores: RunScores, curve: Curve | Non
 
 
 def save_card(job: Job, fitted: Fitted, scores: RunScores, given: GivenData) -> None:
-    options = job.options
-    gold = sentences_of(job.plan.splits.train)
+    options = job.plan.options
+    splits = job.plan.splits if job.data.weak else job.plan.splits._replace(weak=())  # They may have been left out.
+    gold = sentences_of(splits.train)
     data = TrainingData(
         sentences=len(gold),
         words=count_words(gold),
@@ -111,8 +112,8 @@ def save_card(job: Job, fitted: Fitted, scores: RunScores, given: GivenData) -> 
         dataset=options.data.dataset_name,
         in_memory=any(one is not None for one in given),
         unlabelled_words=fitted.unlabelled_words,
-        weak_words=count_words(sentences_of(job.plan.splits.weak)),
-        labelling_models=labelling_models([*job.plan.splits.marked, *job.dev, *job.test]),
+        weak_words=count_words(sentences_of(splits.weak)),
+        labelling_models=labelling_models([*splits.marked, *job.data.dev, *job.data.test]),
         dev_method=_dev_method(job),
         unmeasured=unmeasured_types(job),
     )
@@ -126,11 +127,11 @@ def save_card(job: Job, fitted: Fitted, scores: RunScores, given: GivenData) -> 
         flags=options.given,
         earlier=job.plan.earlier.lineage if job.plan.earlier else None,
     )
-    write_card(fitted.model, job.tokenizer, job.folder, record)
+    write_card(fitted.model, job.start.tokenizer, job.folder, record)
 
 
 def publish(job: Job, fitted: Fitted) -> None:
     args = job.args
-    repository = fitted.trainer.hub_model_id if fitted.trainer else job.options.repository
+    repository = fitted.trainer.hub_model_id if fitted.trainer else job.plan.options.repository
     url = push(job.folder, repository, args.hub_private_repo, args.hub_revision, token=args.hub_token)
     logger.info("Pushed to %s", url)

@@ -26,21 +26,22 @@ class RunScores(NamedTuple):
 
 
 def score_run(job: Job, fitted: Fitted) -> RunScores:
-    data = job.options.data
+    data = job.plan.options.data
     names = names_in(sentences_of(job.plan.splits.marked))
     scores = RunScores(dict(fitted.metrics), None, None, [])
-    if job.dev:
-        split = ScoredSplit.of(job.dev, fitted.dev, fitted.model, job.plan.marked_share)
+    if job.data.dev:
+        split = ScoredSplit.of(job.data.dev, fitted.dev, fitted.model, job.plan.marked_share)
         measure = "Agreement with held-out weak labels, as F1," if job.plan.splits.dev_is_weak else "Dev F1"
-        if job.folds:
-            measure = "F1 on the sentences that fine-tuning went without" if job.held_back else "Cross-validated F1"
-        results, validation = _report("eval", measure, job.dev, split, None if job.folds else names)
+        if job.plan.cross_validates:
+            measure = "Cross-validated F1" if job.data.folds else "F1 on the sentences that training went without"
+        seen = None if job.plan.cross_validates else names
+        results, validation = _report("eval", measure, job.data.dev, split, seen)
         validation = replace(validation, files=data.validation_file or ())
         scores = scores._replace(results=scores.results | results, validation=validation)
-    if job.test:  # By the encoder itself and in full precision, as it will be used.
-        blocks = list(job.predictor(fitted.model, cached=False).read(job.test))
-        split = ScoredSplit.of(job.test, blocks, fitted.model, job.plan.marked_share)
-        results, test = _report("predict", "Test F1", job.test, split, names)
+    if job.data.test:  # By the encoder itself and in full precision, as it will be used.
+        blocks = list(job.predictor(fitted.model, cached=False).read(job.data.test))
+        split = ScoredSplit.of(job.data.test, blocks, fitted.model, job.plan.marked_share)
+        results, test = _report("predict", "Test F1", job.data.test, split, names)
         test = replace(test, files=data.test_file or ())
         rows = [row for predictions in blocks for row in predictions.layers[0].rows()]
         results["predict_calibration_error"] = calibration_error(list(judge(split.gold, rows)))
@@ -58,7 +59,7 @@ def score_run(job: Job, fitted: Fitted) -> RunScores:
 
 
 def unmeasured_types(job: Job) -> list[str]:
-    scored = {span.type for one in sentences_of([*job.dev, *job.test]) for span in one.spans}
+    scored = {span.type for one in sentences_of([*job.data.dev, *job.data.test]) for span in one.spans}
     known = {*job.plan.marked_types, *scored, *(job.plan.earlier.types if job.plan.earlier else ())}
     return [kind for kind in job.plan.described if kind not in known and not job.plan.teachers]
 

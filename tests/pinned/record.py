@@ -13,7 +13,10 @@ from pathlib import Path
 from localcrf import Tagger
 from localcrf.cli import main
 
-MODELS = ["../checkpoints/format-1", "../checkpoints/format-1-bert", "../exports/format-1"]
+MODELS = {
+    "0.1.0": ["../checkpoints/format-1", "../checkpoints/format-1-bert", "../exports/format-1"],
+    "0.2.0": ["../checkpoints/format-3", "../exports/format-3"],
+}
 FORMATS = ["spans", "conll", "jsonl", "label-studio", "doccano", "prodigy"]
 TEXT = "Mara Voss opened a bakery in Oslo last winter."
 
@@ -84,7 +87,7 @@ def outputs(model):
 if __name__ == "__main__":
     rows = (
         {"model": model, "of": name, "is": value}
-        for model in ("none", *MODELS)
+        for model in ("none", *MODELS[sys.argv[1]])
         for name, value in outputs(model).items()
     )
     with open(f"{sys.argv[1]}.jsonl", "x", encoding="utf-8") as file:

@@ -112,10 +112,10 @@ def as_entities(spans: Iterable[Span], sentence: Sentence) -> list[Entity]:
     entities: list[Entity] = [
         {"entity_group": kind, "word": text[start:end], "start": start, "end": end} for start, end, kind in placed
     ]
-    if sentence.page is not None:
+    if sentence.raw and sentence.raw.page is not None:
         page_ends = [match.start() for match in re.finditer("\f", text)]
         for entity in entities:
-            entity["page"] = sentence.page + bisect_left(page_ends, entity["start"])
+            entity["page"] = sentence.raw.page + bisect_left(page_ends, entity["start"])
     return entities
 
 

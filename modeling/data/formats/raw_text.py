@@ -51,7 +51,8 @@ def extracted_entries(text: str, path: str, options: ReadOptions, paged: bool = 
 
     def entry(own: str, line: int, page: int) -> Entry:
         sentence = unannotated(own, path, line, options).sentence
-        return Entry(replace(sentence, extracted=True, page=page if paged else None), "text")
+        raw = sentence.raw and replace(sentence.raw, extracted=True, page=page if paged else None)
+        return Entry(replace(sentence, raw=raw), "text")
 
     unit = options.unit or options.document_unit
     if unit == "file":

@@ -16,7 +16,7 @@ from ..options.schedule import precision_of
 
 
 def with_features(predictor: Predictor, documents: Sequence[Document], cache: str | None = None) -> Predictor:
-    """The same model in torch, reading these documents from cached features."""
+    """Return a predictor over the same torch model, which reads these documents from cached features."""
     backend = cast(TorchBackend, predictor.backend)
     passages = list(map(words_of, predictor.passages(documents)))
     features = WordFeatures(backend.model, backend.tokenizer, passages, cache)
@@ -30,13 +30,7 @@ def run_features(
     flags: ModelFlags,
     args: TrainingArguments,
 ) -> WordFeatures:
-    """Of all that a run reads in every epoch."""
-    return WordFeatures(
-        backend.model,
-        backend.tokenizer,
-        list(map(words_of, [*passages, *Predictor(backend).passages(dev)])),
-        folder=flags.feature_cache_dir,
-        device=args.device,
-        precision=precision_of(args),
-        overwrite=flags.overwrite_cache,
-    )
+    """Compute or find the features of a run's training passages and dev data."""
+    words = list(map(words_of, [*passages, *Predictor(backend).passages(dev)]))
+    folder = flags.feature_cache_dir
+    return WordFeatures(backend.model, backend.tokenizer, words, folder, precision_of(args), flags.overwrite_cache)

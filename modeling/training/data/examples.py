@@ -13,7 +13,7 @@ from ...storage.feature_cache import WordFeatures
 from ...tagger_settings import TaggerConfig
 from ...tokenization_localcrf import LocalCRFTokenizer
 from .partial_annotation import OPEN
-from .soft_targets import soft_targets
+from .soft_targets import TaughtSentence, soft_targets
 from .tier_targets import tier_targets
 
 RUN_WORDS = 48  # Cached passages are trained on in runs of about this length, so that a batch mixes many documents.
@@ -32,7 +32,7 @@ def training_passages(
 
 
 class Examples(Dataset):
-    """`features`, if given, has those of `passages`."""
+    """The examples of some passages, as tokens or, if `features` has the passages, as cached features."""
 
     def __init__(
         self,
@@ -66,10 +66,10 @@ class Examples(Dataset):
     def __getitem__(self, index: int) -> dict[str, object]:
         index = self.stand_ins.get(index, index)
         passage = self.passages[index]
-        if passage[0].soft is None:
-            wanted = tier_targets(passage, self.model, self.share)
+        if taught := [one for one in passage if isinstance(one, TaughtSentence)]:
+            wanted = {"labels": [OPEN] * len(words_of(passage)), **soft_targets(taught, self.model.crf.lattice)}
         else:
-            wanted = {"labels": [OPEN] * len(words_of(passage)), **soft_targets(passage, self.model.crf.lattice)}
+            wanted = tier_targets(passage, self.model, self.share)
         if self.features:
             return {"word_features": self.features.rows(*self.places[index]), **wanted}
         pos = pos_of(passage) if self.with_pos else None

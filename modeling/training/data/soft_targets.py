@@ -5,14 +5,26 @@ answer, they share its probability equally.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TypedDict
 
 import numpy as np
 
 from ...data.documents import Sentence
+from ...data.soft_labels import SoftLabels
 from ...schemes import Lattice
 
 _RARE = 1e-7  # Given to every pair, so that leaving out the unlikely ones cuts off no path.
+
+
+@dataclass
+class TaughtSentence(Sentence):
+    """A sentence with a teacher's soft labels, which training takes in the place of its own."""
+
+    soft: SoftLabels = field(kw_only=True, compare=False, repr=False)
+
+    def part(self, start: int, end: int) -> "TaughtSentence":
+        return TaughtSentence(**vars(super().part(start, end)), soft=self.soft.part(start, end))
 
 
 class SoftTargets(TypedDict):
@@ -20,9 +32,8 @@ class SoftTargets(TypedDict):
     teacher_transitions: np.ndarray  # [from, to]
 
 
-def _steps(sentence: Sentence, lattice: Lattice) -> np.ndarray:
+def _steps(sentence: TaughtSentence, lattice: Lattice) -> np.ndarray:
     """[words, labels, labels]: each label's probability after each other. The first word does not look back."""
-    assert sentence.soft is not None
     count = len(lattice.labels)
     pairs = sentence.soft.pairs(len(sentence.words), count)
     opened = np.eye(count, dtype=np.float32)[np.arange(count) if lattice.plain else lattice.opening]
@@ -32,7 +43,7 @@ def _steps(sentence: Sentence, lattice: Lattice) -> np.ndarray:
     return pairs / pairs.sum(2, keepdims=True)
 
 
-def soft_targets(passage: Sequence[Sentence], lattice: Lattice) -> SoftTargets:
+def soft_targets(passage: Sequence[TaughtSentence], lattice: Lattice) -> SoftTargets:
     shown = lattice.state_label
     steps = np.concatenate([_steps(one, lattice) for one in passage if one.words])[:, shown[:, None], shown]
     ahead = [steps[0, 0] * lattice.starts]

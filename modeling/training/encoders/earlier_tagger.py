@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import NamedTuple, cast
 
 from ...data.documents import Coverage, Document, Sentence, sentences_of
 from ...data.passages import sections
 from ...data.problems import quote
 from ...hub.lineage import Lineage, lineage_of
-from ...inference.backends.devices import choose_device
 from ...inference.backends.pytorch import TorchBackend
 from ...inference.gazetteer import known_type
 from ...inference.predictor import Predictor
@@ -35,7 +35,7 @@ class _Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class EarlierTagger:
-    """What its config and its card say. Its weights are not loaded."""
+    """A trained tagger, as its config and its card describe it. Its weights are not loaded."""
 
     saved: SavedModel
     annotation_layers: Mapping[str | None, Sequence[Tier]] = field(repr=False)
@@ -65,7 +65,7 @@ class EarlierTagger:
         return [kind for tiers in self.annotation_layers.values() for kind in tiers[0].lattice.types]
 
     @property
-    def can_freeze(self) -> bool:
+    def has_only_transformers(self) -> bool:
         specs = cast(list[EncoderSpec], self.saved.config.get("encoders", []))  # BERT's idiom lists none.
         return all(spec["kind"] == "transformer" for spec in specs)
 
@@ -74,7 +74,7 @@ class EarlierTagger:
         return self.drop_types != []
 
     def data_flags(self, data: DataFlags) -> DataFlags:
-        """With its nesting. Refuses flags that would lose one of its annotation layers."""
+        """Turn --nested on if the tagger has nested spans, and refuse flags that would lose one of its layers."""
         layers = self.annotation_layers
         if self.keeps_all and len(layers) > 1 and not layers.keys() <= set(data.label_column_name or ()):
             raise ValueError(
@@ -117,15 +117,19 @@ class EarlierTagger:
         return complete_labels(list(dict.fromkeys([*(one for one in old.labels if one not in gone_labels), *new])))
 
     def tiers(self, name: str | None, is_first: bool) -> int:
-        """The fewest that a layer keeps."""
+        """Return the fewest tiers that a layer must keep."""
         layer = self._layer(name, is_first)
         return layer.tiers if layer and self.keeps_all else 1
 
     def completed(
-        self, documents: Sequence[Document], model: LocalCRFPreTrainedModel, own: TorchBackend, use_cpu: bool | None
-    ) -> list[Document]:
-        """The training data of `model`, with the spans of this tagger, `own`, for the types on which it is silent."""
-        documents = [part for document in documents for part in sections(document)]
+        self, groups: Sequence[Sequence[Document]], model: LocalCRFPreTrainedModel, own: TorchBackend
+    ) -> list[list[Document]]:
+        """Add this tagger's spans to groups of training documents, for the types on which they are silent.
+
+        `own` runs this tagger, and `model` is the one that continues it.
+        """
+        groups = [[part for document in group for part in sections(document)] for group in groups]
+        documents = list(chain(*groups))
         for name, old_name, kept in self._kept_types(model):
             sentences = [one.in_layer(name) for one in sentences_of(documents)]
             marked = _marked_types(sentences)
@@ -134,11 +138,10 @@ class EarlierTagger:
                 continue
             listed = ", ".join(sorted(set().union(*silent)))
             logger.info("The data says nothing about %s, so %s labels those in it.", listed, self.saved.name)
-            own.model.to(choose_device("cpu" if use_cpu else None))
-            predictor = Predictor(own)
-            answers = (row.sentence for block in predictor.only(old_name).read(documents) for row in block.rows())
+            answers = (row.sentence for block in Predictor(own).only(old_name).read(documents) for row in block.rows())
             documents = _with_layer(documents, name, map(_merged, sentences, answers, silent) if marked else answers)
-        return documents
+        rest = iter(documents)
+        return [list(islice(rest, len(group))) for group in groups]
 
     def for_scoring(
         self, documents: Sequence[Document], train: Sequence[Document], model: LocalCRFPreTrainedModel
@@ -199,10 +202,7 @@ def _merged(sentence: Sentence, answer: Sentence, silent: set[str]) -> Sentence:
 
 def _with_layer(documents: Sequence[Document], name: str | None, sentences: Iterator[Sentence]) -> list[Document]:
     """The documents, with `sentences` in the place of their own in one annotation layer."""
-
-    def changed(sentence: Sentence) -> Sentence:
-        if name in sentence.companions:
-            return replace(sentence, companions={**sentence.companions, str(name): next(sentences)})
-        return replace(next(sentences), companions=sentence.companions)
-
-    return [replace(document, sentences=list(map(changed, document.sentences))) for document in documents]
+    return [
+        replace(document, sentences=[one.with_layer(name, next(sentences)) for one in document.sentences])
+        for document in documents
+    ]

@@ -22,9 +22,9 @@ from ..options.flags import DataFlags, ModelFlags
 from ..prior.adapter import Prior
 from ..prior.choice import merge_prior, prior_for
 from ..prior.named_head import HEAD, HEAD_WIDTH
-from .careful_steps import step_factors
 from .named_encoders import layers_of, make_encoders
 from .sources import Material
+from .step_factors import step_factors
 
 logger = logging.getLogger(__name__)
 

@@ -2,24 +2,21 @@
 
 import timeit
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import psutil
-import torch
 from torch import nn
 
-from ...data.documents import Document
+from ...data.documents import Document, count_words
 from ...data.passages import Passage, runs
 from ...data.sentence_ends import shortened
 from ...inference.backends.pytorch import TorchBackend
 from ...inference.predictor import Predictor
 from ...modeling_localcrf import LocalCRFPreTrainedModel
-from ...tokenization_localcrf import LocalCRFTokenizer
 
 _PART_BYTES = 500e6
 _ACTIVATION_BYTES = 0.009  # Kept for the backward pass, for each token and each weight of a layer that is tuned.
-_HEAD_EPOCHS = 6  # The fewest that a head gets by default.
+_SOLVING = 0.15  # Times the cost of reading.
 _TRAINING = 3.3  # Times the cost of reading.
 _STEP_SECONDS = 0.02  # Of the optimizer. Saving a checkpoint costs about five steps.
 _SECONDS_A_WEIGHT = 4e-9  # More, in each step on a CPU.
@@ -47,69 +44,58 @@ def peak_bytes(model: LocalCRFPreTrainedModel) -> float:
     return psutil.Process().memory_info().rss + 12 * _training(model) + batch + 300e6
 
 
-@dataclass(frozen=True)
-class Pace:
-    """In seconds, for this model and these dev and test sets."""
+class Pace(NamedTuple):
+    """How long a model's parts take on this machine."""
 
-    reading: float  # A word, through the whole model.
-    head_share: float  # Of that.
-    tuned_share: float
-    step: float
-    dev_words: int
-    test_words: int
-
-    def frozen(self, words: int, epochs: float, steps: float) -> float:
-        """`steps` are those of an epoch."""
-        head = self.reading * self.head_share * (_TRAINING * words + self.dev_words) + steps * _STEP_SECONDS
-        return self.reading * (words + self.dev_words + self.test_words) + epochs * head
-
-    def tuned(self, words: int, epochs: float, steps: float) -> float:
-        epoch = self.reading * ((1 + (_TRAINING - 1) * self.tuned_share) * words + self.dev_words)
-        return self.reading * (self.dev_words + self.test_words) + epochs * (epoch + (steps + 5) * self.step)
+    reading: float  # Seconds for a word, through the whole model.
+    head_share: float  # The part of that time which goes to the head,
+    tuned_share: float  # and to the weights that train.
+    step: float  # Seconds for a step of the optimizer over those weights.
 
 
-def measure_pace(
-    model: LocalCRFPreTrainedModel,
-    tokenizer: LocalCRFTokenizer,
-    passages: Sequence[Passage],
-    device: torch.device,
-    precision: torch.dtype,
-    scored_words: tuple[int, int],
-) -> Pace:
-    """By reading a second's worth of the training text twice, since anything else on the machine can slow one try."""
-    on_cpu = device.type == "cpu"
-    predictor = Predictor(TorchBackend(model.to(device), tokenizer, precision))
+def measure_pace(backend: TorchBackend, passages: Sequence[Passage]) -> Pace:
+    """Time a second's worth of the training text twice, since anything else on the machine can slow one try."""
+    model = backend.model
+    on_cpu = backend.device == "cpu"
+    predictor = Predictor(backend)
     spread = (one for first in range(16) for passage in passages[first::16] for one in shortened(passage))
-    sample = next(runs(spread, lambda one: len(one.words), 400 if on_cpu else 20_000))
+    sample = next(runs(spread, lambda one: len(one.words), 400 if on_cpu else 20_000), None)
+    if sample is None:
+        return Pace(0, 0, 0, 0)
     list(predictor.read([Document(sample[:1])]))  # The first call is slow.
     seconds = min(timeit.repeat(lambda: list(predictor.read([Document(sample)])), number=1, repeat=2))
-    reading = seconds / sum(len(one.words) for one in sample)
     weights = max(_in_layers([model]), 1)
-    shares = _in_layers(model.crfs) / weights, _in_layers([model], tuned_only=True) / weights
-    return Pace(reading, *shares, _STEP_SECONDS + on_cpu * _SECONDS_A_WEIGHT * _training(model), *scored_words)
+    return Pace(
+        reading=seconds / count_words(sample),
+        head_share=_in_layers(model.crfs) / weights,
+        tuned_share=_in_layers([model], tuned_only=True) / weights,
+        step=_STEP_SECONDS + on_cpu * _SECONDS_A_WEIGHT * _training(model),
+    )
 
 
 class Work(NamedTuple):
-    words: int
-    epochs: float
-    steps: float  # Of an epoch.
+    """How much a run has to do."""
+
+    words: int  # In an epoch.
+    epochs: float  # Under `Trainer`.
+    steps: float  # In an epoch.
     tuned: bool
-    try_frozen: bool
-    curve: bool = False
-    other_heads: int = 0  # For cross-validation, and to judge weak labels.
+    dev_words: int = 0
+    test_words: int = 0
+    solves: float = 0  # Heads that are solved from all the words.
     share: float = 1.0  # Of the training data.
 
-    @property
-    def head_epochs(self) -> float:
-        return min(20, max(_HEAD_EPOCHS, 400 / self.steps))
-
     def seconds(self, pace: Pace) -> float:
-        words = round(self.share * self.words)
+        words = self.share * self.words
         steps = self.share * self.steps
-        heads = self.try_frozen + 3 * self.curve + self.other_heads  # The curve's smaller parts get more epochs.
-        shared = pace.reading * pace.test_words if self.tuned else pace.frozen(words, 0, steps)
-        first = pace.frozen(words, heads * self.head_epochs, steps) - shared if heads else 0
-        return first + (pace.tuned if self.tuned else pace.frozen)(words, self.epochs, steps)
+        if self.tuned:
+            epoch = pace.reading * ((1 + (_TRAINING - 1) * pace.tuned_share) * words + self.dev_words)
+            epoch += (steps + 5) * pace.step
+        else:
+            epoch = pace.reading * pace.head_share * (_TRAINING * words + self.dev_words) + steps * _STEP_SECONDS
+        cached = words if self.solves or not self.tuned else 0
+        once = cached + _SOLVING * self.solves * words + self.dev_words + self.test_words
+        return pace.reading * once + self.epochs * epoch
 
 
 def as_words(seconds: float) -> str:

@@ -8,11 +8,13 @@ from pathlib import Path
 from accelerate.utils import gather_object
 
 from ...data.documents import Sentence, sentences_of
+from ...data.passages import Passage
 from ...data.problems import quote
 from ...storage.checkpoints import Definition, checkpoints_in, definition_of, fault_of, step_of
 from ...storage.fingerprints import of_values, of_weights
 from ...storage.output_guards import refuse_replacing_a_model
 from ...tagger_settings import settings_of
+from ..data.soft_targets import TaughtSentence
 from .job import Job
 
 logger = logging.getLogger(__name__)
@@ -71,34 +73,36 @@ def _of_sentences(sentences: Iterable[Sentence], with_pos: bool) -> str:
         ]
 
     def more(one: Sentence) -> list[object]:
-        return [own.spans for own in (one, *one.companions.values())] if one.nested or one.companions else []
+        return [own.spans for own in one.layers] if one.nested or one.layers[1:] else []
 
     each = (
-        of_values(one.words, one.soft is not None or one.labels, with_pos and one.pos, covered(one), *more(one))
+        of_values(
+            one.words, isinstance(one, TaughtSentence) or one.labels, with_pos and one.pos, covered(one), *more(one)
+        )
         for one in sentences
     )
     return of_values(*each)
 
 
-def definition(job: Job) -> Definition:
+def definition(job: Job, passages: Sequence[Passage]) -> Definition:
     """All that a resumed run must keep. It may change how long it runs, and how often it saves and logs."""
-    model = job.model
+    model = job.start.model
     args = job.args
-    flags = job.options.run
+    flags = job.plan.options.run
     items = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
     own = ("head_learning_rate", "transition_learning_rate", "ngram_learning_rate", "l2", "nesterov_momentum")
     found = {
         _LABELS: model.label_set.labels,
-        "the training data": _of_sentences((one for run in job.examples.passages for one in run), model.needs_pos),
-        "the dev data": _of_sentences(sentences_of(job.dev), model.needs_pos),
+        "the training data": _of_sentences((one for run in passages for one in run), model.needs_pos),
+        "the dev data": _of_sentences(sentences_of(job.data.dev), model.needs_pos),
         _ENCODER: of_values(
             *([of_weights(one), one.spec.get("layers"), one.spec.get("window")] for one in model.encoders)
         ),
-        "the teachers": job.teachers,
-        "the tokenizer": of_values(job.tokenizer.get_vocab()),
+        "the teachers": job.data.teachers,
+        "the tokenizer": of_values(job.start.tokenizer.get_vocab()),
         "which weights train": of_values([one.requires_grad for one in model.parameters()]),
-        "--word_rule": job.tokenizer.word_rule,
-        "--letter_case": job.tokenizer.letter_case,
+        "--word_rule": job.start.tokenizer.word_rule,
+        "--letter_case": job.start.tokenizer.letter_case,
         **{f"--{name}": value for name, value in settings_of(model.config).items() if name not in _FITTED},
         **{f"--{name}": getattr(args, name) for name in ("seed", "learning_rate", "weight_decay", "optim")},
         **{f"--{name}": getattr(flags, name) for name in (*own, "loss_per")},

@@ -13,13 +13,15 @@ from transformers.training_args import TrainingArguments
 from ...data.documents import count_words, sentences_of
 from ...data.passages import sections
 from ...windows import length_batches
-from ..encoders.careful_steps import ScaledSteps
+from ..data.examples import Examples, fit_scaler
+from ..encoders.step_factors import ScaledSteps
 from ..options.schedule import precision_of
 from .best_epoch import EarlyStopping, LeavesFrozenWeights
 from .estimates import part_tokens
 from .job import Job
 from .progress import report_on_stderr
 from .scored_split import ScoredSplit
+from .time_budget import Deadline
 from .trainer import LocalCRFTrainer
 from .weak_schedule import WeakSchedule
 
@@ -44,31 +46,40 @@ class _L2(TrainerCallback):
 class RunTrainer(LocalCRFTrainer):
     def __init__(self, job: Job) -> None:
         self.job = job
-        flags = job.options.run
+        flags = job.plan.options.run
+        model = job.start.model
+        features = job.features if model.is_frozen else None
+        examples = Examples(model, job.start.tokenizer, job.passages, features, job.plan.marked_share)
+        if features and not (job.start.is_solvable or job.start.step_factors):
+            fit_scaler(model, examples)
         nesterov = torch.optim.SGD, {"momentum": flags.nesterov_momentum, "nesterov": True}
         super().__init__(
-            job.model,
+            model,
             job.args,
-            train_dataset=job.examples,
-            eval_dataset=job.dev or None,
-            processing_class=job.tokenizer,
+            train_dataset=examples,
+            eval_dataset=job.data.dev or None,
+            processing_class=job.start.tokenizer,
             optimizer_cls_and_kwargs=nesterov if flags.nesterov_momentum else None,
-            head_learning_rate=flags.head_learning_rate * (_AFTER_SOLVING if job.solves and not job.teachers else 1),
+            head_learning_rate=flags.head_learning_rate
+            * (_AFTER_SOLVING if job.start.solves and not job.data.teachers else 1),
             transition_learning_rate=flags.transition_learning_rate,
             ngram_learning_rate=flags.ngram_learning_rate,
         )
         self.per_sentence = flags.loss_per == "sentence"
-        self.part_tokens = part_tokens(job.model)
-        report_on_stderr(self, bar=not job.options.trainer.disable_tqdm)
-        self.add_callback(LeavesFrozenWeights(job.model))
-        self.add_callback(WeakSchedule(job.examples))
+        self.part_tokens = part_tokens(model)
+        report_on_stderr(self, bar=not job.plan.options.trainer.disable_tqdm)
+        self.add_callback(LeavesFrozenWeights(model))
+        self.add_callback(WeakSchedule(examples))
+        self.add_callback(Deadline(job.deadline))
         if flags.early_stopping_patience > 0 and job.args.load_best_model_at_end:
             self.add_callback(EarlyStopping(flags.early_stopping_patience))
-        if job.step_factors and not job.solves:
-            self.add_callback(ScaledSteps(job.step_factors))
+        if job.start.step_factors and not job.start.solves:
+            self.add_callback(ScaledSteps(job.start.step_factors))
         if flags.l2:
-            words = count_words(sentences_of([*job.plan.splits.train, *job.plan.splits.weak])) + job.unlabelled_words
-            self.add_callback(_L2(job.model, flags.l2 / (len(job.examples) if self.per_sentence else words)))
+            words = (
+                count_words(sentences_of([*job.plan.splits.train, *job.plan.splits.weak])) + job.data.unlabelled_words
+            )
+            self.add_callback(_L2(model, flags.l2 / (len(examples) if self.per_sentence else words)))
 
     def get_batch_samples(
         self, epoch_iterator: Iterator[object], num_batches: int, device: torch.device
@@ -94,9 +105,13 @@ class RunTrainer(LocalCRFTrainer):
 
     def evaluation_loop(self, *unused: Any, metric_key_prefix: str = "eval", **options: Any) -> EvalLoopOutput:
         """The processes share the dev data between them."""
-        parts = [part for document in self.job.dev for part in sections(document)]
+        parts = [part for document in self.job.data.dev for part in sections(document)]
         own = parts[self.args.process_index :: self.args.world_size]
-        blocks = list(self.job.predictor(self.job.model, cached=True, precision=precision_of(self.args)).read(own))
-        dev = ScoredSplit.joined(gather_object([ScoredSplit.of(own, blocks, self.job.model, self.job.examples.share)]))
+        blocks = list(
+            self.job.predictor(self.job.start.model, cached=True, precision=precision_of(self.args)).read(own)
+        )
+        dev = ScoredSplit.joined(
+            gather_object([ScoredSplit.of(own, blocks, self.job.start.model, self.job.plan.marked_share)])
+        )
         metrics = {"loss": dev.loss} | dev.headline()
         return EvalLoopOutput(None, None, {f"{metric_key_prefix}_{k}": v for k, v in metrics.items()}, len(dev.gold))

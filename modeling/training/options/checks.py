@@ -1,24 +1,17 @@
 """Refuses the values and the combinations of flags that cannot work."""
 
+import logging
 import math
 import re
 
 from .run_options import Values
 
+logger = logging.getLogger(__name__)
 _POSITIVE = (
     *("head_width", "passage_words", "max_seq_length", "entity_rate", "num_train_epochs", "max_train_samples"),
     *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "tuned_layers"),
 )
-_NOT_NEGATIVE = (
-    "learning_rate",
-    "_split",
-    "_samples",
-    "l2",
-    "momentum",
-    "_width",
-    "_words",
-    "_folds",
-)  # Endings of names.
+_NOT_NEGATIVE_ENDINGS = ("learning_rate", "_split", "_samples", "l2", "momentum", "_width", "_words", "_folds")
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 
 
@@ -33,7 +26,7 @@ def check_values(values: Values) -> None:
     for name, value in values.items():
         if name in _POSITIVE and not 0 < value < math.inf:
             raise ValueError(f"--{name} must be above 0, but is {value}.")
-        if name.endswith(_NOT_NEGATIVE) and not 0 <= value < math.inf:
+        if name.endswith(_NOT_NEGATIVE_ENDINGS) and not 0 <= value < math.inf:
             raise ValueError(f"--{name} must be 0 or more, but is {value}.")
     if "time_budget" in values:
         seconds_in(values["time_budget"])
@@ -47,6 +40,8 @@ def check_values(values: Values) -> None:
 
 
 def check_combinations(values: Values) -> None:
+    if values.get("freeze_encoder") and "learning_rate" in values:
+        logger.warning("--learning_rate is the encoder's, which is frozen; the head has --head_learning_rate.")
     if values.get("freeze_encoder") and values.get("tuned_layers"):
         raise ValueError("--freeze_encoder tunes no layer; give it or --tuned_layers, not both.")
     layers = values.get("label_column_name", ())

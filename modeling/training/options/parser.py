@@ -15,9 +15,9 @@ from .flags import NEEDLESS, DataFlags, ModelFlags, RunFlags
 from .run_options import Values
 
 _USAGE = "%(prog)s [RECIPE ...] [--types NAME ...] [--train_file FILE] --output_dir FOLDER [--flag VALUE ...]"
-_ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one: fast, balanced, quick,
-gentle, steady, small, tuned, accurate, gpu or personal-data. Later recipes override earlier ones, and flags
-override them all. With --types and no file, the tagger comes from the names of its types alone."""
+_ABOUT = """Train a tagger. A recipe is a YAML file of flags, or the name of a built-in one. With none, the run
+chooses its own settings; `fast` tags the most words a second, and `accurate` has the best F1 on a large corpus.
+Flags override recipes. With --types and no file, the tagger comes from the names of its types alone."""
 _COMMON = (
     *("types", "train_file", "validation_file", "test_file", "output_dir", "overwrite_output_dir", "documents"),
     *("text_column_name", "label_column_name", "unlabeled_file", "weak_train_file", "model_name_or_path", "language"),

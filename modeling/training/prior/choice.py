@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...data.documents import Sentence, count_words
 from ...encoder_transformer import TransformerEncoder
-from ...tagger_settings import TaggerConfig, is_shared_alike
+from ...tagger_settings import PriorCredit, TaggerConfig, is_shared_alike
 from ...word_encoder import Encoder
 from .adapter import Prior
 from .named_head import HEAD, HEAD_WIDTH
@@ -19,13 +19,13 @@ _MOST_COVERED = 0.75  # Of the words. Chunks and the fields of a form cover more
 
 
 def marks_entities(sentences: Sequence[Sentence]) -> bool:
-    """As opposed to tags for every word, or a division of the whole text."""
+    """Whether the labels are entities, and not tags for every word or a division of the whole text."""
     covered = sum(span.end - span.start for one in sentences for span in one.outer_spans)
     return covered <= _MOST_COVERED * count_words(sentences) and not any(one.plain for one in sentences)
 
 
 def priors_named(flag: str) -> list[Prior]:
-    """Those that `--prior` allows."""
+    """Return the priors that a value of `--prior` allows."""
     if flag.lower() == "none":
         return []
     if flag.lower() not in ("auto", "permissive"):
@@ -35,23 +35,31 @@ def priors_named(flag: str) -> list[Prior]:
 
 
 def prior_for(name: str, flag: str) -> Prior | None:
-    """The one that was made for the encoder of this name. Its weights may still differ."""
+    """Return the prior that was made for the encoder of this name, whose weights may still differ."""
     short = Path(name).name.lower()
     return next((one for one in priors_named(flag) if Path(one.about["encoder"]).name.lower() == short), None)
 
 
 def prior_of(config: TaggerConfig) -> Prior | None:
-    """The shipped one whose head a tagger's began as."""
+    """Return the shipped prior whose named head can read a tagger's features, if there is one."""
+    credit = config.entity_prior
     priors = [*priors_named("auto"), *priors_named("permissive")]
-    return next(
-        (one for one in priors if one.about["credit"] == config.entity_prior and has_its_head(config, one)), None
-    )
+    same = (one for one in priors if credit and _flags(one.about["credit"]) == _flags(credit))
+    return next((one for one in same if _fits(config, one)), None)
+
+
+def _flags(credit: PriorCredit) -> str:
+    """The flags that built a prior identify it, whatever the builder was called then."""
+    return credit["command"].partition(" --")[2]
+
+
+def _fits(config: TaggerConfig, prior: Prior) -> bool:
+    return [spec.get("layers") for spec in getattr(config, "encoders", ())] == [prior.about.get("layers", [])]
 
 
 def has_its_head(config: TaggerConfig, prior: Prior) -> bool:
     """Whether a model's head and features are those of a prior's named head."""
-    layers = [spec.get("layers") for spec in getattr(config, "encoders", ())]
-    return (config.head, config.head_width) == (HEAD, HEAD_WIDTH) and layers == [prior.about.get("layers", [])]
+    return (config.head, config.head_width) == (HEAD, HEAD_WIDTH) and _fits(config, prior)
 
 
 def _announce(prior: Prior) -> None:
@@ -66,7 +74,7 @@ def _announce(prior: Prior) -> None:
 
 
 def merge_prior(encoders: Sequence[Encoder], names: Sequence[str], flag: str) -> Prior | None:
-    """Into each encoder whose weights a prior was made for. Returns the first such prior."""
+    """Merge a prior into each encoder whose weights it was made for, and return the first such prior."""
     models = [encoder.model for encoder in encoders if isinstance(encoder, TransformerEncoder)]
     priors = priors_named(flag)
     pairs = [(prior, model) for prior in priors for model in models if prior.fits(model)]

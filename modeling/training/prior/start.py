@@ -47,7 +47,7 @@ def start_named(
     hub: HubOptions,
     is_new: bool,
 ) -> None:
-    """Gives `types` the weights that their names call for. Unless it `is_new`, the head began as this prior's."""
+    """Give `types` the weights that their names call for. Unless it `is_new`, the head began as this prior's."""
     named = prior.named_head()
     texts = [wording(kind, described.get(kind, "")) for kind in types]
     meanings = dict(zip(types, named.meanings(embed_names(texts, prior.about["name_encoder"], **hub)), strict=True))

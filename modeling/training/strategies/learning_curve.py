@@ -1,31 +1,33 @@
-"""Would more annotation help? The dev F1 of heads trained on an eighth, a quarter, half and all of the data."""
+"""Would more annotation help? The dev F1 of heads solved from an eighth, a quarter, half and all of the data."""
 
 import logging
-import random
+from dataclasses import replace
 
-from ...data.passages import words_of
+from ...data.documents import count_words
 from ...scoring.comparing import verdict
 from ...scoring.tallies import format_score, sure_scores
 from ...views.curve_page import Curve
-from ..data.validation_folds import Fold
+from ..data.training_set import share_of
 from ..loop.job import Job
-from .frozen_heads import trials
 from .winner import answers_in
 
 logger = logging.getLogger(__name__)
 
 
 def learning_curve(job: Job) -> Curve:
-    passages = random.Random(job.args.seed).sample(job.passages, len(job.passages))
-    parts = [passages[:count] for count in sorted({-(-len(passages) // share) for share in (8, 4, 2, 1)})]
-    answers = [answers_in(trial.dev) for trial in trials(job, [Fold(part, job.dev) for part in parts])]
+    """Only the true labels are drawn. Any weak ones stay as they are."""
+    solver = job.solver()
+    start = solver.solved(solver.rounds(job.data)[0])
+    answers = []
     points = []
-    for part, predicted in zip(parts, answers, strict=True):
-        scores = sure_scores(job.dev, predicted)
-        words = sum(len(words_of(one)) for one in part)
+    for share in (1 / 8, 1 / 4, 1 / 2, 1):
+        parts = [replace(own, true=share_of(own.true, share, job.args.seed), weak=()) for own in job.data.by_fold()]
+        answers.append(answers_in([block for part in parts for block in start.dev_predictions(part)]))
+        scores = sure_scores(job.data.dev, answers[-1])
+        words = sum(count_words(passage) for part in parts for passage in part.true) // len(parts)
         logger.info("With %s training words, the dev F1 of a frozen model is %s.", f"{words:,}", format_score(scores))
         points.append({"words": words, "f1": scores["f1"], "f1_interval": scores["f1_interval"]})
-    last = verdict(job.dev, *answers[-2:])
+    last = verdict(job.data.dev, *answers[-2:])
     low, high = (100 * end for end in last["interval"])
     advice = (
         "More annotation should help, though the next doubling will probably gain less."

@@ -17,7 +17,6 @@ from ..data.splits import GivenData, read_splits
 from ..loop.fit import Fitted
 from ..loop.job import Job, job_for
 from ..loop.resuming import starting_point
-from ..loop.workload import measure
 from ..options.run_options import Options
 from ..plan import resolve
 from ..prepare import prepare
@@ -41,7 +40,7 @@ class OwnTeacher(NamedTuple):
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """For steps whose messages another step gives too."""
+    """Silence a step whose messages another step gives too."""
     package = logging.getLogger(__name__.partition(".")[0])
     level = package.level
     package.setLevel(logging.ERROR)
@@ -52,7 +51,7 @@ def _quietly() -> Iterator[None]:
 
 
 def own_teachers(options: Options, given: GivenData) -> list[OwnTeacher]:
-    """Trains them, if the run needs any. The first is the run that would have been made without the raw text."""
+    """Train the teachers, if the run needs any. The first is the run that would have been made without the raw text."""
     data = options.data
     if not data.unlabeled_file or data.teacher or data.gazetteer or data.patterns:
         return []
@@ -91,8 +90,7 @@ def _train_teacher(options: Options, given: GivenData) -> OwnTeacher:
     plan = resolve(options, given, with_test=False)
     if not (plan.splits.dev and plan.dev_is_whole):
         raise ValueError("A run that teaches itself needs complete dev data, to tell whether that helps.")
-    prepared = prepare(plan)
-    job = job_for(prepared, measure(prepared))
+    job = job_for(plan, *prepare(plan))
     fitted = calibrate(job, frozen_or_tuned(job, checkpoint))
     save_model(job, fitted)
     return OwnTeacher(plan.options, fitted.cost, fitted.model.is_frozen)
@@ -114,11 +112,11 @@ def student_options(options: Options, teachers: Sequence[OwnTeacher]) -> Options
 
 def student_or_teacher(job: Job, student: Fitted, teacher: OwnTeacher) -> Fitted:
     model = load_tagger(find_model(teacher.options.trainer.output_dir))[0].to(job.args.device)
-    dev = list(job.predictor(model, cached=True).read(job.dev))
+    dev = list(job.predictor(model, cached=True).read(job.data.dev))
     alike = "spans" if model.config.decoding == "spans" else "viterbi"  # The student has no temperature yet.
     first = Candidate("first", "without the unlabelled text", [one.calibrated(decoding=alike) for one in dev])
     second = Candidate("second", "with it", [one.calibrated(decoding=alike) for one in student.dev])
-    if costlier_wins(job.dev, first, second, usually_helps=False):
+    if costlier_wins(job.data.dev, first, second, usually_helps=False):
         return student
     if teacher.is_frozen:
         model.freeze_encoder()

@@ -22,7 +22,7 @@ def answers_in(blocks: Sequence[Predictions]) -> list[Sentence]:
 
 
 def costlier_wins(dev: Sequence[Document], cheaper: Candidate, costlier: Candidate, usually_helps: bool) -> bool:
-    """It must have the higher dev F1. If it `usually_helps`, it may trail by half the margin of error."""
+    """The costlier model needs the higher dev F1. If it `usually_helps`, it may trail by half the margin of error."""
     found = verdict(dev, answers_in(cheaper.dev), answers_in(costlier.dev))
     lead = found["difference"]
     wins = lead + found["interval"][1] >= 0 if usually_helps else lead > 0

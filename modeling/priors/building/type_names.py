@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from phonenumbers.geodata.locale import LOCALE_DATA
 
-from ....data.type_lists import plain_name
+from ...data.type_lists import plain_name
 
 OTHER = "miscellaneous"
 _DESCRIBED_RATE = 0.15

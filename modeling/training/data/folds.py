@@ -12,10 +12,10 @@ from ..options.run_options import Options
 from .splits import ENOUGH_UNITS, Splits
 
 _ENOUGH_SPANS = 500
-# Each of these asks for dev data while the model trains, or for a comparison on it.
+# Each of these asks for dev data while the model trains, or has teachers that might have seen the folds.
 _NEED_DEV = {
     *("validation_split", "eval_strategy", "eval_steps", "early_stopping_patience", "metric_for_best_model"),
-    *("load_best_model_at_end", "learning_curve", "time_budget", "try_frozen", "unlabeled_file", "teacher"),
+    *("load_best_model_at_end", "unlabeled_file", "teacher"),
 }
 
 
@@ -25,7 +25,7 @@ class Fold(NamedTuple):
 
 
 def cross_validates(options: Options, splits: Splits) -> bool:
-    """For splits from which nothing has been held out."""
+    """Whether folds take the place of dev data. Nothing has been held out of `splits` yet."""
     sentences = sentences_of(splits.train)
     asked = options.data.validation_folds > 1
     needs_dev = options.self_taught or any(options.given.get(name) not in (None, False, "") for name in _NEED_DEV)
@@ -41,9 +41,9 @@ def warn_of_folds(train: Sequence[Document]) -> None:
 
 
 def folds_of(documents: Sequence[list[Passage]], count: int, seed: int) -> Iterator[Fold]:
-    """From each document's passages. Documents stay whole if there are enough, and equal texts stay together.
+    """Divide documents, each a list of passages. They stay whole if there are enough, and equal texts stay together.
 
-    It ends once the folds have enough spans between them, which a large corpus has in the first.
+    The series ends once the folds have enough spans between them, which a large corpus has in the first.
     """
     units = list(filter(None, documents))
     if len(units) < ENOUGH_UNITS:

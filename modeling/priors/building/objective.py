@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....encoder_transformer import TransformerEncoder
-from ....sequences import neighbour_counts
-from ....transformer_families import layer_list
-from ....word_encoder import Tokens
-from ....word_tokens import WordTokenizer
-from ..named_head import MEANING_WIDTH, PLACES, NamedHead, embed_names
+from ...encoder_transformer import TransformerEncoder
+from ...sequences import neighbour_counts
+from ...training.prior.named_head import MEANING_WIDTH, PLACES, NamedHead, embed_names
+from ...transformer_families import layer_list
+from ...word_encoder import Tokens
+from ...word_tokens import WordTokenizer
 from .mixture import Batch, Text
 from .questions import Question, Questioner
 from .type_names import OTHER, spellings_of

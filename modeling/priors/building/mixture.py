@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ....data.passages import runs
-from ....word_tokens import WordTokenizer
-from ....words import title_case
+from ...data.passages import runs
+from ...word_tokens import WordTokenizer
+from ...words import title_case
 from .type_names import common_type
 
 _BATCH_WORDS = 320

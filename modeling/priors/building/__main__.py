@@ -13,18 +13,18 @@ from ...inference.backends.devices import has_fast_bf16
 from ...storage.fingerprints import of_values, of_weights
 from ...tagger_settings import PriorCredit
 from ...tokenization_localcrf import LocalCRFTokenizer
-from ..options.schedule import keep_few_kernels
-from .adapter import About, save_prior
-from .building.mixture import Batch, batches, read_source
-from .building.objective import PriorLearner
-from .building.sources import chosen_sources, licence_of
+from ...training.options.schedule import keep_few_kernels
+from ...training.prior.adapter import About, save_prior
+from .mixture import Batch, batches, read_source
+from .objective import PriorLearner
+from .sources import chosen_sources, licence_of
 
 _LEARNING_RATE = 8e-4
 _HEAD_LEARNING_RATE = 6e-4
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m localcrf.training.prior", description=__doc__)
+    parser = argparse.ArgumentParser("python -m localcrf.priors.building", description=__doc__)
     parser.add_argument("data_dir", type=Path, help="holds each source as NAME.jsonl.gz")
     parser.add_argument("output", type=Path, help="the prior's file; checkpoints go in a folder beside it")
     parser.add_argument("--encoder", default="FacebookAI/roberta-base")
@@ -91,7 +91,7 @@ def main(argv: list[str] | None = None) -> None:
     _train(learner, batches(texts, words, tokenizer, seed=0), folder)
     credit: PriorCredit = {
         "licence": licence_of(sources),
-        "command": f"python -m localcrf.training.prior entities prior.safetensors {flags}",
+        "command": f"python -m localcrf.priors.building entities prior.safetensors {flags}",
         "sources": [[one.name, one.authors, one.licence] for one in sources],
     }
     about: About = {

@@ -1,0 +1,1 @@
+"""The entity priors that ship with localcrf, and their builder."""

@@ -3,6 +3,7 @@ import itertools
 import json
 import random
 import string
+import time
 from pathlib import Path
 
 import pytest
@@ -141,7 +142,7 @@ def span_totals(answers, lattice):
 def job_of(*argv):
     """A run, up to where it would start to train."""
     plan = resolve(parse(list(map(str, argv))))
-    return job_for(plan, *prepare(plan))
+    return job_for(plan, *prepare(plan), time.perf_counter())
 
 
 def conll(path, rows):

@@ -133,11 +133,11 @@ def test_a_run_keeps_to_its_time_budget(cli, train, monkeypatch):
 
 
 def test_the_learning_curve_leaves_the_run_as_it_was(cli, train):
-    folder = train("--learning_curve", "--validation_file", TEST, "--max_train_samples", 64)
+    folder = train("--learning_curve", "--validation_file", TRAIN, "--max_train_samples", 64)
     curve, page = results_of(folder)["learning_curve"], (folder / "learning_curve.html").read_text()
     true_words = sum(len(one.words) for one in sentences(TRAIN)[:64])
     words = [point["words"] for point in curve["points"]]
     assert words == sorted(set(words)) and words[3] == pytest.approx(true_words, rel=0.02)  # No copy counts.
     assert curve["points"][3]["f1"] > curve["points"][0]["f1"]
     assert curve["advice"] in cli.err and curve["advice"] in page and page.count("<circle") == 4
-    assert_close(weights_of(folder), weights_of(train("--validation_file", TEST, "--max_train_samples", 64, name="b")))
+    assert_close(weights_of(folder), weights_of(train("--validation_file", TRAIN, "--max_train_samples", 64, name="b")))

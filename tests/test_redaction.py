@@ -252,7 +252,11 @@ def test_ids_and_file_names_are_redacted_and_private_files_stay_private(cli, tra
 
 @pytest.mark.parametrize("where", ["--output", "--output_dir"])
 def test_an_interrupted_job_resumes(cli, trained, file, tmp_path, monkeypatch, where):
-    files, done, result = [file(f"{number}.txt", f"{number} {KNOWN}") for number in range(4)], [], job.Job._result
+    files, done, result = (
+        [file(f"{number}.txt", f"{number} {KNOWN}") for number in range(4)],
+        [],
+        job.RedactionJob._result,
+    )
     monkeypatch.setattr(predictor, "BLOCK_TEXTS", 1)
 
     def failing_once(self, one):
@@ -261,7 +265,7 @@ def test_an_interrupted_job_resumes(cli, trained, file, tmp_path, monkeypatch, w
             raise OSError("The disk is full.")
         return result(self, one)
 
-    monkeypatch.setattr(job.Job, "_result", failing_once)
+    monkeypatch.setattr(job.RedactionJob, "_result", failing_once)
     command = ["redact", trained, *files, where, tmp_path / "out", "--mapping", tmp_path / "key.jsonl"]
     cli.fails(*command)
     cli(*command)
@@ -297,11 +301,13 @@ def test_a_second_batch_does_not_replace_the_mapping(cli, trained, file, tmp_pat
 
 
 def test_resuming_with_stricter_rules_leaves_no_earlier_copy(cli, trained, file, tmp_path, monkeypatch):
-    files, result = [file(f"{name}.txt", f"the {name} in") for name in ("quill", "z")], job.Job._result
+    files, result = [file(f"{name}.txt", f"the {name} in") for name in ("quill", "z")], job.RedactionJob._result
     command = ["redact", trained, *files, "--output_dir", tmp_path / "out", "--types", "EMAIL"]
     with monkeypatch.context() as patch:
         patch.setattr(predictor, "BLOCK_TEXTS", 1)
-        patch.setattr(job.Job, "_result", lambda self, one: result(self, one) if "quill" in one.text else int("full"))
+        patch.setattr(
+            job.RedactionJob, "_result", lambda self, one: result(self, one) if "quill" in one.text else int("full")
+        )
         cli.fails(*command)
     assert (tmp_path / "out" / "quill.txt").exists()
     cli(*command, "--gazetteer", file("names.tsv", "quill\tX\n"))

@@ -255,7 +255,10 @@ def test_audit_finds_an_inner_span_that_was_missed(nested, file, cli):
     path = file("a.jsonl", [{"text": TEXT, "spans": [one for one in ALL if one != ALL[3]]}])
     (found,) = json_lines(cli("audit", nested, path, "--json"))
     assert spans_of(found["suggested"]) == [ALL[3]] and found["probability"] > 0.5 > found["annotated_probability"]
-    assert "nested spans" in cli.fails("audit", nested, path, "--folds", 2)
+    whole = [{"text": TEXT, "spans": ALL}] * 7
+    path = file("b.jsonl", [*whole, {"text": TEXT, "spans": [one for one in ALL if one != ALL[3]]}])
+    found = json_lines(cli("audit", nested, path, "--folds", 2, "--json"))[0]
+    assert (found["line"], spans_of(found["suggested"])) == (8, [ALL[3]])
 
 
 def test_unknown_words_and_uncovered_types_are_open_in_every_tier(nested):

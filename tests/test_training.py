@@ -25,6 +25,7 @@ from localcrf.data.passages import recut
 from localcrf.head_kinds import HEADS
 from localcrf.storage.feature_cache import WordFeatures
 from localcrf.training.encoders import named_encoders
+from localcrf.training.loop.run_trainer import RunTrainer
 from localcrf.training.options.parsing import parse
 from localcrf.training.options.recipes import RECIPES, with_default_recipe
 
@@ -204,10 +205,11 @@ def test_one_long_annotated_text_is_trained_on_in_parts_and_whole(tmp_path, enco
     row = [pair for one in visits(400) for pair in [*one, ("Mara", "B-PER"), (".", "I-PER"), ("Voss", "I-PER")]]
     flags = ["--model_name_or_path", encoder, "--freeze_encoder", frozen, "--output_dir", str(tmp_path)]
     ready = job_of(*flags, "--train_file", conll(tmp_path / "a.conll", [row]), "--letter_case", "kept")
-    parts = [one for passage in ready.examples.passages for one in passage]
+    examples = RunTrainer(ready).train_dataset
+    parts = [one for passage in examples.passages for one in passage]
     assert [pair for one in parts for pair in zip(one.words, one.labels, strict=True)] == row
-    assert max(len(example["labels"]) for example in ready.examples) < 700
-    assert len(ready.examples) > 5 and sum(len(example["labels"]) for example in ready.examples) == len(row)
+    assert max(len(example["labels"]) for example in examples) < 700
+    assert len(examples) > 5 and sum(len(example["labels"]) for example in examples) == len(row)
     assert all(not one.labels[0].startswith("I-") for one in parts)
 
 

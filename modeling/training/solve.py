@@ -92,7 +92,7 @@ def solve(
     def correction() -> Correction:
         scale, bias, weights = unknowns
         weights = shared.T @ weights * (freedom.word / size * reach)[:, None, None]
-        return Correction(1 + scale @ scaled, freedom.bias * bias @ shared, weights)
+        return Correction(1 + (scale[None] @ scaled)[0], (freedom.bias * bias[None] @ shared)[0], weights)
 
     def loss() -> Tensor:
         """log Z − log Z(restricted), summed, and the prior."""

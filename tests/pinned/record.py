@@ -35,7 +35,7 @@ def printed(*argv):
 
 def queries(model):
     tagger = Tagger(model, "cpu")
-    kind, other = ("NN", "VB") if "bert" in model else ("ORG", "PER")
+    kind, other = ("NN", "VB") if "bert" in model else ("ORG" if "ORG" in tagger.types else "LOC", "PER")
     texts = [*Path("lines.txt").read_text(encoding="utf-8").splitlines(), TEXT.split()]
     return {
         "call": tagger(texts),
@@ -70,6 +70,7 @@ def commands(model):
             "evaluate MODEL words.conll --json",
             "evaluate MODEL texts.jsonl",
         ]
+    lines = [line for line in lines if "format-3" not in model or "keep_spans" not in line]  # It lacks a type.
     return {line: printed(*line.replace("MODEL", model).split()) for line in lines}
 
 

@@ -77,9 +77,13 @@ def fit(job: Job, checkpoint: Path | None, callbacks: Callbacks = ()) -> Fitted:
 
 
 def learn_held_back(job: Job, model: LocalCRFPreTrainedModel) -> None:
-    """Correct a scored model's head with its dev data. No later run could use a tuned encoder's features."""
+    """Correct a scored model's head with its dev data, and with its other true labels if their features are cached."""
     tokenizer = job.start.tokenizer
+    is_cached = job.start.model.is_frozen
+    passages = [*job.data.held_back, *(job.data.true if is_cached else ())]
+    flags = job.plan.options.model
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        flags = replace(job.plan.options.model, feature_cache_dir=None if job.args.world_size > 1 else folder)
-        features = run_features(TorchBackend(model, tokenizer), job.data.held_back, [], flags, job.args)
-    Solver(model, tokenizer, features, job.plan.marked_types, job.plan.marked_share).correct(job.data.held_back)
+        if not is_cached and job.args.world_size == 1:  # No later run could use a tuned encoder's features.
+            flags = replace(flags, feature_cache_dir=folder)
+        features = run_features(TorchBackend(model, tokenizer), passages, [], flags, job.args)
+    Solver(model, tokenizer, features, job.plan.marked_types, job.plan.marked_share).correct(passages)

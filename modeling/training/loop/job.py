@@ -146,7 +146,7 @@ def _within_budget(job: Job, whole: Work, pace: Pace, end: float) -> tuple[Job, 
     return replace(job, data=data, args=args, deadline=deadline), work
 
 
-def job_for(plan: Plan, start: Start, data: TrainingSet, started: float = 0) -> Job:
+def job_for(plan: Plan, start: Start, data: TrainingSet, started: float) -> Job:
     """Size a run, and say what it will cost. Its budget counts from `started`, a time of `time.perf_counter`."""
     model = start.model
     passages = _epoch(plan, start, data)

@@ -32,7 +32,6 @@ from ..prior.start import start_named
 from ..solve import Freedom, Problem, solve
 
 _AT_ONCE = 64  # Examples.
-_FROM_NOTHING = Freedom(word=12.0, bias=2.0)  # For a head that knows nothing yet.
 _MOST_WORDS = 150_000  # More would cost memory, and teach a linear correction next to nothing.
 
 Item = dict[str, Any]  # Of `Examples`.
@@ -83,7 +82,6 @@ class Solver:
     types: Collection[str]  # Only their states are corrected.
     marked_share: float = 1.0
     makes_copies: bool = False
-    freedom: Freedom = Freedom()
 
     def correct(self, passages: Sequence[Passage]) -> None:
         """Correct the model's own head. A passage that comes twice with the same labels counts once."""
@@ -93,7 +91,7 @@ class Solver:
         numbers = random.Random(0).sample(list(distinct.values()), len(distinct))
         if chosen := next(runs(numbers, lambda at: len(words_of(examples.passages[at])), _MOST_WORDS), None):
             spans = sum(len(one.spans) for at in chosen for one in examples.passages[at])
-            _solve_tiers(self.model, [examples[at] for at in chosen], self.types, self.freedom.for_spans(spans))
+            _solve_tiers(self.model, [examples[at] for at in chosen], self.types, Freedom().for_spans(spans))
 
     def rounds(self, data: TrainingSet) -> list[list[Passage]]:
         """Return the passages to correct a head with, in turn. The true ones come last, and so have the last word."""
@@ -127,7 +125,7 @@ class Solver:
             for weights in crf.parameters():
                 weights.detach().zero_()
         fit_scaler(model, Examples(model, self.tokenizer, passages, self.features))
-        return replace(self, model=model, freedom=_FROM_NOTHING)
+        return replace(self, model=model)
 
     def predict(self, documents: Sequence[Document]) -> list[Predictions]:
         return list(Predictor(CachedBackend(self.model, self.tokenizer, features=self.features)).read(documents))

@@ -23,7 +23,9 @@ def _check(predictor: Predictor) -> None:
     if not isinstance(backend, TorchBackend):
         raise ValueError("--folds trains new heads, and an export can only tag; name the model that it was made from.")
     if isinstance(backend, SoftmaxBackend):
-        raise ValueError("--folds trains new heads, and a softmax model has none; train a tagger on it first.")
+        raise ValueError(
+            "--folds trains new heads, and a pretrained softmax model has none; train a tagger on it first."
+        )
     if any(encoder.gives_scores for encoder in backend.model.encoders):
         raise ValueError("--folds needs word features that can be cached, and this model has n-gram features.")
     if any(encoder.spec.get("tuned") for encoder in backend.model.encoders):

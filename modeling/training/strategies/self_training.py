@@ -1,6 +1,7 @@
 """With unlabelled text and no teacher, a run first trains its own teachers, and must then beat the first of them."""
 
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -90,7 +91,7 @@ def _train_teacher(options: Options, given: GivenData) -> OwnTeacher:
     plan = resolve(options, given, with_test=False)
     if not (plan.splits.dev and plan.dev_is_whole):
         raise ValueError("A run that teaches itself needs complete dev data, to tell whether that helps.")
-    job = job_for(plan, *prepare(plan))
+    job = job_for(plan, *prepare(plan), time.perf_counter())
     fitted = calibrate(job, frozen_or_tuned(job, checkpoint))
     save_model(job, fitted)
     return OwnTeacher(plan.options, fitted.cost, fitted.model.is_frozen)

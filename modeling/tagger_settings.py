@@ -8,7 +8,7 @@ from .head_kinds import HEADS
 from .posterior import DECODINGS, LOWEST_THRESHOLD
 from .schemes import SCHEMES, complete_labels, plain_tags
 
-FORMAT_VERSION = 4  # Models are saved in it, and every earlier one is read.
+FORMAT_VERSION = 5  # Models are saved in it, and every earlier one is read.
 
 
 class HubOptions(TypedDict, total=False):
@@ -30,6 +30,17 @@ class AnnotationLayer(TypedDict):
     decoding: NotRequired[str]
     span_temperature: NotRequired[float]
     span_threshold: NotRequired[float]
+
+
+class Field(TypedDict):
+    """A type that has a value for the whole document. docs/documents.md explains it."""
+
+    name: str
+    kind: str
+    several: bool
+    style: str | None  # How the documents write a date or a number, if that is known.
+    weights: NotRequired[list[float]]  # They rank the candidates for its value.
+    missed: NotRequired[float]  # Of the cells that no candidate fits, the share that are not empty.
 
 
 class PriorCredit(TypedDict):
@@ -71,6 +82,7 @@ class TaggerConfig:
     span_threshold: float = 0.5
     line_break_cost: float = 4.6
     annotation_layers: list[AnnotationLayer] | None = None
+    fields: list[Field] | None = None
     entity_prior: PriorCredit | None = None
     dev_profile: Profile | None = None
     format_version: int = FORMAT_VERSION
@@ -90,6 +102,11 @@ SETTINGS = tuple(TaggerConfig.__annotations__)
 
 def settings_of(config: TaggerConfig) -> dict[str, object]:
     return {name: getattr(config, name) for name in SETTINGS}
+
+
+def reads_whole_files(settings: Mapping[str, object]) -> bool:
+    """Whether a plain file is one text by default, as it is for a model of documents' fields."""
+    return bool(settings.get("fields")) and settings.get("context") == "document"
 
 
 def take_settings(config: TaggerConfig, kwargs: dict[str, object]) -> None:

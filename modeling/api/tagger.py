@@ -25,6 +25,7 @@ from ..scoring.drift import Drift, dev_profile, drift, profile_of
 from ..scoring.evaluation import Results, evaluate_model
 from ..scoring.matching_data import read_for
 from ..storage.fingerprints import of_values
+from ..tagger_settings import reads_whole_files, settings_of
 from ..views.pages import Picture
 from .loaded_model import LoadedModel
 from .outputs import check_output, mapping_format
@@ -77,6 +78,8 @@ class Tagger(LoadedModel):
         return list(self._predictor.types)
 
     def _asked(self, texts: One | Several, options: CallOptions) -> Iterator[Question]:
+        if not options.get("unit") and reads_whole_files(settings_of(self._predictor.model.config)):
+            options = options | {"unit": "file"}
         return questions(texts, options, self._predictor.tokenizer.word_rule)
 
     def _read(self, texts: One | Several, options: CallOptions, apart: bool = False) -> Iterator[Predictions]:
@@ -236,7 +239,8 @@ class Tagger(LoadedModel):
             rows: one for each `document`, with a column for each type, or one for each `entity`.
 
         Returns:
-            A dict for each row.
+            A dict for each row. A field has its value, `FIELD_score` and `FIELD_page`. `review` names
+            the doubtful ones.
         """
         job = self._job(Output.checked(None, "csv", rows), threshold, options)
         with job.table(map(with_entities, job.rows(self._inputs(texts, job.output, options)))) as table:

@@ -12,6 +12,7 @@ from ..data.formats.contract import Record, Row
 from ..data.formats.span_fields import with_entities
 from ..data.writing import framed, render
 from ..inference.constraints import Question, Rules
+from ..inference.field_answers import rows_with_fields
 from ..inference.predictions import Threshold, check_threshold
 from ..inference.predictor import Predictor
 from ..inference.resumable_parts import in_parts
@@ -74,11 +75,14 @@ class TaggingJob:
 
     def rows(self, documents: Iterable[Document | Question]) -> Iterator[Row]:
         blocks = self.predictor.read(documents, self.rules)
-        return (row for predictions in blocks for row in predictions.rows(self.threshold, self.output.alternatives))
+        asked = self.predictor.fields, self.threshold, self.output.alternatives
+        return (row for predictions in blocks for row in rows_with_fields(predictions, *asked))
 
     def table(self, records: Iterable[Record]) -> AbstractContextManager[Table]:
         columns = entity_columns(self.predictor.layer is not None)
-        return tabled(records, columns, self._types if self.output.by_document else None)
+        if self.output.by_document:
+            return tabled(records, columns, self._types, fields=self.predictor.fields)
+        return tabled(records, columns)
 
     def _rendered(self, documents: Iterable[Document], document_before: int | None = None) -> Iterator[str]:
         to = self.output.format

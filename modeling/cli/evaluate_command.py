@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..api.outputs import check_output
 from ..data.formats.contract import json_text
+from ..scoring.cell_scores import table_lines
 from ..scoring.error_kinds import describe
 from ..scoring.evaluation import Evaluation, evaluate_file, evaluate_model
 from ..storage.safe_writing import writing
@@ -38,6 +39,19 @@ def _show(evaluation: Evaluation, examples: int) -> None:
         for _, sentence, (gold, predicted), _ in [error for error in found if error.kind == kind][:examples]:
             line = sentence.line_of((gold or predicted)[0].start)
             print(printable(f"  line {line}: {describe(gold, sentence)} was tagged as {describe(predicted, sentence)}"))
+
+
+def _show_cells(evaluation: Evaluation, examples: int) -> None:
+    scores = evaluation.results["table"]
+    print(table([("Field", "Right", "95% interval", "Count"), *table_lines(scores)]))
+    print(f"\nMarked for review: {100 * scores['marked']['share']:.1f}% of the cells")
+    print(f"F1 over values: {100 * scores['value_f1']:.1f}")
+    for name in scores["fields"]:
+        wrong = [one for one in evaluation.wrong_cells if one.field == name]
+        print(printable(f"\nWrong cells of {name}: {len(wrong):,}"))
+        for cell in wrong[:examples]:
+            expected, found = ("; ".join(own.values()) or "nothing" for own in (cell.expected, cell.found))
+            print(printable(f"  {cell.document}: {expected} was given as {found}"))
 
 
 def main(argv: Sequence[str]) -> None:
@@ -77,5 +91,7 @@ def main(argv: Sequence[str]) -> None:
             file.writelines(report_page(title, evaluation, args.threshold))
     if args.json:
         print(json_text(evaluation.results))
+    elif "table" in evaluation.results:
+        _show_cells(evaluation, max(args.examples, 0))
     else:
         _show(evaluation, max(args.examples, 0))

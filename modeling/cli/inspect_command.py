@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..data.documents import Corpus, sentences_of
+from ..data.fields.cells import describe, overrides_in
 from ..data.formats.contract import as_entities, json_text
 from ..data.problems import quote
 from ..data.reading import warn_of_notes
 from ..data.summary import Summary, shared_sentences, summarise
+from ..data.type_lists import described_types
 from ..views.terminal import marked, printable, table, wants_colour
-from .options import Parser, read_annotated
+from .options import Parser, read_annotated, read_options
 
 _SHOWN = 30  # Words.
 
@@ -46,7 +49,9 @@ def _show(path: str, summary: Summary, corpus: Corpus) -> None:
         lines.append(f"Under the word rule {summary['word_rule']}, {100 * share:.1f}% of the spans lie on word edges")
     print(*map(printable, [*lines, *summary["notes"]]), sep="\n")
     print("", *_examples(corpus, list(summary["types"])), sep="\n")
-    print("", table([("Type", "Count"), *((kind, f"{count:,}") for kind, count in summary["types"].items())]), sep="\n")
+    types = [("Type", "Count"), *((kind, f"{count:,}") for kind, count in summary["types"].items())]
+    fields = [(one["name"], f"{one['values']:,}", f"{one['found']:,}", describe(one)) for one in summary["fields"]]
+    print("", table([("Field", "Values", "Found", "Read as"), *fields] if fields else types), sep="\n")
     kinds = Counter(repair["kind"] for repair in summary["repairs"])
     print("\nRepairs:", ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items()) or "none")
     for repair in summary["repairs"]:
@@ -58,11 +63,13 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("file", help="a file, a .gz, a .zip or a folder")
     parser.add_argument("other", nargs="?", help="a second one, such as the test data")
     parser.add_argument("--json", action="store_true", help="one JSON object; a second file's is under `other`")
+    parser.add_argument("--types", nargs="+", help="as for `train`: names or a file, which may set a field's kind")
     parser.add_words_and_nesting()
     parser.add_reading()
     args = parser.parse_intermixed_args(argv)
     paths = [path for path in (args.file, args.other) if path]
-    corpora = [read_annotated(path, args, warn=False) for path in paths]
+    options = replace(read_options(args), fields=overrides_in(described_types(args.types) if args.types else {})[1])
+    corpora = [read_annotated(path, args, warn=False, options=options) for path in paths]
     summaries = [summarise(corpus, args.word_rule) for corpus in corpora]
     shared = shared_sentences(*corpora) if args.other else []
     if args.json:

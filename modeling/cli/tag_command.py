@@ -16,8 +16,9 @@ from ..data.reading import stream_documents
 from ..inference.launcher import launched, own_gpu
 from ..inference.predictions import check_threshold
 from ..schemes import SPELLINGS
+from ..tagger_settings import reads_whole_files
 from ..views.table_files import TABLES
-from .options import Parser, load_predictor, read_options
+from .options import Parser, load_predictor, read_options, saved_model
 from .tagging_options import FILES, add_rules, add_unit, rules_of, thresholds
 
 
@@ -63,6 +64,7 @@ def main(argv: Sequence[str]) -> int:
     files = expanded(args.files)
     output = Output.checked(args.output, args.to, args.rows, args.alternatives, args.scheme)
     args.unit = args.unit or (None if args.keep_spans and not output.by_document else output.default_unit(files))
+    args.unit = args.unit or ("file" if "-" not in files and reads_whole_files(saved_model(args).config) else None)
     check_output(args.output, *files, args.gazetteer, args.patterns, model=args.model, annotated=args.keep_spans)
     unread = Unread()
     stream = texts_of(files, read_options(args, tagged=args.keep_spans), unread)

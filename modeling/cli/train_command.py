@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import distributed
 
+from ..scoring.cell_scores import table_lines
 from ..training.options.parsing import parse
 from ..training.run import run
 from ..views.terminal import printable, table
@@ -24,6 +25,9 @@ def _summary(results: Mapping[str, Any], folder: str) -> str:
         if f"{split}_f1" in results
     ]
     scores = table([["", "Precision", "Recall", "F1", "Accuracy", "Spans"], *rows]) if rows else "Nothing was scored."
+    for split in ("eval", "predict"):
+        if f"{split}_table" in results:
+            scores = table([("Field", "Right", "95% interval", "Count"), *table_lines(results[f"{split}_table"])])
     return f"{scores}\n\nThe model is in {printable(folder)}, and all_results.json there has every score."
 
 

@@ -7,6 +7,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..schemes import UNKNOWN, Span, in_order, labels_from_spans, outermost, spans_from_labels
+from ..tagger_settings import Field
+from .fields.cells import Cell
 from .marks import Mark, RawText, fit_words, in_characters, trimmed
 from .problems import Repair
 
@@ -235,6 +237,7 @@ class Document:
     id: str | int | None = field(default=None, compare=False, repr=False)
     meta: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
     number: int = field(default=0, compare=False, repr=False)  # Its place among the input's documents.
+    cells: Mapping[str, Cell] = field(default_factory=dict, compare=False, repr=False)  # Of its row in a sheet.
 
     @classmethod
     def from_text(
@@ -301,6 +304,14 @@ class Corpus(list[Document]):
 
 def sentences_of(documents: Iterable[Document]) -> list[Sentence]:
     return [sentence for document in documents for sentence in document.sentences]
+
+
+def fields_of(documents: Iterable[Document]) -> list[Field]:
+    """Return the fields of the documents that came from sheets, in the order of their columns."""
+    fields: dict[str, Field] = {}
+    for cell in (cell for document in documents for cell in document.cells.values()):
+        fields.setdefault(cell.field["name"], cell.field)
+    return list(fields.values())
 
 
 def count_words(sentences: Iterable[Sentence]) -> int:

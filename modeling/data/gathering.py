@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from .documents import Corpus, Document, sentences_of, word_repairs
+from .documents import Corpus, Document, fields_of, sentences_of, word_repairs
 from .formats.contract import NO_SPANS, UNANNOTATED, Entry, ReadOptions
 from .plausibility import check, refuse_many_strays
 from .problems import OVERLAP, DataError, Repair, quote
@@ -81,7 +81,7 @@ def _collect(stream: _Stream, options: ReadOptions, whole: bool) -> Corpus:
             corpus.unannotated += entry.left_out != NO_SPANS and (reason == UNANNOTATED or entry.doubtful)
             continue
         if new_document:
-            corpus.append(Document([], source, entry.id, entry.meta, len(corpus)))
+            corpus.append(Document([], source, entry.id, entry.meta, len(corpus), entry.cells))
         corpus[-1].sentences.append(sentence)
         corpus.repairs += entry.repairs
         notes.update(entry.notes)
@@ -139,7 +139,9 @@ def gather(
     for sentence in sentences_of(corpus):
         sentence.nested = options.nested
     if not whole:
-        may_be_empty = options.empty_texts == "keep" or corpus.format in ("documents", "text")
+        may_be_empty = (
+            options.empty_texts == "keep" or corpus.format in ("documents", "text") or bool(fields_of(corpus))
+        )
         corpus.notes += check(corpus, options, needs_spans=not may_be_empty)
     if options.strict and corpus.repairs:
         first = corpus.repairs[0]

@@ -80,7 +80,8 @@ def _items(items: Iterable[object], name: str, options: ReadOptions) -> Iterator
             raise TypeError(f"{name}: item {number} is {quote(item)}; give only Documents, only dicts or only paths.")
         for index, sentence in enumerate(document.sentences):
             own = _in_layer(sentence, options.tag_column, name, number)
-            yield document.source or name, Entry(own, "documents", index == 0, id=document.id, meta=document.meta)
+            entry = Entry(own, "documents", index == 0, id=document.id, meta=document.meta, cells=document.cells)
+            yield document.source or name, entry
 
 
 def _frame(frame: "DataFrame", name: str, options: ReadOptions) -> Iterator[Entry]:

@@ -77,6 +77,13 @@ def trimmed(marks: Iterable[Mark], offsets: Sequence[tuple[int, int]]) -> Iterat
             yield Span(max(mark.start, offsets[words[0]][0]), min(mark.end, offsets[words[-1]][1]), mark.type)
 
 
+def on_word_edges(text: str, marks: Iterable[Mark], rule: str) -> list[Mark]:
+    """Widen marks to whole words. This is no repair where a program has placed them, and not a person."""
+    offsets = cut_words(text, rule)
+    placed = ((mark, _words_under(mark, offsets)) for mark in marks)
+    return [mark._replace(start=offsets[words[0]][0], end=offsets[words[-1]][1]) for mark, words in placed if words]
+
+
 def _kept_apart(offsets: list[tuple[int, int]], marks: Iterable[Mark]) -> list[tuple[int, int]]:
     """The words, cut again where one holds the end of a span and the start of the next."""
     cuts: dict[int, list[int]] = {}

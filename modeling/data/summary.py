@@ -7,7 +7,8 @@ from typing import TypedDict
 import numpy as np
 
 from ..schemes import UNKNOWN
-from .documents import Corpus, Document, sentences_of
+from ..tagger_settings import Field
+from .documents import Corpus, Document, fields_of, sentences_of
 from .plausibility import layer_counts
 from .tag_spellings import case_clashes
 from .word_choice import fitting_rule, share_off_edges
@@ -18,6 +19,11 @@ class Listed(TypedDict):
     line: int
     kind: str
     detail: str
+
+
+class FieldSummary(Field):
+    values: int  # In the sheet,
+    found: int  # and of those, in their documents.
 
 
 class Summary(TypedDict):
@@ -41,6 +47,7 @@ class Summary(TypedDict):
     word_rule: str  # The one that a run would choose,
     on_word_edges: float  # and the share of the spans that it can find exactly.
     notes: list[str]
+    fields: list[FieldSummary]
 
 
 class Shared(TypedDict):
@@ -52,6 +59,13 @@ def _lengths(values: Sequence[int]) -> dict[str, int]:
     return {
         name: int(np.percentile(values or [0], share)) for name, share in (("median", 50), ("p99", 99), ("max", 100))
     }
+
+
+def _field_summary(field: Field, corpus: Corpus) -> FieldSummary:
+    listed = [
+        one for document in corpus if field["name"] in document.cells for one in document.cells[field["name"]].values
+    ]
+    return {**field, "values": len(listed), "found": sum(bool(one.places) for one in listed)}
 
 
 def summarise(corpus: Corpus, word_rule: str | None = None) -> Summary:
@@ -83,6 +97,7 @@ def summarise(corpus: Corpus, word_rule: str | None = None) -> Summary:
         "word_rule": rule,
         "on_word_edges": 1 - share_off_edges(sentences, rule),
         "notes": corpus.notes,
+        "fields": [_field_summary(field, corpus) for field in fields_of(corpus)],
     }
 
 

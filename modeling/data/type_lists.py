@@ -47,6 +47,7 @@ def _cell(text: str) -> str:
 
 
 def _name_and_description(line: str) -> tuple[str, str]:
+    line = re.sub(r"^([^\t:=,;|]+?) *\[(?=[^:]*$)", r"\1: [", line)  # A field's settings may follow its name.
     name, *description = _SEPARATOR.split(_BULLET.sub("", line.strip().strip(",;|").strip()), maxsplit=1)
     return _cell(name), _cell("".join(description))
 
@@ -112,7 +113,7 @@ def _listed(types: Types, encoding: str) -> tuple[str, Iterable[tuple[int, str, 
     given = [os.fspath(types)] if isinstance(types, str | os.PathLike) else list(types)
     path = given[0] if len(given) == 1 else ""
     if not (os.path.isfile(path) or suffix_of(path) in _ENDINGS):
-        parts = (part for one in given for part in ([one] if re.search("[:=]", one) else one.split(",")))
+        parts = (part for one in given for part in ([one] if re.search(r"[:=[]", one) else one.split(",")))
         return "the types", ((0, *_name_and_description(part)) for part in parts)
     if suffix_of(path) in (".json", ".yaml", ".yml"):
         return path, _in_mapping(path, encoding)

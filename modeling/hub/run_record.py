@@ -8,6 +8,7 @@ from typing import Literal
 
 import torch
 
+from ..scoring.cell_scores import TableScores
 from ..scoring.metrics import Ratios
 from .lineage import Lineage
 
@@ -65,6 +66,7 @@ class SplitScores:
     files: Sequence[str] = ()
     overall: Ratios | None = None  # With its interval.
     parts: Mapping[str, Ratios] = field(default_factory=dict)  # Such as its layers, by their descriptions.
+    table: TableScores | None = None  # Of the rows of a sheet.
 
 
 @dataclass(frozen=True)

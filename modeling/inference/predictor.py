@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.documents import Document, Sentence, count_words, cut_by
-from ..data.passages import Passage, passages_of, pos_of, runs, sections, words_of
+from ..data.passages import Passage, group, passages_of, pos_of, runs, sections, words_of
 from ..data.problems import quote
 from ..data.sentence_ends import sentence_starts
 from ..nesting import LayerPosterior
@@ -70,6 +70,7 @@ class Predictor:
             raise ValueError(f"batch_size must be 1 or more, but is {self.batch_size}.")
         self.layers = {name: tiers[0].lattice for name, tiers in known.items() if self.chosen_layer in (None, name)}
         self.layer, self.label_set = next(iter(self.layers.items()))
+        self.fields = [one for one in self.model.config.fields or () if one["name"] in self.label_set.types]
         self.tiers = len(known[self.layer])
         self.nested = self.tiers > 1
         self.types = list(dict.fromkeys(kind for label_set in self.layers.values() for kind in label_set.types))
@@ -170,7 +171,9 @@ class Predictor:
                 own = text.text[low : text.offsets[last - 1][1]]
                 starts.update(first + at for at in sentence_starts(own, offsets, self.tokenizer.language))
         kept = sorted(at for at in starts if not at or start + at not in known.inside)
-        return [[text.part(*ends)] for ends in pairwise([*kept, len(text.words)])] if kept[1:] else [passage]
+        parts = [text.part(*ends) for ends in pairwise([*kept, len(text.words)])] if kept[1:] else passage
+        in_passages = config.context == "document" and self.split_sentences is None
+        return group(parts, config.passage_words) if in_passages else [[part] for part in parts]
 
     def _predict(self, cuts: Sequence[_Cut], after_batch: Callable[[float], object] | None = None) -> Predictions:
         passages = [passage for cut in cuts for passage in cut.passages]

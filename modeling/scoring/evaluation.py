@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NotRequired
 
-from ..data.documents import Corpus, Document, Sentence, sentences_of
+from ..data.documents import Corpus, Document, Sentence, fields_of, sentences_of
 from ..data.formats.contract import ReadOptions
 from ..data.reading import warn_about
 from ..inference.predictions import Threshold
 from ..inference.predictor import Predictor
 from ..schemes import LabelSet
+from .cell_scores import JudgedCell, TableScores, judge_rows, sheet_candidates, table_scores
 from .error_kinds import KINDS, Error, errors
 from .leaks import warn_of_leaks
 from .metrics import Scores, warn_of_unseen
@@ -23,6 +24,7 @@ class Results(Scores):
     errors: dict[str, int]
     calibration_error: NotRequired[float]  # For a model.
     repairs: NotRequired[int]  # For a file.
+    table: NotRequired[TableScores]  # For a model on a sheet.
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Evaluation:
     predicted: Sequence[Sentence]
     judged: Sequence[Judged] = ()
     curve: Sequence[Point] = ()
+    wrong_cells: Sequence[JudgedCell] = ()
 
 
 def _gold(corpus: Corpus, name: str) -> list[Sentence]:
@@ -68,12 +71,18 @@ def evaluate_model(
     check_labels(predictor.label_set, corpus, name)
     rows = []
     widest = []
+    fields = predictor.fields or fields_of(corpus)
+    sheet_rows = []
     for predictions in predictor.read(corpus):
+        sheet_rows += list(sheet_candidates([predictions], fields))
         rows += predictions.rows(threshold)
         widest += predictions.rows(min(THRESHOLDS)) if with_curve else []
     evaluation = _evaluation(corpus, [row.sentence for row in rows], name, train)
     evaluation.judged = list(judge(gold, rows))
     evaluation.results["calibration_error"] = calibration_error(evaluation.judged)
+    if cells := judge_rows(sheet_rows, fields):
+        evaluation.results["table"] = table_scores(cells)
+        evaluation.wrong_cells = [one for one in cells if not one.right]
     if with_curve:
         evaluation.curve = curve(list(judge(gold, widest)), evaluation.results["support"])
     return evaluation

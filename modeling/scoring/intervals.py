@@ -47,6 +47,11 @@ def f1_interval(units: Iterable[Counts]) -> list[float]:
     return _interval(units, _ALONE, _f1)
 
 
+def share_interval(units: Iterable[Counts]) -> list[float]:
+    """The 95% interval of a share, from each unit's count of successes and of trials."""
+    return _interval(units, [(1, 1), (0, 1)], lambda totals: _f1(totals) / 2)
+
+
 def difference_interval(units: Iterable[Counts]) -> list[float]:
-    """That of the second system's F1 minus the first's, on the same units."""
+    """The 95% interval of the second system's F1 minus the first's, on the same units."""
     return _interval(units, _PAIRED, lambda totals: _f1(totals[..., 2:]) - _f1(totals[..., :2]))

@@ -19,6 +19,7 @@ def read_for(
             predictor.refuse_several_layers("To say which of them the annotations are in")
         predictor = predictor.only(str(name))
     options = replace(options, nested=options.nested or predictor.nested)
+    options = replace(options, fields={one["name"]: one for one in predictor.fields})
     if predictor.layer is not None and options.tag_column is None:
         named = read_layer(lambda layer: read(replace(options, tag_column=layer)), predictor.layer)
         return predictor, named or read(options)

@@ -1,5 +1,6 @@
 """What a request may ask. The server and the handler of Inference Endpoints take the same."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..api.questions import Constraints
 from ..api.tagger import Tagger
 from ..data.formats.contract import Entity
+from ..data.origins import plain_value
 from ..inference.gazetteer import Gazetteer, recent_gazetteer
 
 MAX_TEXTS = 1_000
@@ -26,6 +28,7 @@ class Parameters(BaseModel):
     gazetteer_ignore_case: bool = False
     force: list[tuple[int, int, str]] = []
     forbid: list[tuple[int, int, str] | tuple[int, int]] = []
+    rows: Literal["entity", "document"] = "entity"
     aggregation_strategy: Literal["simple"] = "simple"  # Clients of the transformers pipeline send it.
 
 
@@ -44,7 +47,7 @@ class Call(BaseModel):
         return given.model_dump(exclude_unset=True, exclude_none=True, exclude={"aggregation_strategy"})
 
 
-Result = list[Entity] | list[list[Entity]]
+Result = list[Entity] | list[list[Entity]] | dict[str, object] | list[dict[str, object]]
 
 
 def explained(error: ValidationError) -> str:
@@ -71,7 +74,15 @@ def _under(rules: Constraints, given: dict[str, Any], tagger: Tagger) -> dict[st
 def answers(tagger: Tagger, calls: list[Call], rules: Constraints) -> list[Result]:
     """For calls with the same options."""
     options = _under(rules, calls[0].options, tagger)
-    if len(calls) == 1:
-        return [tagger(calls[0].inputs, **options)]
-    found = iter(tagger([text for call in calls for text in call.texts], **options))
+    texts = calls[0].inputs if len(calls) == 1 else [text for call in calls for text in call.texts]
+    found: Iterator[Any]
+    if options.pop("rows", None) == "document":
+        if options.pop("alternatives", False):
+            raise ValueError("A document's row has no place for alternatives.")
+        records = tagger.records(texts, **options)
+        found = ({name: plain_value(value) for name, value in one.items() if name != "id"} for one in records)
+    elif len(calls) == 1:
+        return [tagger(texts, **options)]
+    else:
+        found = iter(tagger(texts, **options))
     return [next(found) if isinstance(call.inputs, str) else [next(found) for _ in call.inputs] for call in calls]

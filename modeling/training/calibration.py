@@ -13,10 +13,12 @@ from ..data.documents import Sentence, sentences_of
 from ..inference.predictions import Predictions
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..posterior import Calibration
+from ..scoring.cell_scores import sheet_candidates
 from ..scoring.drift import profile_of
 from ..scoring.metrics import score
 from ..scoring.reliability import judge
 from ..tagger_settings import TaggerConfig
+from .field_ranking import fitted_fields
 from .loop.fit import Fitted
 from .loop.job import Job
 from .plan import has_enough_spans
@@ -110,6 +112,8 @@ def calibrate(job: Job, fitted: Fitted) -> Fitted:
     for first, *_ in model.annotation_layers.values() if is_usual else ():
         first.calibration |= _USUAL_THRESHOLD
     dev = [_under(model, predictions) for predictions in fitted.dev]
+    if model.config.fields and any(one.cells for one in job.data.dev):
+        model.config.fields = fitted_fields(model.config.fields, list(sheet_candidates(dev, model.config.fields)))
     if dev:
         model.config.dev_profile = profile = profile_of(dev)
         if plan.dev_is_whole and not plan.splits.dev_is_weak:

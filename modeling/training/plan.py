@@ -4,16 +4,19 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import chain
+from typing import cast
 
 import torch
 from transformers.training_args import TrainingArguments
 
-from ..data.documents import Document, Sentence, count_words, sentences_of
+from ..data.documents import Document, Sentence, count_words, fields_of, sentences_of
+from ..data.fields.cells import Overrides, new_field, overrides_in
 from ..schemes import plain_tags
 from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..storage.finding_models import SavedModel, find_model
-from ..tagger_settings import AnnotationLayer
+from ..tagger_settings import AnnotationLayer, Field
+from .data.field_passages import with_every_mention
 from .data.folds import cross_validates, warn_of_folds
 from .data.letter_case import fitting_case
 from .data.named_types import named_types, silent_about
@@ -65,6 +68,7 @@ class Plan:
     checks_weak_labels: bool
     cross_validates: bool  # In the place of dev data.
     described: Mapping[str, str]  # The types of `--types`, each with its description.
+    fields: list[Field]
     marked_types: frozenset[str]  # Those of which the training data has spans, in any layer.
     may_solve: bool  # Whether it does depends on the encoder's weights, which show if a prior gives its head a start.
     asks_for_trainer: bool  # By its flags. A tuned encoder, a teacher and a head that is not solved need it anyway.
@@ -78,17 +82,21 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     seed = options.trainer.data_seed or 0
     splits = read_splits(options.data, seed, hub, given)
     splits = splits if with_test else splits._replace(test=[])
+    splits = splits._replace(train=[with_every_mention(one) for one in splits.train])
     marked_types = _marked_types(splits.marked)
-    described = named_types(options.data, [*(earlier.types if earlier else ()), *sorted(marked_types)])
+    known = [*(earlier.types if earlier else ()), *sorted(marked_types)]
+    described, overrides = overrides_in(named_types(options.data, known))
+    run_fields = _fields(splits, overrides, earlier)
+    has_sheet = any(one.cells for one in splits.train)
     splits = splits if earlier else _silent_about(splits, described, marked_types)
     sentences = sentences_of(splits.text)
 
     words = count_words(sentences_of([*splits.marked, *splits.unlabelled]))
     swapped_words = words_to_swap(options.data, words)
     language = language_of(options.run.language, sentences, list(chain(*described.items())))
-    finds_entities = marks_entities(sentences) or bool(described)
+    finds_entities = marks_entities(sentences) or bool(described) or has_sheet
     true_words = count_words(sentences_of(splits.train))
-    options = with_default_recipe(options, words + swapped_words, language, finds_entities, true_words)
+    options = with_default_recipe(options, words + swapped_words, language, finds_entities, true_words, has_sheet)
     needs_names = not described.keys() <= marked_types
     options = options if earlier else replace(options, model=with_named_head(options.model, needs_names))
     can_freeze = options.model.freeze_encoder or _has_only_transformers(options.model, earlier)
@@ -104,7 +112,7 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     if by_folds:
         warn_of_folds(splits.train)
     finds_entities = finds_entities and not plain_tags(labels)  # A teacher may have given them.
-    makes_copies = _makes_copies(options.model, finds_entities, earlier)
+    makes_copies = _makes_copies(options.model, finds_entities, earlier) and not has_sheet
     options = replace(options, model=_without_auto(options.model, splits, labels, finds_entities, earlier))
     dev_is_whole = not any(one.coverage and one.coverage.incomplete for one in dev)
     options = options if dev_is_whole else _judged_by_loss(options)
@@ -133,11 +141,19 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
         checks_weak_labels=can_freeze and can_compare and bool(splits.weak and splits.train),
         cross_validates=by_folds,
         described=described,
+        fields=run_fields,
         marked_types=marked_types,
         may_solve=_may_solve(options.model, earlier, asks_for_trainer or bool(teachers)),
         asks_for_trainer=asks_for_trainer,
         makes_copies=makes_copies,
     )
+
+
+def _fields(splits: Splits, overrides: Overrides, earlier: EarlierTagger | None) -> list[Field]:
+    """The fields are the sheets' columns, an earlier tagger's, and the types whose description has settings."""
+    found = {one["name"]: one for one in cast(list[Field], earlier and earlier.saved.config.get("fields") or [])}
+    found |= {one["name"]: one for one in fields_of(splits.train)}
+    return [*found.values(), *(new_field(name, own) for name, own in overrides.items() if name not in found)]
 
 
 def _has_only_transformers(flags: ModelFlags, earlier: EarlierTagger | None) -> bool:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 from torch import Tensor
 from transformers import set_seed
@@ -20,7 +20,8 @@ from ..storage.loading_models import load_tagger
 from ..tagger_settings import TaggerConfig
 from ..tokenization_localcrf import LocalCRFTokenizer
 from .data.examples import training_passages
-from .data.folds import folds_of
+from .data.field_passages import telling_passages
+from .data.folds import Fold, folds_of
 from .data.text_statistics import line_break_cost, split_above
 from .data.training_set import TrainingSet
 from .encoders.named_encoders import tune_top_layers
@@ -33,6 +34,7 @@ from .teachers.labelling import taught_passages
 from .teachers.teacher import Teacher
 
 logger = logging.getLogger(__name__)
+_SHORT_PARAGRAPH = 64  # Words.
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,15 @@ class Start:
         return self.is_solvable and self.model.is_frozen
 
     def passages(self, documents: Sequence[Document]) -> list[Passage]:
-        return training_passages(documents, self.model.config, self.tokenizer.word_rule, self.model.needs_pos)
+        """Return the passages to train on. A sheet's documents are cut as in use, and only some passages are kept."""
+        predictor = Predictor(TorchBackend(self.model, self.tokenizer))
+        found = []
+        for is_row, run in groupby(documents, lambda document: bool(document.cells)):
+            if is_row:
+                found += [passage for one in run for passage in telling_passages(predictor.passages([one]))]
+            else:
+                found += training_passages(list(run), self.model.config, self.tokenizer.word_rule, self.model.needs_pos)
+        return found
 
 
 def prepare(plan: Plan) -> tuple[Start, TrainingSet]:
@@ -60,6 +70,7 @@ def prepare(plan: Plan) -> tuple[Start, TrainingSet]:
     model = start.model
     splits = plan.splits
     documents = _in_the_models_words(splits.text, start.tokenizer.word_rule)
+    model.config.fields = [one for one in plan.fields if one["name"] in model.label_set.types] or None
     _fit_reading(model.config, documents, len(splits.train), start.tokenizer.language)
     # Nobody has chosen the texts of weak labels and rules as units, so they are cut as they will be in use.
     predictor = Predictor(TorchBackend(model, start.tokenizer))
@@ -84,7 +95,7 @@ def prepare(plan: Plan) -> tuple[Start, TrainingSet]:
 
 def _with_folds(data: TrainingSet, true: Sequence[Document], start: Start, plan: Plan) -> TrainingSet:
     """A head that is solved is cheap to make for each fold. Any other model goes without the first fold."""
-    by_document = [start.passages([one]) for one in true]
+    by_document = [Fold(start.passages([one]), [one]) for one in true]
     every = folds_of(by_document, plan.options.data.validation_folds, plan.options.trainer.data_seed or 0)
     folds = list(every if start.solves else islice(every, 1))
     dev = [document for fold in folds for document in fold.documents]
@@ -164,4 +175,6 @@ def _fit_reading(config: TaggerConfig, documents: Sequence[Document], annotated:
         return
     by_sentence = config.context == "sentence"
     config.split_above = split_above(gold or sentences_of(documents), language, not gold) if by_sentence else None
+    if config.fields and not by_sentence:  # Its sentences are then grouped into passages.
+        config.split_above = _SHORT_PARAGRAPH
     config.line_break_cost = line_break_cost(gold) or config.line_break_cost

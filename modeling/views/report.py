@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..data.documents import joined_offsets
 from ..schemes import Span
+from ..scoring.cell_scores import table_lines
 from ..scoring.error_kinds import KINDS, Error
 from ..scoring.evaluation import Evaluation
 from ..scoring.metrics import Scores
@@ -89,6 +90,9 @@ def _confusions(scores: Scores, errors: Sequence[Error]) -> Counter[tuple[str | 
 
 def report_page(title: str, evaluation: Evaluation, threshold: "Threshold" = None) -> Iterator[str]:
     scores = evaluation.results
+    if "table" in scores:
+        own = {"scores": scores["table"], "lines": table_lines(scores["table"]), "wrong": evaluation.wrong_cells}
+        return templates.get_template("cells.html.jinja").generate(title=title, **own)
     errors = evaluation.errors
     curve = evaluation.curve
     types = list(scores["per_type"])

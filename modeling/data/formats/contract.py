@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from ...schemes import Span
 from ..documents import Sentence
+from ..fields.cells import Cell, Overrides
 from ..marks import in_characters
 from ..problems import Repair
 
@@ -65,6 +66,7 @@ class ReadOptions:
     document_unit: str = "file"  # That default for a document.
     as_documents: bool = False  # Read every file whole, as one text: tables and JSON too.
     documents: tuple[str, ...] = ()  # Where else to look for the texts that a table names.
+    fields: Overrides = field(default_factory=dict, hash=False)  # For the columns of a sheet.
     unread: "Unread | None" = None  # Where the files are noted that cannot be read whole.
     skips_unread: bool = False  # Go on after one that cannot be read at all.
 
@@ -88,6 +90,7 @@ class Entry:
     notes: Sequence[str] = ()  # On choices that the reader made.
     unread: Mapping[str, int] = field(default_factory=dict)  # Fields that look like spans, with their lengths.
     tag_names: Sequence[str] | None = None  # Those of its integer tags, in the order of their ids.
+    cells: Mapping[str, Cell] = field(default_factory=dict)  # Of its row in a sheet.
     doubtful: bool = False  # It has no span, and its tool writes a text that nobody has opened in the same way.
 
 

@@ -129,6 +129,7 @@ def entity_entries(table: Table, columns: EntityColumns, format: str) -> Iterato
     """
     named = NamedTexts(table.path, table.options)
     groups, added, last_named = _grouped(table, columns, named)
+    named.report()
     is_ours = key_words(columns.type) == ("entity", "group")
     if is_ours and not columns.text:
         groups += list(_without_rows(groups, named))

@@ -8,20 +8,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..column_names import TAG_NAMES, find_name
-from ..documents import Coverage
 from ..extractors.kinds import SUFFIXES
-from ..finding_names import NameFinder
 from ..problems import DataError, NoAnnotations, quote
 from ..tag_spellings import are_span_tags
 from ..text_files import suffix_of
 from .contract import Claim, Entry, Format, ReadOptions, Sample
-from .entity_rows import EntityColumns, entity_entries, unguarded
+from .entity_rows import EntityColumns, entity_entries
 from .inline import has_markup
 from .json_files import record_entries
-from .named_texts import NamedTexts
-from .offsets import Texts
+from .sheets import sheet_entries
 from .span_fields import TEXT_FIELDS
-from .span_shapes import Value, as_offset, key_with, key_words, offset_keys, type_and_text_keys
+from .span_shapes import as_offset, key_with, offset_keys, type_and_text_keys
 from .table_rows import Table, filled
 from .text_tables import are_texts
 
@@ -29,7 +26,7 @@ _NAME = "table"
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _ARRAY = re.compile(rf"\[\s*(?:(?:{_STRING}|-?\d+)\s+)++(?:{_STRING}|-?\d+)\s*\]")  # As numpy prints it.
 _FILE_WORDS = ("file", "filename", "path", "document", "doc", "id", "source", "name")
-_NO_TYPES = {"id", "label", "category", "class", "intent", "uncertainty", "line", "page", "source", "notes", "comment"}
+
 Columns = Mapping[str, Sequence[str]]
 
 
@@ -112,44 +109,6 @@ def _entity_columns(columns: Columns, options: ReadOptions) -> EntityColumns | N
     return EntityColumns(kind, word, *((start, end) if has_offsets else (None, None)), text, name)
 
 
-def _names_in(cell: str, finder: NameFinder) -> list[str]:
-    """Semicolons, bars or line ends part them. So do commas, if the whole is not in the text."""
-    if finder.places(cell := unguarded(cell)):
-        return [cell]
-    parts = [part.strip() for part in re.split(r"[;|\n]", cell) if part.strip()]
-    return [name for part in parts for name in ([part] if finder.places(part) else part.split(", "))]
-
-
-def _documents(table: Table, text_column: str | None, file_column: str | None) -> Iterator[Entry]:
-    """A column is a type if half of its names are in their texts. The sheet may miss mentions, so it is incomplete."""
-    named = NamedTexts(table.path, table.options)
-    texts = Texts(table.path, table.options, _NAME)
-    others = [name for name in table.names if name not in (text_column, file_column)]
-    candidates = [name for name in others if not set(key_words(name)) <= _NO_TYPES and key_words(name)[-1:] != ("id",)]
-    rows = []
-    for line, row in table.rows():
-        text = unguarded(row[text_column]) if text_column else named.texts(row[str(file_column)], line)[-1]
-        finder = NameFinder(text, table.path)
-        names = {kind: _names_in(row[kind], finder) for kind in candidates}
-        rows.append((line, row, text, names, {kind: [bool(finder.places(x)) for x in names[kind]] for kind in names}))
-    found = {kind: [one for *_, own in rows for one in own[kind]] for kind in candidates}
-    types = [kind for kind in candidates if 2 * sum(found[kind]) >= len(found[kind]) > 0]
-    if table.options.tag_column is not None:
-        types = list(filter(None, [find_name(candidates, [str(table.options.tag_column)])]))
-    if not types:
-        raise NoAnnotations(table.path, None, "no column lists names that are in the texts, so it has no annotations.")
-    notes = [
-        f"the column {quote(kind)} is no type, since few of its cells are in the texts"
-        for kind in candidates
-        if kind not in types and found[kind]
-    ]
-    for line, row, text, names, _ in rows:
-        entry = texts.entry_by_value(text, [], [Value(name, kind) for kind in types for name in names[kind]], line)
-        entry.sentence.coverage = Coverage(frozenset(types), incomplete=True)
-        given = row.get(file_column or find_name(others, ["id"]) or "")
-        yield replace(entry, id=given or None, notes=[*entry.notes, *notes])
-
-
 def _reader(path: str, options: ReadOptions) -> tuple[Callable[[], Iterator[Entry]], bool] | None:
     """What reads the table, and whether the table only names its texts. None if a row may be a word."""
     table = Table.find(
@@ -172,7 +131,7 @@ def _reader(path: str, options: ReadOptions) -> tuple[Callable[[], Iterator[Entr
         file = table.names[0]
     tags = find_name(columns, TAG_NAMES)
     has_words = has_word_tags or (tags and find_name(columns, ["word", "token"]))
-    return (lambda: _documents(table, text, file), not text) if (text or file) and not has_words else None
+    return (lambda: sheet_entries(table, text, file, _NAME), not text) if (text or file) and not has_words else None
 
 
 def _is_header(cells: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..problems import DataError, quote
 from ..text_files import document_kind, files_in, is_file, suffix_of
-from .contract import Entry, ReadOptions
+from .contract import Entry, ReadOptions, Unread
 from .json_files import read_json
 from .raw_text import read_document, read_texts
 from .text_tables import text_table
@@ -27,7 +27,7 @@ class NamedTexts:
     def __init__(self, table: str, options: ReadOptions) -> None:
         self.table = table
         self.folder = Path(table).parent.parent if is_file(str(Path(table).parent)) else Path(table).parent
-        self.options = ReadOptions(encoding=options.encoding, tagged=False)
+        self.options = ReadOptions(encoding=options.encoding, tagged=False, unread=Unread())
         self.given = options.documents
         self.by_line: dict[tuple[str, str], dict[int, str]] = {}
 
@@ -54,6 +54,11 @@ class NamedTexts:
     def _by_id(self) -> dict[str, str]:
         tables = (file for file in self.given if suffix_of(file) in _RECORDS)
         return {str(one.id): one.sentence.text for file in tables for one in self._entries(file, "line")}
+
+    def report(self) -> None:
+        """Count, in a line for each kind, what was left out of the documents that have been read."""
+        assert self.options.unread is not None
+        self.options.unread.report()
 
     def file_of(self, name: str, line: int) -> str | None:
         name = name.strip().replace("\\", "/")

@@ -1,7 +1,7 @@
 """Cross-validation in the place of held-out dev data: when a run does that, and the folds."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 from ...data.documents import Document, sentences_of
@@ -40,20 +40,26 @@ def warn_of_folds(train: Sequence[Document]) -> None:
         warn_of_shared_documents("the cross-validation")
 
 
-def folds_of(documents: Sequence[list[Passage]], count: int, seed: int) -> Iterator[Fold]:
-    """Divide documents, each a list of passages. They stay whole if there are enough, and equal texts stay together.
+def folds_of(documents: Sequence[Fold], count: int, seed: int) -> Iterator[Fold]:
+    """Divide documents, each given with its passages. Equal texts stay together.
 
-    The series ends once the folds have enough spans between them, which a large corpus has in the first.
+    A document stays whole if there are enough of them, or if it is a row of a sheet. The series ends once the folds
+    have enough spans between them, which a large corpus has in the first.
     """
-    units = list(filter(None, documents))
-    if len(units) < ENOUGH_UNITS:
-        units = [[passage] for passage in chain(*units)]
-    keys = [of_values(seed, list(map(words_of, unit))) for unit in units]
+    units = []
+    for passages, (document,) in (one for one in documents if one.passages):
+        parts = [passages] if len(documents) >= ENOUGH_UNITS or document.cells else [[one] for one in passages]
+        units += [Fold(own, [document if document.cells else Document(list(chain(*own)))]) for own in parts]
+    keys = [of_values(seed, list(map(words_of, unit.passages))) for unit in units]
     numbers = {key: rank % count for rank, key in enumerate(sorted(set(keys)))}
     spans = 0
     for number in range(min(count, len(numbers)) if len(numbers) > 1 else 0):
-        rest = [passage for key, unit in zip(keys, units, strict=True) if numbers[key] != number for passage in unit]
-        own = [Document(list(chain(*unit))) for key, unit in zip(keys, units, strict=True) if numbers[key] == number]
+        is_inside = [numbers[key] == number for key in keys]
+        rest = [
+            passage for unit, inside in zip(units, is_inside, strict=True) if not inside for passage in unit.passages
+        ]
+        own = [unit.documents[0] for unit in compress(units, is_inside)]
         yield Fold(rest, own)
-        if (spans := spans + sum(len(one.spans) for one in sentences_of(own))) >= _ENOUGH_SPANS:
+        spans += sum(len(one.cells) or sum(len(part.spans) for part in one.sentences) for one in own)
+        if spans >= _ENOUGH_SPANS:
             return

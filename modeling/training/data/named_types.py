@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ...data.documents import Coverage, Document
-from ...data.type_lists import described_types, plain_name
+from ...data.type_lists import plain_name
 from ..options.flags import DataFlags
 
 
@@ -13,14 +13,10 @@ def _key(name: str) -> str:
 
 
 def named_types(data: DataFlags, known: Collection[str]) -> dict[str, str]:
-    """Each with its description, under the data's own name for it: `person` is the data's `PER`, if it has that."""
-    if not data.types:
-        return {}
-    path = data.locate(data.types[0])
-    given = described_types(path if len(data.types) == 1 and path.is_file() else data.types, data.encoding)
+    """Return each type's description under the data's own name for it: `person` is the data's `PER`, if it has that."""
     own = {_key(kind): kind for kind in known}
     found = {}
-    for name, description in given.items():
+    for name, description in data.described_types().items():
         kind = name if name in known else own.get(_key(name), name)
         if kind in found:
             raise ValueError(f"--types has two names for {kind}; keep one.")
@@ -35,7 +31,7 @@ def silent_about(documents: Sequence[Document], types: Mapping[str, str], marked
 
     def covering(coverage: Coverage | None) -> Coverage:
         own = coverage or Coverage()
-        return own._replace(types=own.types or frozenset(marked))
+        return own._replace(types=frozenset(marked) if own.types is None else own.types)
 
     return [
         replace(one, sentences=[replace(own, coverage=covering(own.coverage)) for own in one.sentences])

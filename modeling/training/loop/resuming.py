@@ -24,7 +24,7 @@ _LABELS = "the labels"
 _HASHED = (_ENCODER, "the tokenizer", "the training data", "the dev data", "the teachers", "which weights train")
 _FITTED = (
     *("decoding", "span_temperature", "span_threshold", "split_above", "line_break_cost"),
-    *("entity_prior", "dev_profile", "format_version"),
+    *("entity_prior", "fields", "dev_profile", "format_version"),
 )
 
 

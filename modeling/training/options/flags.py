@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...data.column_names import listed_tags
+from ...data.fields.cells import overrides_in
 from ...data.formats import known_formats
 from ...data.formats.contract import ReadOptions
 from ...data.formats.raw_text import UNITS
 from ...data.reading import EMPTY_TEXTS
+from ...data.type_lists import described_types
 from ...head_kinds import HEADS
 from ...hub.run_record import CardDetails, Flags
 from ...schemes import SCHEMES
@@ -120,6 +122,11 @@ class DataFlags:
     def locate(self, name: str) -> Path:
         return Path(self.data_dir or "", Path(name).expanduser())
 
+    def described_types(self) -> dict[str, str]:
+        path = self.locate((self.types or [""])[0][:200])
+        is_file = len(self.types or ()) == 1 and path.is_file()
+        return described_types(path if is_file else self.types, self.encoding) if self.types else {}
+
     def read_options(self) -> ReadOptions:
         by_task = f"{self.task_name}_tags" if self.task_name and self.dataset_name else None
         columns = self.text_column_name, next(iter(self.label_column_name or ()), by_task), self.pos_column_name
@@ -130,6 +137,7 @@ class DataFlags:
             *columns,
             *more,
             nested=self.nested,
+            fields=overrides_in(self.described_types())[1],
             empty_texts=self.empty_texts,
             documents=tuple(str(self.locate(name)) for name in self.documents or ()),
         )

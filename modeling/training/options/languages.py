@@ -11,6 +11,8 @@ from ...data.documents import Sentence
 logger = logging.getLogger(__name__)
 
 _ENGLISH_ONLY = re.compile(r"(.*/)?((distil)?roberta-(base|large)|(distil)?bert-(base|large)-(un)?cased|.*-english)")
+_LEAST_LEAD = 15  # In nats, for another language over English,
+_LEAST_SHARE = 0.03  # and as a share of the whole score.
 MULTILINGUAL = "FacebookAI/xlm-roberta-base"
 BY_CHARACTER = "google-bert/bert-base-multilingual-cased"  # Of the default encoders, only this one has no prior.
 
@@ -24,7 +26,13 @@ def language_of(named: Sequence[str] | None, sentences: Sequence[Sentence], type
         sample = " ".join(types)
         if all(letter.isascii() for letter in sample if letter.isalpha()):
             return "en"
-    return py3langid.classify(sample.encode(errors="ignore"))[0]
+    # Text in capitals looks like no language. A code of three letters is that of a language that no encoder knows.
+    scores = {code: score for code, score in py3langid.rank(sample.lower().encode(errors="ignore")) if len(code) == 2}
+    likeliest = max(scores, key=lambda code: scores[code])
+    if likeliest != "en" and scores[likeliest] - scores["en"] < max(_LEAST_LEAD, _LEAST_SHARE * -scores["en"]):
+        logger.info("The text's language is unclear, so it is taken to be English. If it is not, give --language.")
+        return "en"
+    return likeliest
 
 
 def encoder_for(languages: Sequence[str]) -> str | None:

@@ -57,6 +57,11 @@ def merged(sources: Sequence[Mapping[str, object]]) -> Values:
     return values
 
 
+def _asks_to_tune(options: Options) -> bool:
+    given = options.given
+    return any(map(given.get, ("tuned_layers", "learning_rate", "try_frozen"))) or not given.get("freeze_encoder", True)
+
+
 def _default_name(options: Options, words: int, true_words: int, has_prior: bool) -> str:
     """The encoder is tuned where that helps and is quick, or where a flag is about tuning it."""
     given = options.given
@@ -65,23 +70,28 @@ def _default_name(options: Options, words: int, true_words: int, has_prior: bool
     if words > _TUNED_WORDS and not options.data.types:
         return "balanced" if given.get("freeze_encoder", True) else "tuned"
     if has_prior:
-        asks_to_tune = given.get("learning_rate") or given.get("try_frozen")
         is_worth_tuning = _FROZEN_WORDS <= true_words <= _TUNED_WORDS
-        is_frozen = given.get("freeze_encoder", not (is_worth_tuning or asks_to_tune))
+        is_frozen = given.get("freeze_encoder", not (is_worth_tuning or _asks_to_tune(options)))
         return "quick" if is_frozen else "gentle" if words < _SMALL_WORDS else "steady"
     return "balanced" if given.get("freeze_encoder") else "small" if words < _SMALL_WORDS else "tuned"
 
 
 def with_default_recipe(
-    options: Options, words: int, language: str, finds_entities: bool = True, true_words: int | None = None
+    options: Options,
+    words: int,
+    language: str,
+    finds_entities: bool = True,
+    true_words: int | None = None,
+    has_sheet: bool = False,
 ) -> Options:
     """For a run that names no model. `true_words` are those of the `words` that people annotated, if not all are."""
     if options.model.model_name_or_path:
         return options
     encoder = encoder_for([language, *(options.run.language or ())])
-    encoder = MULTILINGUAL if encoder and options.data.types else encoder  # Names need a prior.
+    encoder = MULTILINGUAL if encoder and (options.data.types or has_sheet) else encoder  # Names need a prior.
     has_prior = finds_entities and encoder != BY_CHARACTER and options.model.prior.lower() != "none"
     name = _default_name(options, words, words if true_words is None else true_words, has_prior)
+    name = "fields" if has_sheet and has_prior and not _asks_to_tune(options) else name
     recipe = read_recipe(str(RECIPES / f"{name}.yaml"))
     if name in _EPOCHS:
         recipe["num_train_epochs"] = float(min(_EPOCHS[name](max(words, 1)), 20))

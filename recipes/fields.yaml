@@ -7,3 +7,4 @@ context: document
 passage_words: 250
 decoding: auto
 validation_folds: 5
+letter_case: any

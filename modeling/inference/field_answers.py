@@ -16,7 +16,7 @@ from ..words import unhyphenated
 from .predictions import Predictions, Threshold
 
 SURE = 0.9  # A cell with a lower probability is marked for review.
-USUAL_WEIGHTS = [0.0, 0.5, 0.5, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # For the features of `_features`.
+USUAL_WEIGHTS = [0.0, 0.5, 0.5, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # For the features of `_features`.
 _FLOOR = 2e-4
 _MOST_CANDIDATES = 30
 _KEPT_IN_A_LIST = 0.4
@@ -52,6 +52,8 @@ def _features(sentence: Sentence, value: Value, mentions: Scored, best: Span) ->
         math.log1p(min(span.start for span in mentions) / 10) - 1,
         best.start / len(offsets) - 0.5,
         math.log(len({span.start for span in mentions})),
+        "\n" in text[offsets[best.start][0] : offsets[best.end - 1][1]],
+        math.log(best.end - best.start) - 1,
     ]
 
 

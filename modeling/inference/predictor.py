@@ -171,9 +171,10 @@ class Predictor:
                 own = text.text[low : text.offsets[last - 1][1]]
                 starts.update(first + at for at in sentence_starts(own, offsets, self.tokenizer.language))
         kept = sorted(at for at in starts if not at or start + at not in known.inside)
-        parts = [text.part(*ends) for ends in pairwise([*kept, len(text.words)])] if kept[1:] else passage
-        in_passages = config.context == "document" and self.split_sentences is None
-        return group(parts, config.passage_words) if in_passages else [[part] for part in parts]
+        if config.context == "document" and self.split_sentences is None:  # The sentences go together again.
+            parts = group([text.part(*ends) for ends in pairwise([*kept, len(text.words)])], config.passage_words)
+            kept = list(accumulate(map(count_words, parts[:-1]), initial=0))
+        return [[text.part(*ends)] for ends in pairwise([*kept, len(text.words)])] if kept[1:] else [passage]
 
     def _predict(self, cuts: Sequence[_Cut], after_batch: Callable[[float], object] | None = None) -> Predictions:
         passages = [passage for cut in cuts for passage in cut.passages]

@@ -11,7 +11,7 @@ from ..scoring.cell_scores import Candidates, JudgedCell, judge_row
 from ..tagger_settings import Field
 
 Rows = Sequence[tuple[Document, Candidates]]
-_FREEDOM = np.array([3.0, 0.5, 0.5, 1.0, 1.5, 1.5, 0.7, 1.5, 0.7])  # The deviation of each weight from its usual value.
+_FREEDOM = np.array([3.0, 0.5, 0.5, 1.0, 3.0, 3.0, 0.7, 1.5, 0.7, 3.0, 2.0])  # Each weight's usual deviation.
 _FOLDS = 5
 
 

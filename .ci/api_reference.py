@@ -16,6 +16,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 # Each name, with those of its members that are ours and public.
 PUBLIC: dict[Any, tuple[str, ...]] = {
     localcrf.train: (),
+    localcrf.annotate: (),
     localcrf.label: (),
     localcrf.Tagger: (
         *(

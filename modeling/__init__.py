@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from .registration import register_with_transformers
 
 if TYPE_CHECKING:
+    from .api.annotating_call import annotate
     from .api.labelling_call import label
     from .api.tagger import Tagger
     from .api.training_call import train
@@ -33,6 +34,7 @@ __all__ = [
     "LocalCRFTrainer",
     "Sentence",
     "Tagger",
+    "annotate",
     "label",
     "read",
     "train",
@@ -51,6 +53,7 @@ _HOMES = {
     "LocalCRFTrainer": ".training.loop.trainer",
     "Sentence": ".data.documents",
     "Tagger": ".api.tagger",
+    "annotate": ".api.annotating_call",
     "label": ".api.labelling_call",
     "read": ".data.reading",
     "train": ".api.training_call",

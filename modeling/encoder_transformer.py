@@ -5,11 +5,10 @@ from typing import Any, NotRequired, Unpack
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
-from transformers.activations import GELUActivation
 from transformers.utils import logging
 
+from .kernels import use_quick_kernels
 from .tagger_settings import HubOptions
 from .transformer_families import encoder_class, final_norm, keep_lowest_layers
 from .windows import CPU_BATCH, GPU_BATCH, window_batches
@@ -42,16 +41,6 @@ def longest_input(model: PreTrainedModel) -> int:
     return _DEFAULT_WINDOW if limit < 0 else limit - (0 if reserved is None else reserved + 1)
 
 
-def _gelu_in_flat_memory(values: Tensor) -> Tensor:
-    """In fp32, oneDNN does only GELU, and keeps a kernel for each shape: hundreds of MB over a long input.
-
-    Torch uses its own kernel, which is as fast, for a view that is not contiguous.
-    """
-    if values.is_cpu and values.dtype == torch.float32 and not torch.compiler.is_exporting():
-        return functional.gelu(values.mT).mT
-    return functional.gelu(values)
-
-
 class TransformerEncoder(Encoder, kind="transformer"):
     spec: TransformerSpec
 
@@ -61,9 +50,7 @@ class TransformerEncoder(Encoder, kind="transformer"):
             config = AutoConfig.for_model(**spec["config"])
             auto, options = _auto_class(config, "The encoder")
             model = auto.from_config(config, **options)
-        for module in model.modules():
-            if isinstance(module, GELUActivation) and module.act is functional.gelu:
-                module.act = _gelu_in_flat_memory
+        use_quick_kernels(model)
         self.model = model
         self.width = model.config.hidden_size
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0

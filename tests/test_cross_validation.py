@@ -3,8 +3,8 @@
 import pytest
 from helpers import EXAMPLES, job_of, results_of, sentences
 
-from localcrf.data.documents import Sentence, sentences_of
-from localcrf.training.data.folds import folds_of
+from localcrf.data.documents import Document, Sentence, sentences_of
+from localcrf.training.data.folds import Fold, folds_of
 from localcrf.training.prior import choice
 
 TRAIN = EXAMPLES / "train.conll"
@@ -59,6 +59,6 @@ def test_a_head_that_is_not_solved_is_scored_by_itself_on_a_fold_that_it_went_wi
 
 
 def test_a_large_corpus_needs_one_fold_and_one_text_has_none():
-    many = [[[Sentence([str(number)], ["B-X"])]] for number in range(3000)]
+    many = [Fold([[one]], [Document([one])]) for one in (Sentence([str(number)], ["B-X"]) for number in range(3000))]
     assert [(len(one.passages), len(one.documents)) for one in folds_of(many, 5, 0)] == [(2400, 600)]
     assert not list(folds_of(many[:1] * 4, 5, 0))

@@ -148,7 +148,9 @@ def test_the_keywords_that_models_md_lists_are_those_of_from_encoder(encoder):
     given |= {"context": "document", "passage_words": 9, "split_above": 7, "decoding": "spans", "span_temperature": 2}
     given |= {"span_threshold": 0.3, "line_break_cost": 1.5, "annotation_layers": [{"name": None, "tiers": 2}]}
     assert (
-        set(listed) == set(given) == {*SETTINGS, "layers", "window"} - {"format_version", "entity_prior", "dev_profile"}
+        set(listed)
+        == set(given)
+        == {*SETTINGS, "layers", "window"} - {"format_version", "entity_prior", "dev_profile", "fields"}
     )
     config = localcrf.LocalCRFForTokenClassification.from_encoder(encoder, ["O", "B-X"], **given).config
     assert {name: (vars(config) | config.encoders[0])[name] for name in given} == given

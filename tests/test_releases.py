@@ -68,10 +68,10 @@ def test_an_old_model_is_saved_again_in_todays_format_and_under_its_word_rules_o
         words = json.loads((folder / "tokenizer_config.json").read_text())
         assert words["word_rule"] == "standard-2" and "word_rule_revised" not in words
         assert localcrf.Tagger(folder)("Mara Voss left F. Oslo") == localcrf.Tagger(source)("Mara Voss left F. Oslo")
-    assert json.loads((tmp_path / "checkpoints" / "config.json").read_text())["format_version"] == 4
+    assert json.loads((tmp_path / "checkpoints" / "config.json").read_text())["format_version"] == 5
     assert localcrf.LocalCRFTokenizer.from_pretrained(source, word_rule="spaces").word_rule == "spaces"
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused():
     with pytest.raises(ValueError, match="upgrade localcrf"):
-        localcrf.LocalCRFConfig(format_version=5)
+        localcrf.LocalCRFConfig(format_version=6)

@@ -1,1 +1,1 @@
-"""Tools for the people who annotate: `audit`, `select` and the demo."""
+"""Tools for the people who annotate: `annotate`, `audit`, `select` and the demo."""

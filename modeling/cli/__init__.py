@@ -12,6 +12,7 @@ from ..views.terminal import printable
 COMMANDS = {
     "inspect": "show what is understood of annotated files",
     "convert": "write annotated files in another format",
+    "annotate": "correct a tagger in a browser while it learns",
     "label": "ask a language model for labels to train on",
     "train": "train a tagger",
     "tag": "find the entities in text",

@@ -33,12 +33,14 @@ class ErrorRates(NamedTuple):
 class Coverage(NamedTuple):
     """What a file's unmarked words say: nothing about types beyond `types`, and little if it is `incomplete`.
 
-    Weak labels have `errors`, and then the marked words are in doubt too.
+    Weak labels have `errors`, and then the marked words are in doubt too. `latent` has the types of which the
+    whole document has so many spans, and only some of them need be true.
     """
 
     types: frozenset[str] | None = None
     incomplete: bool = False
     errors: ErrorRates | None = None
+    latent: tuple[tuple[str, int], ...] = ()
 
 
 class Origin(NamedTuple):

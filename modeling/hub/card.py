@@ -16,11 +16,13 @@ import yaml
 from huggingface_hub import EvalResult, ModelCardData
 
 from ..data.documents import Document
+from ..data.fields.cells import describe
 from ..inference.backends.contract import Backend
 from ..inference.backends.onnx import OnnxBackend
 from ..inference.backends.pytorch import TorchBackend
 from ..inference.predictor import Predictor
 from ..modeling_localcrf import LocalCRFPreTrainedModel
+from ..scoring.cell_scores import table_lines
 from ..scoring.tallies import format_score
 from ..storage.finding_models import HUB_NAME
 from ..storage.safe_writing import replacing
@@ -164,6 +166,7 @@ def _scores(record: RunRecord, plain: bool, origins: Mapping[str, Any]) -> dict[
         "last": last,
         "overall": {split: format_score(own.overall) for split, own in splits.items() if own.overall},
         "parts": {name: format_score(own) for name, own in splits[last].parts.items()} if last else {},
+        "cells": table_lines(table) if last and (table := splits[last].table) else [],
         "per_type": splits[last].per_type if last else {},
     }
 
@@ -222,6 +225,7 @@ def _render(backend: Backend, name: str, record: RunRecord) -> str:
         metadata=_front_matter(record, values),
         model_line=_model_line(name, None),
         config=model.config,
+        fields={one["name"]: describe(one) for one in model.config.fields or ()},
         int8=isinstance(backend, OnnxBackend) and backend.model.int8,
         label_set=model.label_set,
         frozen=in_torch and in_torch.is_frozen,

@@ -15,7 +15,7 @@ from ..tagger_settings import Field
 from ..words import unhyphenated
 from .predictions import Predictions, Threshold
 
-SURE = 0.9  # A cell with a lower probability is marked for review.
+SURE = 0.95  # A cell with a lower probability is marked for review.
 USUAL_WEIGHTS = [0.0, 0.5, 0.5, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # For the features of `_features`.
 _FLOOR = 2e-4
 _MOST_CANDIDATES = 30
@@ -88,9 +88,9 @@ def chosen(candidates: Sequence[Candidate], field: Field) -> tuple[list[Candidat
     missed = field.get("missed", 0.5)
     if not field["several"]:
         empty = (1 - shares.sum()) * (1 - missed)
-        return ([candidates[shares.argmax()]], shares.max()) if shares.max(initial=0) > empty else ([], empty)
+        return ([candidates[int(shares.argmax())]], shares.max()) if shares.max(initial=0) > empty else ([], empty)
     kept: dict[int, Span] = {}
-    for at in sorted(range(len(shares)), key=lambda at: -shares[at]):
+    for at in map(int, np.argsort(-shares)):
         span = candidates[at].span
         if shares[at] >= _KEPT_IN_A_LIST and not any(
             one.start < span.end and span.start < one.end for one in kept.values()
@@ -109,11 +109,12 @@ def field_candidates(predictions: Predictions, fields: Sequence[Field]) -> Itera
 
 def answer_of(sentence: Sentence, candidates: Sequence[Candidate], field: Field) -> FieldAnswer:
     own, score = chosen(candidates, field)
+    score = round(float(score), 3)
     values = [one.value.shown for one in own]
     parsed = all(one.value.parsed for one in own)
     answer: FieldAnswer = {
         "value": values if field["several"] else next(iter(values), None),
-        "score": round(float(score), 3),
+        "score": score,
         "review": bool(score < SURE or not parsed or any(one.value.doubtful for one in own)),
         "parsed": parsed,
     }

@@ -47,7 +47,7 @@ class Limits(NamedTuple):
     max_queue: int
 
 
-def _json(value: object, status: int = 200) -> Response:
+def json_response(value: object, status: int = 200) -> Response:
     return Response(json_text(value), status, media_type="application/json")
 
 
@@ -130,7 +130,7 @@ def _add_label_studio(app: FastAPI, guarded: list[Any], ask: Ask, limits: Limits
             found = cast(list[list[Entity]], await ask(Call(inputs=list(own)), sum(map(len, own)), request))
             for number, entities in zip(part, found, strict=False):  # There are none if the client has left.
                 results[number] = interface.prediction(entities, model_version)
-        return _json({"results": results, "model_version": model_version})
+        return json_response({"results": results, "model_version": model_version})
 
     @app.post("/setup", dependencies=guarded, tags=["Label Studio"])
     async def setup(request: Request) -> dict[str, str]:
@@ -159,7 +159,7 @@ async def _ask(batcher: Batcher, metrics: Metrics, limits: Limits, call: Call, s
 
 
 async def _refusal(request: Request, error: HTTPException) -> Response:
-    response = _json({"error": error.detail}, error.status_code)
+    response = json_response({"error": error.detail}, error.status_code)
     response.headers.update(error.headers or {})
     return response
 
@@ -199,7 +199,7 @@ def application(
     @app.post("/", dependencies=guarded)
     async def tag(request: Request) -> Response:
         """A list of entities for a text; for a list of texts, a list of those."""
-        return _json(await ask(*await _read(request, Call, limits.max_bytes), request))
+        return json_response(await ask(*await _read(request, Call, limits.max_bytes), request))
 
     _add_label_studio(app, guarded, ask, limits, model_version)
     _describe(app)

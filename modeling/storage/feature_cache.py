@@ -12,7 +12,7 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import accumulate
@@ -28,6 +28,7 @@ from tqdm.auto import tqdm
 
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..tokenization_localcrf import LocalCRFTokenizer
+from ..windows import CPU_BATCH, length_batches
 from ..word_encoder import Encoder, Tokens
 from .fingerprints import checksum
 from .safe_writing import replacing
@@ -197,12 +198,39 @@ class WordFeatures:
 
     def of(self, words: Sequence[str]) -> Tensor:
         """[words, width] for one of the passages."""
-        return self.rows(self.numbers[tuple(words)], 0, len(words))
-
-    def rows(self, passage: int, start: int, end: int) -> Tensor:
-        """[words, width] for some words of the passage with this number."""
-        parts = [shard[first + start : first + end] for shard, first in (own[passage] for own in self.places)]
+        places = (own[self.numbers[tuple(words)]] for own in self.places)
+        parts = [shard[first : first + len(words)] for shard, first in places]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+
+
+class FeaturesInMemory:
+    """Features that are added a few passages at a time, and never reach the disk."""
+
+    def __init__(self, model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+        self._rows: dict[tuple[str, ...], Tensor] = {}
+
+    @torch.no_grad()
+    def add(self, passages: Iterable[Sequence[str]]) -> None:
+        new = [words for words in dict.fromkeys(map(tuple, passages)) if words not in self._rows]
+        for indices in length_batches(list(map(len, new)), CPU_BATCH):
+            batch = [new[at] for at in indices]
+            each = zip(self.model.encoders, self.tokenizer.token_arrays(batch), strict=True)
+            rows = torch.cat([encoder(Tokens.of(own, self.model.device)) for encoder, own in each], 1).cpu()
+            self._rows |= {
+                words: own.clone() for words, own in zip(batch, rows.split(list(map(len, batch))), strict=True)
+            }
+
+    def forget(self, words: Sequence[str]) -> None:
+        self._rows.pop(tuple(words), None)
+
+    def of(self, words: Sequence[str]) -> Tensor:
+        self.add([words])  # Another thread may have forgotten them.
+        return self._rows[tuple(words)]
+
+
+Features = WordFeatures | FeaturesInMemory
 
 
 def _announce(words: int, store: _Store, rank: int) -> None:

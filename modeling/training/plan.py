@@ -16,7 +16,7 @@ from ..scoring.leaks import warn_of_leaks
 from ..scoring.metrics import warn_of_unseen
 from ..storage.finding_models import SavedModel, find_model
 from ..tagger_settings import AnnotationLayer, Field
-from .data.field_passages import with_every_mention
+from .data.field_passages import with_latent_mentions
 from .data.folds import cross_validates, warn_of_folds
 from .data.letter_case import fitting_case
 from .data.named_types import named_types, silent_about
@@ -40,6 +40,8 @@ from .teachers.teacher import labels_under
 logger = logging.getLogger(__name__)
 
 _ENOUGH_SPANS = 100
+_MOST_FORM_COPIES = 2
+_FORM_WORDS = 50_000  # In all the copies.
 _FEW_WORDS = 20_000
 _FOR_TRAINER = {"head_learning_rate", "transition_learning_rate", "l2", "early_stopping_patience", "loss_per"}
 # These flags of `TrainingArguments` say where a run goes, and not how to train.
@@ -73,6 +75,7 @@ class Plan:
     may_solve: bool  # Whether it does depends on the encoder's weights, which show if a prior gives its head a start.
     asks_for_trainer: bool  # By its flags. A tuned encoder, a teacher and a head that is not solved need it anyway.
     makes_copies: bool  # Of training sentences, alone and in other letter cases.
+    form_copies: int  # Of each passage of a sheet's documents, in the place of those.
 
 
 def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = True) -> Plan:
@@ -82,7 +85,7 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
     seed = options.trainer.data_seed or 0
     splits = read_splits(options.data, seed, hub, given)
     splits = splits if with_test else splits._replace(test=[])
-    splits = splits._replace(train=[with_every_mention(one) for one in splits.train])
+    splits = splits._replace(train=[with_latent_mentions(one) for one in splits.train])
     marked_types = _marked_types(splits.marked)
     known = [*(earlier.types if earlier else ()), *sorted(marked_types)]
     described, overrides = overrides_in(named_types(options.data, known))
@@ -146,6 +149,9 @@ def resolve(options: Options, given: GivenData = FROM_FLAGS, with_test: bool = T
         may_solve=_may_solve(options.model, earlier, asks_for_trainer or bool(teachers)),
         asks_for_trainer=asks_for_trainer,
         makes_copies=makes_copies,
+        form_copies=min(_MOST_FORM_COPIES, _FORM_WORDS // max(words, 1))
+        if has_sheet and not options.data.nested
+        else 0,
     )
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, groupby, islice
 
 from torch import Tensor
@@ -20,8 +21,9 @@ from ..storage.loading_models import load_tagger
 from ..tagger_settings import TaggerConfig
 from ..tokenization_localcrf import LocalCRFTokenizer
 from .data.examples import training_passages
-from .data.field_passages import telling_passages
+from .data.field_passages import telling_passages, varied_copies, with_line_numbers
 from .data.folds import Fold, folds_of
+from .data.sampler import Copier, sentence_copies
 from .data.text_statistics import line_break_cost, split_above
 from .data.training_set import TrainingSet
 from .encoders.named_encoders import tune_top_layers
@@ -45,6 +47,7 @@ class Start:
     tokenizer: LocalCRFTokenizer
     is_solvable: bool  # Its head comes from names or from an earlier tagger, and is of a kind that `solve` corrects.
     step_factors: dict[Tensor, Tensor]  # For the weights that come from an earlier tagger's head.
+    copier: Copier
 
     @property
     def solves(self) -> bool:
@@ -57,7 +60,9 @@ class Start:
         found = []
         for is_row, run in groupby(documents, lambda document: bool(document.cells)):
             if is_row:
-                found += [passage for one in run for passage in telling_passages(predictor.passages([one]))]
+                found += [
+                    passage for one in run for passage in telling_passages(predictor.passages([with_line_numbers(one)]))
+                ]
             else:
                 found += training_passages(list(run), self.model.config, self.tokenizer.word_rule, self.model.needs_pos)
         return found
@@ -135,7 +140,10 @@ def _start(plan: Plan, earlier: TorchBackend | None, teachers: Sequence[Teacher]
         model.freeze_encoder()
     elif flags.tuned_layers:
         tune_top_layers(model.encoders, flags.tuned_layers)
-    return Start(model.to(plan.device), tokenizer, plan.may_solve and (is_named or bool(step_factors)), step_factors)
+    copier: Copier = partial(sentence_copies, tokenizer=tokenizer) if plan.makes_copies else None
+    copier = partial(varied_copies, count=plan.form_copies) if plan.form_copies else copier
+    is_solvable = plan.may_solve and (is_named or bool(step_factors))
+    return Start(model.to(plan.device), tokenizer, is_solvable, step_factors, copier)
 
 
 def _start_from_names(model: LocalCRFPreTrainedModel, plan: Plan, prior: Prior | None) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...schemes import UNKNOWN
 from ..column_names import find_name
-from ..documents import Sentence
+from ..documents import Coverage, Sentence
 from ..marks import Mark
 from ..problems import DataError, quote
 from .contract import NO_SPANS, UNANNOTATED, Entry, ReadOptions, Record, Row
@@ -203,6 +203,15 @@ def _marks_and_values(given: object, text: str, texts: Texts, line: int) -> tupl
     return marks, values
 
 
+def _covering(entry: Entry, record: Record, source: str) -> Entry:
+    """`localcrf annotate` lists the types that there were to mark in a text, if more were added later."""
+    if "covers" not in record:
+        return entry
+    if not _are_strings(record["covers"]):
+        raise DataError(source, entry.sentence.line_of(0), f"'covers' must list types: {quote(record['covers'])}.")
+    return replace(entry, sentence=replace(entry.sentence, coverage=Coverage(frozenset(record["covers"]))))
+
+
 def _as_a_model_left_it(entry: Entry, record: Record, source: str) -> Entry:
     """`localcrf label` names its model, and the stretches about which that gave no usable reply."""
     if not isinstance(record.get("labelled_by"), str):
@@ -244,7 +253,9 @@ def text_entry(texts: Texts, value: object, line: int, key: str | None = None) -
         return replace(entry, left_out=UNANNOTATED if key else NO_SPANS, unread=span_like_fields(fields) | others)
     marks, values = _marks_and_values(by_type or fields[str(key)], text, texts, line)
     entry = texts.entry_by_value(text, marks, values, line, key)
-    entry = identified(_as_a_model_left_it(entry, record, source), record, text_key, key, *by_type)
+    entry = identified(
+        _as_a_model_left_it(_covering(entry, record, source), record, source), record, text_key, key, *by_type
+    )
     return replace(entry, unread={**entry.unread, **others})
 
 

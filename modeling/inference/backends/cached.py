@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...modeling_localcrf import LocalCRFPreTrainedModel
-from ...storage.feature_cache import WordFeatures
+from ...storage.feature_cache import Features
 from ...tokenization_localcrf import LocalCRFTokenizer
 from .contract import Words
 from .pytorch import TorchBackend
@@ -14,7 +14,7 @@ from .pytorch import TorchBackend
 
 @dataclass(frozen=True, eq=False)
 class CachedBackend(TorchBackend):
-    features: WordFeatures = field(kw_only=True)  # Of all the passages that will be read.
+    features: Features = field(kw_only=True)  # Of all the passages that will be read.
 
     def _emissions(self, words: Words, pos_tags: Words | None, device: torch.device) -> list[Tensor]:
         with torch.autocast("cpu", enabled=False):  # Under bf16 it refuses to join features in fp16.
@@ -26,7 +26,7 @@ class CachedBackend(TorchBackend):
 def backend_over(
     model: LocalCRFPreTrainedModel,
     tokenizer: LocalCRFTokenizer,
-    features: WordFeatures | None,
+    features: Features | None,
     precision: torch.dtype = torch.float32,
 ) -> TorchBackend:
     """The one that reads `features`, if there are any."""

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.onnx.ops import symbolic
 
+from ...kernels import QuickLinear
+
 _WEIGHT_LEVELS = 63  # Of 127: AVX2 adds pairs of products in 16 bits, which whole bytes would overflow.
 
 
@@ -41,7 +43,7 @@ class _Int8Linear(nn.Module):
 def quantise(module: nn.Module) -> None:
     """Replace the linear layers within `module`, which can then be exported but no longer run."""
     for name, child in module.named_children():
-        if type(child) is nn.Linear:
+        if type(child) is nn.Linear or type(child) is QuickLinear:
             setattr(module, name, _Int8Linear(child))
         else:
             quantise(child)

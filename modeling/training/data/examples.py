@@ -9,7 +9,7 @@ from ...data.documents import Document
 from ...data.passages import Passage, group, partly_recut, passages_of, pos_of, words_of
 from ...data.sentence_ends import shortened
 from ...modeling_localcrf import LocalCRFPreTrainedModel
-from ...storage.feature_cache import WordFeatures
+from ...storage.feature_cache import Features
 from ...tagger_settings import TaggerConfig
 from ...tokenization_localcrf import LocalCRFTokenizer
 from .partial_annotation import OPEN
@@ -39,7 +39,7 @@ class Examples(Dataset):
         model: LocalCRFPreTrainedModel,
         tokenizer: LocalCRFTokenizer,
         passages: Sequence[Passage],
-        features: WordFeatures | None = None,
+        features: Features | None = None,
         marked_share: float = 1.0,
     ) -> None:
         self.model = model
@@ -48,20 +48,24 @@ class Examples(Dataset):
         self.features = features
         self.share = marked_share
         self.passages: list[Passage] = [] if features else list(passages)
-        self.places: list[tuple[int, int, int]] = []  # In `features`.
+        self.places: list[tuple[tuple[str, ...], int, int]] = []  # The words of a whole passage, and a part of them.
         self.stand_ins: dict[int, int] = {}  # For now, these examples are replaced by those.
         for passage in passages if features else ():
-            assert features is not None
-            number = features.numbers[tuple(words_of(passage))]
+            words = tuple(words_of(passage))
             start = 0
             for run in group(shortened(passage), RUN_WORDS):
                 end = start + sum(len(sentence.words) for sentence in run)
                 self.passages.append(run)
-                self.places.append((number, start, end))
+                self.places.append((words, start, end))
                 start = end
 
     def __len__(self) -> int:
         return len(self.passages)
+
+    def features_of(self, index: int) -> torch.Tensor:
+        assert self.features is not None
+        words, start, end = self.places[index]
+        return self.features.of(words)[start:end]
 
     def __getitem__(self, index: int) -> dict[str, object]:
         index = self.stand_ins.get(index, index)
@@ -71,18 +75,17 @@ class Examples(Dataset):
         else:
             wanted = tier_targets(passage, self.model, self.share)
         if self.features:
-            return {"word_features": self.features.rows(*self.places[index]), **wanted}
+            return {"word_features": self.features_of(index), **wanted}
         pos = pos_of(passage) if self.with_pos else None
         return {**self.tokenizer(words_of(passage), is_split_into_words=True, pos_tags=pos), **wanted}
 
 
 def fit_scaler(model: LocalCRFPreTrainedModel, examples: Examples) -> None:
     """Standardise each cached feature, by its mean and deviation over a sample of the training words."""
-    assert examples.features is not None
     sample = []
     words = 0
-    for place in examples.places[:: 1 + sum(end - start for _, start, end in examples.places) // 30_000]:
-        sample.append(examples.features.rows(*place)[:30_000])
+    for index in range(0, len(examples), 1 + sum(end - start for _, start, end in examples.places) // 30_000):
+        sample.append(examples.features_of(index)[:30_000])
         if (words := words + len(sample[-1])) > 60_000:
             break
     deviation, mean = torch.std_mean(torch.cat(sample).float(), 0, correction=0)

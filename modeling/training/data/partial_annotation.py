@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 OPEN = -1  # The label id of a word that is summed over.
 _MOST_MARKED = 0.75
+_NO_MENTION = 0.01  # The weight of an answer in which none of a value's latent mentions is a span.
 
 
 class Targets(TypedDict):
@@ -75,5 +76,9 @@ def targets(sentences: Sequence[Sentence], label_set: LabelSet, share: float) ->
                     weights[done + index] = row
                     if index == 0 or sentence.labels[index - 1] not in ("O", UNKNOWN):  # A marked span ends here.
                         weights[done + index, label_set.opening != np.arange(len(row))] = -math.inf
+                elif mentions := dict(sentence.coverage.latent).get(label[2:]):
+                    weights[done + index] = -math.inf
+                    weights[done + index, [ids[done + index], label_set.ids["O"]]] = 0, math.log(_NO_MENTION) / mentions
+                    ids[done + index] = OPEN
         done += len(sentence.words)
     return {"labels": ids, "unknown_weights": weights}

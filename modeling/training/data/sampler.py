@@ -10,6 +10,7 @@ from ...data.sentence_ends import own_sentences
 from ...word_tokens import WordTokenizer
 from .training_set import TrainingSet
 
+Copier = Callable[[Passage], list[Passage]] | None  # Makes the copies of a passage, if a run has any.
 _ALONE = 0.25  # Of the sentences that have neighbours.
 _RECASED: dict[Callable[[str], str], float] = {str.lower: 0.2, str.upper: 0.1}
 _TRUSTED_SHARE = 0.25  # Beside less trusted labels, the better ones are repeated until they are this much of those.
@@ -29,18 +30,17 @@ def _recased(sentence: Sentence, tokenizer: WordTokenizer) -> Iterator[Sentence]
                 yield replace(sentence.part(0, len(words)), words=words)
 
 
-def _with_copies(passages: Sequence[Passage], tokenizer: WordTokenizer | None) -> list[Passage]:
-    """Add copies of some sentences as they also come in use: alone, in lower case and in capitals."""
-    if tokenizer is None:
-        return list(passages)
-    copies: list[Sentence] = []
-    for passage in passages:
-        sentences = [part for one in passage if one.words for part in own_sentences(one, tokenizer.language)]
-        if len(sentences) > 1:
-            copies += [one for one in sentences if _is_drawn(one, "alone", _ALONE)]
-        if tokenizer.letter_case == "any":
-            copies += [copy for one in sentences for copy in _recased(one, tokenizer)]
-    return [*passages, *([copy] for copy in copies)]
+def sentence_copies(passage: Passage, tokenizer: WordTokenizer) -> list[Passage]:
+    """Copy some of a passage's sentences as they also come in use: alone, in lower case and in capitals."""
+    sentences = [part for one in passage if one.words for part in own_sentences(one, tokenizer.language)]
+    copies = [one for one in sentences if sentences[1:] and _is_drawn(one, "alone", _ALONE)]
+    if tokenizer.letter_case == "any":
+        copies += [copy for one in sentences for copy in _recased(one, tokenizer)]
+    return [[copy] for copy in copies]
+
+
+def _with_copies(passages: Sequence[Passage], copier: Copier) -> list[Passage]:
+    return [*passages, *(copy for passage in passages for copy in (copier(passage) if copier else ()))]
 
 
 def _repeats(trusted: Sequence[Passage], others: Sequence[Passage]) -> int:
@@ -48,17 +48,16 @@ def _repeats(trusted: Sequence[Passage], others: Sequence[Passage]) -> int:
     return min(max(round(wanted), 1), _MOST_REPEATS)
 
 
-def trusted_passages(data: TrainingSet, copier: WordTokenizer | None) -> list[Passage]:
-    """`copier` is the model's tokenizer, or None if the run makes no copies."""
+def trusted_passages(data: TrainingSet, copier: Copier) -> list[Passage]:
     return _with_copies([*data.true, *data.matched], copier)
 
 
-def weak_passages(data: TrainingSet, copier: WordTokenizer | None) -> list[Passage]:
+def weak_passages(data: TrainingSet, copier: Copier) -> list[Passage]:
     """Only the most trusted labels that a run has are copied."""
     return _with_copies(data.weak, None if data.true or data.matched else copier)
 
 
-def epoch_passages(data: TrainingSet, copier: WordTokenizer | None) -> list[Passage]:
+def epoch_passages(data: TrainingSet, copier: Copier) -> list[Passage]:
     trusted = [*data.true, *data.matched]
     marked = trusted_passages(data, copier) * _repeats(trusted, data.weak) + weak_passages(data, copier)
     taught = _with_copies(data.taught, None if marked else copier)

@@ -52,7 +52,7 @@ class Job:
 
     @cached_property
     def passages(self) -> list[Passage]:
-        return _epoch(self.plan, self.start, self.data)
+        return epoch_passages(self.data, self.start.copier)
 
     @cached_property
     def features(self) -> WordFeatures:
@@ -64,9 +64,7 @@ class Job:
         """Return a solver over the run's own head if that is solvable, and otherwise over a new one."""
         plan = self.plan
         start = self.start
-        own = Solver(
-            start.model, start.tokenizer, self.features, plan.marked_types, plan.marked_share, plan.makes_copies
-        )
+        own = Solver(start.model, start.tokenizer, self.features, plan.marked_types, plan.marked_share, start.copier)
         hub = plan.options.model.download_options()
         return own if start.is_solvable else own.restarted(self.passages, plan.described, hub)
 
@@ -77,10 +75,6 @@ class Job:
         features = self.features if cached and self.start.model.is_frozen and self.passages else None
         backend = backend_over(model, self.start.tokenizer, features, precision)
         return Predictor(backend, batch_size=self.plan.options.trainer.per_device_eval_batch_size)
-
-
-def _epoch(plan: Plan, start: Start, data: TrainingSet) -> list[Passage]:
-    return epoch_passages(data, start.tokenizer if plan.makes_copies else None)
 
 
 def needs_trainer(plan: Plan, start: Start) -> bool:
@@ -141,7 +135,7 @@ def _within_budget(job: Job, whole: Work, pace: Pace, end: float) -> tuple[Job, 
         data = replace(data, true=true, weak=weak, matched=matched, taught=taught, folds=folds)
     given = job.plan.options.trainer
     flags = replace(given, num_train_epochs=work.epochs or None, others={**given.others, "bf16": job.args.bf16})
-    args, _ = schedule(flags, _epoch(job.plan, job.start, data), work.tuned, data.scores_epochs)
+    args, _ = schedule(flags, epoch_passages(data, job.start.copier), work.tuned, data.scores_epochs)
     deadline = end - pace.reading * (2 * work.dev_words + work.test_words)
     return replace(job, data=data, args=args, deadline=deadline), work
 
@@ -149,7 +143,7 @@ def _within_budget(job: Job, whole: Work, pace: Pace, end: float) -> tuple[Job, 
 def job_for(plan: Plan, start: Start, data: TrainingSet, started: float) -> Job:
     """Size a run, and say what it will cost. Its budget counts from `started`, a time of `time.perf_counter`."""
     model = start.model
-    passages = _epoch(plan, start, data)
+    passages = epoch_passages(data, start.copier)
     args, steps = schedule(plan.options.trainer, passages, not model.is_frozen, data.scores_epochs)
     job = Job(plan, start, data, args)
     work = _work(job, steps)

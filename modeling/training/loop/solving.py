@@ -18,12 +18,12 @@ from ...inference.predictions import Predictions
 from ...inference.predictor import Predictor
 from ...losses import allowed_states, as_trained
 from ...modeling_localcrf import LocalCRFPreTrainedModel
-from ...storage.feature_cache import WordFeatures
+from ...storage.feature_cache import Features
 from ...tagger_settings import HubOptions
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ..data.collation import padded_targets
 from ..data.examples import Examples, fit_scaler
-from ..data.sampler import trusted_passages, weak_passages
+from ..data.sampler import Copier, trusted_passages, weak_passages
 from ..data.training_set import TrainingSet
 from ..encoders.starting_model import with_new_head
 from ..prior.choice import prior_of
@@ -78,10 +78,10 @@ class Solver:
 
     model: LocalCRFPreTrainedModel
     tokenizer: LocalCRFTokenizer
-    features: WordFeatures
+    features: Features
     types: Collection[str]  # Only their states are corrected.
     marked_share: float = 1.0
-    makes_copies: bool = False
+    copier: Copier = None
 
     def correct(self, passages: Sequence[Passage]) -> None:
         """Correct the model's own head. A passage that comes twice with the same labels counts once."""
@@ -95,8 +95,7 @@ class Solver:
 
     def rounds(self, data: TrainingSet) -> list[list[Passage]]:
         """Return the passages to correct a head with, in turn. The true ones come last, and so have the last word."""
-        copier = self.tokenizer if self.makes_copies else None
-        return [weak_passages(data, copier), trusted_passages(data, copier)]
+        return [weak_passages(data, self.copier), trusted_passages(data, self.copier)]
 
     def _with_head(self, **changes: object) -> LocalCRFPreTrainedModel:
         layers = deepcopy(self.model.config.annotation_layers)

@@ -224,15 +224,16 @@ def test_the_column_of_texts_is_never_mistaken(cli, trained, file):
         assert "--text_column_name" in cli.fails("tag", trained, file("a.csv", content))
 
 
-def test_a_sheet_of_parties_is_incomplete_annotation_of_the_documents_that_it_names(train, cli, file, tmp_path):
+def test_a_sheet_of_parties_is_complete_annotation_of_the_documents_that_it_names(train, cli, file, tmp_path):
     (tmp_path / "deeds").mkdir()
     for number in range(3):
         file(f"deeds/{number}.pdf", documents.pdf(KNOWN, TEXT))
     rows = [["File", "Party", "Signed"], *([f"{number}.pdf", "Ana Ruiz; Mara Voss", "yes"] for number in range(3))]
     sheet = file("parties.xlsx", documents.workbook(A=rows))
     assert marked(sheet) == marked(tmp_path) == [("Mara Voss", "Party"), ("Ana Ruiz", "Party")] * 3
-    assert all(one.coverage.incomplete for one in sentences(sheet))
+    assert {one.coverage[:2] for one in sentences(sheet)} == {(frozenset({"Party"}), False)}
     assert results_of(train("--train_file", sheet, tmp_path / "deeds"))["train_samples"] == 2
+    train("--train_file", sheet, "--incomplete", name="some")
     assert "half of the spans as marked" in cli.err
 
 

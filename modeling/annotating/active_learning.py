@@ -8,12 +8,12 @@ from ..data.documents import Document, Sentence
 from ..data.formats.contract import Row
 from ..inference.predictor import Predictor
 
-OVERHEAD = 10  # What opening a text costs an annotator, in words. Without it, the one-word texts would win.
+_OVERHEAD = 10  # What opening a text costs an annotator, in words. Without it, the one-word texts would win.
 
 
 def worth(log_probability: float, words: int) -> float:
     """The model's doubt about its answer, in nats, for each word of the annotator's work."""
-    return -log_probability / (words + OVERHEAD)
+    return -log_probability / (words + _OVERHEAD)
 
 
 def _distinct(sentences: Iterable[Sentence]) -> Iterator[Document]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ..data.documents import Sentence
 from ..inference.predictions import Predictions
-from .active_learning import OVERHEAD
 
 _FLOOR = 0.03  # Of a span's probability.
-_RARITY = 0.5
+_RARITY = 0.25  # A type with sixteen times the labels counts half as much.
+_OVERHEAD = 3  # What opening a passage costs, in words.
 _ALIKE = 0.6  # The share of its words that a near-duplicate has in common with another passage.
 
 Name = tuple[str, str]  # In lower case, with its type.
@@ -46,7 +46,7 @@ class Chooser:
             own / (1 + self._names[name]) / (3 + self._types[kind]) ** _RARITY
             for (name, kind), own in candidate.doubts.items()
         )
-        return doubt / (len(candidate.sentence.words) + OVERHEAD)
+        return doubt / (len(candidate.sentence.words) + _OVERHEAD)
 
     def is_like_a_recent_one(self, sentence: Sentence) -> bool:
         own = _vocabulary(sentence)

@@ -7,6 +7,7 @@ from ..column_names import find_name
 from ..documents import Coverage
 from ..fields.cells import REVIEW, Cell, column_cells
 from ..fields.mentions import MentionFinder
+from ..fields.values import value_of
 from ..marks import Mark, on_word_edges
 from ..problems import NOT_FOUND, NoAnnotations, Repair, quote
 from .contract import UNANNOTATED, Entry
@@ -25,8 +26,13 @@ def _candidates(names: Sequence[str]) -> list[str]:
     return [name for name in names if name not in {*ours, REVIEW} and not set(key_words(name)) <= _NO_FIELDS]
 
 
-def _share_found(cells: Sequence[Cell]) -> float:
-    found = [bool(one.places) for cell in cells for one in cell.values]
+def _share_found(cells: Sequence[Cell], finders: Sequence[MentionFinder]) -> float:
+    """A value that is found only with slips is no evidence that its column is a field."""
+    found = [
+        any(value_of(finder.text[start:end], cell.field).key == one.value.key for start, end in one.places)
+        for cell, finder in zip(cells, finders, strict=True)
+        for one in cell.values
+    ]
     return sum(found) / len(found) if found else 0
 
 
@@ -76,7 +82,7 @@ def sheet_entries(table: Table, text_column: str | None, file_column: str | None
     for column in candidates:
         name = given.get(column, column)
         cells = column_cells(name, [unguarded(row[column]) for row in rows], finders, options.fields.get(name, {}))
-        if _share_found(cells) >= 0.5 or column in given or options.tag_column is not None:
+        if _share_found(cells, finders) >= 0.5 or column in given or options.tag_column is not None:
             columns[name] = cells
         elif any(cell.values for cell in cells):
             notes.append(f"the column {quote(column)} is no field, since few of its cells are in the documents")

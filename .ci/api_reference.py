@@ -17,6 +17,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 PUBLIC: dict[Any, tuple[str, ...]] = {
     localcrf.train: (),
     localcrf.annotate: (),
+    localcrf.export: (),
     localcrf.label: (),
     localcrf.Tagger: (
         *(

@@ -7,6 +7,7 @@ from .registration import register_with_transformers
 
 if TYPE_CHECKING:
     from .api.annotating_call import annotate
+    from .api.exporting_call import export
     from .api.labelling_call import label
     from .api.tagger import Tagger
     from .api.training_call import train
@@ -35,6 +36,7 @@ __all__ = [
     "Sentence",
     "Tagger",
     "annotate",
+    "export",
     "label",
     "read",
     "train",
@@ -54,6 +56,7 @@ _HOMES = {
     "Sentence": ".data.documents",
     "Tagger": ".api.tagger",
     "annotate": ".api.annotating_call",
+    "export": ".api.exporting_call",
     "label": ".api.labelling_call",
     "read": ".data.reading",
     "train": ".api.training_call",

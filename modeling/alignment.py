@@ -14,6 +14,7 @@ IGNORE = -100
 SPECIAL = 0
 STARTS_WORD = 1
 CONTINUES_WORD = 2
+_MARKS = 2  # Words on each side of a span.
 
 
 def first_tokens(word_index: Tensor) -> Tensor:
@@ -99,5 +100,12 @@ def token_logits(marginals: Tensor, answer: Tensor, word_index: Tensor, label_se
     tie = ((1 - 2 * half) / max(count - 2, 1)).repeat(1, count)
     tie = tie.scatter(1, on_first[:, None], half * (1 - 1e-5)).scatter(1, shown, half * (1 + 1e-5))
     probabilities = torch.where((same_type & (on_first != shown[:, 0]))[:, None], tie, probabilities)
+    # With no space between, they also take the marks beside a span for parts of its word. Those give up their vote.
+    if not label_set.plain:
+        outside = label_set.ids["O"]
+        spans = functional.pad((answer != outside) & (answer >= 0), (_MARKS, _MARKS)).unfold(1, 2 * _MARKS + 1, 1)
+        is_mark = (label == outside) & spans.any(2)[row, word]
+        even = torch.full_like(probabilities, 1 / count).scatter(1, shown, 1.01 / count)
+        probabilities = torch.where(is_mark[:, None], even / even.sum(1, keepdim=True), probabilities)
     logits[row, token] = probabilities.clamp(min=1e-30).log()
     return logits

@@ -1,6 +1,7 @@
 """The trainable layer above the encoders: a head, transition scores, and the lattice that forbids some transitions."""
 
 import re
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from .heads import Head
 from .sequences import neighbour_counts
 from .tagger_settings import TaggerConfig
 from .tiers import Tier
+from .transfers import scores_on_host
 
 _NEVER = float("-inf")
 _NEW_STATE_COST = 4.5  # In nats.
@@ -85,13 +87,14 @@ class CRF(Tier, nn.Module):
         kinds = line_breaks[(line_breaks > 0) & ((line_breaks > 0).cumsum(1) <= lengths[:, None])]
         return scores - torch.from_numpy(self.line_costs(kinds.numpy())).to(scores.device)
 
-    def chain(self, scores: Tensor, lengths: Tensor) -> LinearChain:
-        """The distribution over legal paths, given packed scores."""
+    def chain(self, scores: Tensor, lengths: Tensor, on_host: bool = False) -> LinearChain:
+        """Return the distribution over legal paths, given packed scores."""
+        learned: Sequence[Tensor] = self.transitions(scores) if self.transitions else (scores.new_zeros(()),) * 3
+        if on_host:
+            scores, *learned = scores_on_host([scores, *learned])
         real = (torch.arange(max(lengths.tolist(), default=0)) < lengths[:, None]).to(scores.device)
         emissions = scores.new_zeros(*real.shape, scores.shape[1]).index_put((real,), scores)
         lattice = self.lattice
-        own = self.transitions
-        learned = own(scores) if own else (scores.new_zeros(()),) * 3
         transitions, start, end = (
             torch.where(torch.from_numpy(allowed).to(scores.device), values, _NEVER)
             for allowed, values in zip((lattice.transitions, lattice.starts, lattice.ends), learned, strict=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NotRequired, Unpack
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
@@ -117,10 +118,17 @@ class TransformerEncoder(Encoder, kind="transformer"):
         device = tokens.ids.device
         budget = CPU_BATCH if device.type == "cpu" else GPU_BATCH
         max_padding = _CALL_TOKENS if device.type == "cpu" and not self.training else budget
-        batches = window_batches(tokens.word.numpy(force=True), tokens.counts.numpy(), self.window, budget, max_padding)
+        word = (tokens.word if tokens.host_word is None else tokens.host_word).numpy(force=True)
         sums = torch.zeros(int(tokens.lengths.sum()), self.width, device=device)
-        for batch in batches:
-            at, owned = (torch.from_numpy(part).to(device) for part in batch)
+        # Every index is worked out on the host, so that nothing here waits for a GPU.
+        for positions, owned in window_batches(word, tokens.counts.numpy(), self.window, budget, max_padding):
+            indices = positions, np.flatnonzero(owned), word[positions[owned]]
+            at, kept, words = (torch.from_numpy(part).to(device) for part in indices)
             states = self.read(tokens.ids[at].masked_fill(at < 0, self.pad_id), (at >= 0).long())
-            sums.index_add_(0, tokens.word[at[owned]], states.to(device)[owned].float())
-        return sums.div_(torch.bincount(tokens.word[tokens.word >= 0], minlength=len(sums)).clamp(min=1)[:, None])
+            rows = states.to(device).flatten(0, 1).index_select(0, kept).float()
+            if device.type == "cpu":
+                sums.index_add_(0, words, rows)
+            else:  # There, only this way of adding gives the same sums every time.
+                sums.index_put_((words,), rows, accumulate=True)
+        sizes = np.bincount(word[word >= 0], minlength=len(sums)).clip(min=1)
+        return sums.div_(torch.from_numpy(sizes).to(device)[:, None])

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +27,7 @@ from .shipping import ship_code
 from .tagger_settings import HubOptions, TaggerConfig, settle
 from .tiers import by_layer, layer_numbers, layer_posteriors
 from .tokenization_localcrf import LocalCRFTokenizer, pretrained_tokenizer
+from .transfers import inputs_on_host
 from .word_encoder import Encoder, Tokens, encoder_from
 
 
@@ -37,6 +38,7 @@ class LocalCRFOutput(ModelOutput):
     loss: Tensor | None = None
     logits: Tensor | None = None
     word_labels: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
 class _TrainingOutput(LocalCRFOutput):
@@ -165,7 +167,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         pos_ids: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> tuple[list[Tokens], Tensor]:
-        """Each encoder's packed tokens, and the first one's word index."""
+        """Return each encoder's packed tokens, and the first one's word index. They lie where the inputs do."""
         input_ids = input_ids.long()  # A batch with no tokens at all arrives as floats.
         mask = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         if word_index is None and not len(self.piece_roles):
@@ -207,9 +209,13 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         word_counts: Tensor | None = None,
         labels: Tensor | None = None,
         line_breaks: Tensor | None = None,
+        device: torch.device | None = None,
         **unused: object,
     ) -> tuple[list[LinearChain], Tensor | None]:
-        """Each tier's chain, and the word of each token if there are tokens."""
+        """Return each tier's chain, and the word of each token if there are tokens.
+
+        With a `device`, the inputs have been brought from there to the host, and the chains are on the host too.
+        """
         if word_features is not None and word_counts is not None:
             if self._is_replica:
                 raise ValueError("DataParallel cannot divide packed word_features; use LocalCRFTrainer, or torchrun.")
@@ -221,14 +227,15 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         else:
             tokens, word_index = self._tokens(input_ids, attention_mask, word_index, extra_pieces, pos_ids, labels)
             lengths = tokens[0].lengths
-            scores = self.tier_scores(tokens)
+            scores = self.tier_scores([one.to(device) for one in tokens] if device else tokens)
         if labels is None:  # An annotation says for itself where its spans end.
             scores = [crf.across_lines(own, line_breaks, lengths) for crf, own in zip(self.crfs, scores, strict=True)]
-        return [crf.chain(own, lengths) for crf, own in zip(self.crfs, scores, strict=True)], word_index
+        return [crf.chain(own, lengths, bool(device)) for crf, own in zip(self.crfs, scores, strict=True)], word_index
 
-    def _answer(self, chains: Sequence[LinearChain], word_index: Tensor | None) -> tuple[Tensor | None, Tensor]:
+    def _answer(
+        self, chains: Sequence[LinearChain], word_index: Tensor | None, device: torch.device
+    ) -> tuple[Tensor | None, Tensor]:
         """The logits of the tokens, if there are tokens, and the label of each word, in the first layer."""
-        device = chains[0].emissions.device
         posterior, *_ = layer_posteriors(self.annotation_layers, [chain.arrays() for chain in chains]).values()
         best = torch.from_numpy(posterior.best_labels).to(device)
         logits = None
@@ -248,7 +255,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         Returns:
             A `LinearChain` over the paths of the first tier.
         """
-        return self._read(**inputs)[0][0]
+        return self._read(**inputs, device=None)[0][0]
 
     def forward(
         self,
@@ -268,6 +275,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
         teacher_states: Tensor | None = None,
         teacher_transitions: Tensor | None = None,
         later_tiers: Tensor | None = None,
+        output_hidden_states: bool | None = None,
         **unused: object,
     ) -> LocalCRFOutput | tuple[Tensor, ...]:
         """Tag a batch, and give its loss if it has labels.
@@ -282,35 +290,61 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             later_tiers: the other tiers' labels, `[batch, words, later tiers]`.
             teacher_states, teacher_transitions: what a teacher expects, for a sequence of unknown words.
             num_items_in_batch: what the loss is divided by. By default it is the number of labels other than -100.
+            output_hidden_states: also give the first encoder's, from a second pass.
             return_dict: with False, the result is a tuple.
 
         Returns:
             The `loss`, `logits` for each token, and `word_labels`, which spell the outermost spans of the answer.
         """
-        chains, word_index = self._read(
-            input_ids,
-            attention_mask,
-            word_index,
-            extra_pieces,
-            pos_ids,
-            word_features,
-            word_counts,
-            labels,
-            line_breaks,
-        )
+        inputs = {
+            "input_ids": input_ids,
+            "attention_mask": attention_mask,
+            "word_index": word_index,
+            "extra_pieces": extra_pieces,
+            "pos_ids": pos_ids,
+            "word_counts": word_counts,
+            "line_breaks": line_breaks,
+            "labels": labels,
+            "later_tiers": later_tiers,
+            "unknown_weights": unknown_weights,
+            "teacher_states": teacher_states,
+            "teacher_transitions": teacher_transitions,
+        }
+        device = next((one.device for one in (word_features, input_ids) if one is not None), self.device)
+        is_step = labels is not None and self.training and return_dict is not False and not output_hidden_states
+        if is_step:  # The loss is computed on the host, so a step waits for a GPU only a few times.
+            inputs = inputs_on_host(inputs)
+        chains, word_index = self._read(**inputs, word_features=word_features, device=device if is_step else None)
         loss = None
         if labels is not None:
             count = (labels != IGNORE).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
-            by_word = word_labels(labels, chains[0].lengths, word_index)
-            loss = summed_loss(self.crfs, chains, by_word, later_tiers, unknown_weights)
-            if teacher_states is not None and teacher_transitions is not None:
-                loss = loss + taught_loss(as_trained(chains[0], self.crf), teacher_states, teacher_transitions).sum()
-            loss = loss / count.to(loss.device).clamp(min=1)
-        if loss is not None and self.training and return_dict is not False:
-            _TrainingOutput.unread[loss] = partial(self._answer, chains, word_index)
+            loss = self._summed_loss(chains, word_index, inputs).to(device) / count.to(device).clamp(min=1)
+        if loss is not None and is_step:
+            _TrainingOutput.unread[loss] = partial(self._answer, chains, word_index, device)
             return _TrainingOutput(loss)
-        output = LocalCRFOutput(loss, *self._answer(chains, word_index))
+        states = self._hidden_states(input_ids, attention_mask) if output_hidden_states else None
+        logits, best = self._answer(chains, word_index, chains[0].emissions.device)
+        output = LocalCRFOutput(loss, logits, best, states)
         return output.to_tuple() if return_dict is False else output
+
+    def _summed_loss(
+        self, chains: Sequence[LinearChain], word_index: Tensor | None, inputs: Mapping[str, Tensor | None]
+    ) -> Tensor:
+        labels, states, transitions = (inputs[name] for name in ("labels", "teacher_states", "teacher_transitions"))
+        assert labels is not None
+        by_word = word_labels(labels, chains[0].lengths, word_index)
+        loss = summed_loss(self.crfs, chains, by_word, inputs["later_tiers"], inputs["unknown_weights"])
+        if states is None or transitions is None:
+            return loss
+        return loss + taught_loss(as_trained(chains[0], self.crf), states, transitions).sum()
+
+    def _hidden_states(self, input_ids: Tensor | None, attention_mask: Tensor | None) -> tuple[Tensor, ...]:
+        first = self.encoders[0]
+        if input_ids is None or not isinstance(first, TransformerEncoder) or input_ids.shape[1] > first.window:
+            raise ValueError(
+                "Hidden states need tokens that fit in one window of a first encoder that is a transformer."
+            )
+        return first.model(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=True).hidden_states
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
         """Save weights and config, with the code that loads them."""

@@ -31,6 +31,7 @@ _MARKING: dict[str, dict[str, Any]] = {
     "Metaspace": {"prepend_scheme": "always"},
 }
 _NO_TOKEN = [0, 0, 0]
+_WORD_STARTS = "Ġ", "▁"
 _FILLERS = {"word_index": 0, "offset_mapping": (0, 0), "extra_pieces": _NO_TOKEN, "pos_ids": 0, "line_breaks": 0}
 _NOT_BY_TOKEN = ("extra_pieces", "pos_ids", "line_breaks")
 
@@ -212,6 +213,13 @@ class LocalCRFTokenizer(TokenizersBackend, WordTokenizer):
         ship_code(__name__, save_directory)
         self.save_extra_backends(Path(save_directory))
         return super().save_pretrained(save_directory, *args, **kwargs)
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        """The pipeline spells its entities by this, from tokens or from words that it has already spelt so."""
+        marks_starts = self.convert_ids_to_tokens(self.token_ids(["a"]))[0].startswith(_WORD_STARTS)
+        if marks_starts and not any(token.startswith(_WORD_STARTS) for token in tokens):
+            return " ".join(tokens)
+        return super().convert_tokens_to_string(tokens).strip()
 
     def _encodings(self, batch: list[list[str]], special: bool, max_length: int | None) -> list[Encoding]:
         if max_length is None:

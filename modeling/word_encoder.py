@@ -17,6 +17,7 @@ class Tokens(NamedTuple):
     counts: Tensor  # [batch], on the host: tokens in each sequence
     lengths: Tensor  # [batch], on the host: words in each sequence
     pos: Tensor | None = None  # [words]: ids of POS tags, where the data has them
+    host_word: Tensor | None = None  # `word` as it was before it went to a device
 
     @classmethod
     def pack(
@@ -30,8 +31,11 @@ class Tokens(NamedTuple):
     @classmethod
     def of(cls, arrays: TokenArrays, device: torch.device) -> "Tokens":
         ids, word, counts, lengths = map(torch.from_numpy, arrays[:4])
-        pos = None if arrays.pos is None else torch.from_numpy(arrays.pos).to(device)
-        return cls(ids.to(device), word.to(device), counts, lengths, pos)
+        return cls(ids, word, counts, lengths, None if arrays.pos is None else torch.from_numpy(arrays.pos)).to(device)
+
+    def to(self, device: torch.device) -> "Tokens":
+        pos = None if self.pos is None else self.pos.to(device)
+        return Tokens(self.ids.to(device), self.word.to(device), self.counts, self.lengths, pos, self.word)
 
     def arrays(self) -> TokenArrays:
         ids, word, counts, lengths = (part.numpy(force=True) for part in self[:4])

@@ -17,6 +17,12 @@ from accelerate import dispatch_model
 from helpers import BACKENDS, EXAMPLES, LATTICES, ROOT, random_chain, spans_of
 from torch.testing import assert_close
 
+from helpers import results_of, tiny_prior
+from pathlib import Path
+from transformers import TrainerCallback
+from localcrf.inference.backends import devices
+from localcrf.training.options.parsing import parse
+from localcrf.training.options.recipes import with_default_recipe
 import localcrf
 from localcrf import LinearChain, Tagger
 from localcrf.cli import main
@@ -112,6 +118,47 @@ def training():
         assert tagger.model.device.type == "standin"
 
 
+def steps():
+    class Counts(TrainerCallback):
+        def on_step_begin(self, *unused, **more):
+            stand_in_device.backend.waits.clear()
+
+        def on_step_end(self, *unused, **more):
+            waits.append(list(stand_in_device.backend.waits))
+
+    flags = {"model_name_or_path": ENCODER, "max_steps": 3, "head_width": 8, "optim": "adamw_torch", "validation_split": 0}
+    raw = {"teacher": TRAINED, "unlabeled_file": TEST, "swapped_words": 0}
+    for more in ({}, {"bf16": True}, {"freeze_encoder": True}, {"incomplete": True}, raw):
+        waits = []
+        with on_the_device():
+            localcrf.train(EXAMPLES / "train.conll", callbacks=[Counts()], **flags | more)
+        assert len(waits) == 3 and all(0 < len(own) <= 4 for own in waits), (more, waits)
+
+
+def priors():
+    """Training one, and then the runs that solve: folds, a curve, weak labels and the annotation loop."""
+    with on_the_device():
+        prior = tiny_prior(Path.cwd(), ENCODER)
+    flags = {"recipe": "quick", "model_name_or_path": ENCODER, "layers": "1-2", "prior": prior}
+    with on_the_device():
+        tagger = localcrf.train(TEST, weak=EXAMPLES / "train.conll", learning_curve=True, output_dir="model", **flags)
+    assert tagger.model.device.type == "standin" and results_of("model")["eval_method"] == "cross-validation"
+    with on_the_device(), localcrf.annotate([TEXT, TEXT[5:]], "a.jsonl", model="model", types=["ship"]) as loop:
+        loop.decide(loop.next().passage, [(0, 4, "ship")])
+        assert loop.learn() and loop.next()
+    assert with_default_recipe(parse(["--output_dir", "x"]), 500_000, "en").model.tuned_layers
+
+
+def old_cards():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(devices, "_has_kernels", lambda device: False)
+        devices._working_accelerator.cache_clear()
+        assert Tagger(TRAINED).model.device.type == "cpu"
+        with pytest.raises(ValueError, match="no kernels"):
+            Tagger(TRAINED, DEVICE)
+    devices._working_accelerator.cache_clear()
+
+
 def two_devices():
     tagger = Tagger(TRAINED, "cpu")
     expected, names = tagger(TEXT), ["piece_roles", "encoders.0.model.embeddings", "encoders.0.model.encoder.layer.0"]
@@ -136,7 +183,7 @@ def forks():
             unsaved(TEXT)
 
 
-CHECKS = [strictness, chain, queries, commands, pipeline, training, two_devices, forks]
+CHECKS = [strictness, chain, queries, commands, pipeline, training, steps, priors, old_cards, two_devices, forks]
 
 if __name__ == "__main__":
     ENCODER, TRAINED = sys.argv[1:]

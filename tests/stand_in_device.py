@@ -1,6 +1,7 @@
 """A device that computes on the CPU, and is as strict as a GPU. Registering it cannot be undone, so use a new process.
 
 It refuses operations that mix devices, `.numpy()` without `.cpu()`, and fp64, which Apple's GPUs lack.
+It also notes each time that the host would wait for it.
 """
 
 import torch
@@ -18,6 +19,7 @@ _COPYING = {aten.copy_.default, aten._to_copy.default}
 class Backend(backend_registration._DummyBackendModule):
     bad_fork = False
     operations = 0
+    waits = []  # What made the host wait for the device.
 
     def _is_in_bad_fork(self):
         return self.bad_fork
@@ -50,9 +52,11 @@ class OnDevice(torch.Tensor):
     def numpy(self, force=False):
         if not force:
             raise TypeError("Use .cpu() before .numpy().")
+        backend.waits.append("numpy")
         return self.host.numpy().copy()
 
     def tolist(self):
+        backend.waits.append("tolist")
         return self.host.tolist()
 
     def untyped_storage(self):  # For safetensors.
@@ -69,6 +73,14 @@ class OnDevice(torch.Tensor):
         return f"{self.host!r} on {self.device}"
 
 
+def _waits(operation, args, target):
+    """Whether a GPU would have to finish its work first: for a download, or for a result whose size it must learn."""
+    if operation in _INDEXING:
+        return any(isinstance(one, OnDevice) and one.dtype == torch.bool for one in args[1])
+    is_download = args[0].is_cpu if operation is aten.copy_.default else target.type == "cpu"
+    return is_download or bool({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operation.tags))
+
+
 def _run(operation, args, kwargs):
     tensors = [one for one in tree.tree_leaves((args, kwargs)) if isinstance(one, torch.Tensor)]
     devices = {one.device for one in tensors if isinstance(one, OnDevice)}
@@ -83,6 +95,8 @@ def _run(operation, args, kwargs):
     if backend.bad_fork:
         raise RuntimeError("Cannot re-initialize the device in a forked process.")
     backend.operations += 1
+    if devices and _waits(operation, args, target):
+        backend.waits.append(str(operation))
     originals = {id(one.host if isinstance(one, OnDevice) else one): one for one in tensors}
     host_args, host_kwargs = tree.tree_map_only(OnDevice, lambda one: one.host, (args, kwargs))
     result = operation(*host_args, **host_kwargs | ({"device": torch.device("cpu")} if kwargs.get("device") else {}))

@@ -20,7 +20,7 @@ def test_training_tagging_and_every_query_on_a_strict_device(encoder, trained):
     done = subprocess.run([sys.executable, ROOT / "tests" / "on_stand_in.py", encoder, trained], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()[-3000:]
     outcomes = json.loads(done.stdout.splitlines()[-1])
-    assert len(outcomes) == 8 and not any(outcomes.values()), "\n".join(filter(None, outcomes.values()))
+    assert len(outcomes) == 11 and not any(outcomes.values()), "\n".join(filter(None, outcomes.values()))
 
 
 def test_a_device_map_keeps_layers_and_the_crf_whole(trained, tagger, tmp_path):

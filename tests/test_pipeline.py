@@ -100,3 +100,22 @@ def test_neighbours_with_the_same_plain_tag_stay_apart(encoder, scheme):
     assert [span[:2] for span in ours] == tokenizer.cut(text)
     piped = pipeline("token-classification", model, tokenizer=tokenizer, aggregation_strategy="simple", device="cpu")
     assert spans_of(piped(text)) == ours
+
+
+@pytest.mark.parametrize("strategy", ["simple", "first", "average", "max"])
+@pytest.mark.filterwarnings("ignore:Tokenizer does not support real words")
+def test_no_strategy_cuts_a_name_or_puts_a_space_before_it(folder, strategy):
+    piped = pipeline("token-classification", folder, aggregation_strategy=strategy, device="cpu")
+    lattice = piped.model.crf.lattice
+    wanted = torch.tensor([lattice.ids[one] for one in ("O", "O", "B-PER", "I-PER", "O", "O", "O")])
+    piped.model.crf.score = lambda features, lengths: 9.0 * (wanted[:, None] == torch.from_numpy(lattice.state_label))
+    piped.model.crf.transitions = None
+    (entity,) = piped("We met Angela Merkel, then left")
+    assert entity["start"] == 7 and entity["word"].rstrip(" ,") == "Angela Merkel"
+
+
+def test_hidden_states_are_those_of_the_encoder(both):
+    model, inputs = both[1].model, both[1].tokenizer("Mara Voss left.", return_tensors="pt")
+    states = model(**inputs, output_hidden_states=True).hidden_states
+    assert len(states) == 3 and model(**inputs).hidden_states is None
+    torch.testing.assert_close(states[-1], model.encoders[0].read(inputs["input_ids"], inputs["attention_mask"]))

@@ -7,12 +7,14 @@ import sys
 import threading
 import time
 
+import documents
 import pytest
 from helpers import EXAMPLES
 from playwright.sync_api import Error, expect, sync_playwright
 from test_surviving import free_port
 
 from localcrf.annotating.demo_page import THRESHOLD, demo_page
+from localcrf.cli import main
 from localcrf.views.pages import entities_html
 from localcrf.views.terminal import marked
 
@@ -80,6 +82,42 @@ def test_a_notebook_and_an_html_file(cli, trained, tagger, page, tmp_path):
     assert page.text_content("div") == HOSTILE and page.evaluate("window.ran") is None
 
 
+def test_the_page_of_texts_can_be_searched_and_says_where_a_hit_is_and_what_was_skipped(cli, trained, page, file, tmp_path):
+    (tmp_path / "in").mkdir()
+    file("in/a.txt", "It was then that Mara\nVoss left.")
+    file("in/b.pdf", documents.pdf("First", KNOWN))
+    file("in/broken.pdf", b"%PDF-1.4 no more")
+    arguments = [tmp_path / "in", "--unit", "file", "--gazetteer", file("names.tsv", "Mara Voss\tPER\n")]
+    assert main(list(map(str, ["tag", trained, *arguments, "--output", tmp_path / "a.html"]))) == 1
+    page.goto((tmp_path / "a.html").as_uri())
+    assert page.evaluate("window.find('that Mara Voss')") and "broken.pdf" in page.text_content("#unread")
+    assert page.locator("section", has_text="bakery").locator("h2").text_content().endswith("b.pdf, page 2")
+    sure, unsure = (entities_html("a", [{"entity_group": "X", "start": 0, "end": 1, "score": one}], []) for one in (1, 0.43))
+    assert "dashed" in unsure and "dashed" not in sure
+
+
+_LEAST_CONTRAST = """() => {
+    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(one => one / 255)
+        .map(one => one <= 0.04045 ? one / 12.92 : ((one + 0.055) / 1.055) ** 2.4)
+        .reduce((sum, one, at) => sum + one * [0.2126, 0.7152, 0.0722][at], 0.05);
+    const behind = one => getComputedStyle(one).backgroundColor.startsWith("rgba") ? behind(one.parentElement) : one;
+    return Math.min(...[...document.querySelectorAll("body :is(p, span, small, td, th, label)")].map(one => {
+        const ratio = light(getComputedStyle(one).color) / light(getComputedStyle(behind(one)).backgroundColor);
+        return Math.max(ratio, 1 / ratio);
+    }));
+}"""
+
+
+@pytest.mark.parametrize(("scheme", "paper"), [("light", "rgb(255, 255, 255)"), ("dark", "rgb(20, 24, 31)")])
+def test_the_report_is_legible_in_both_schemes_and_keeps_short_names_whole(cli, trained, page, tmp_path, scheme, paper):
+    cli("evaluate", trained, EXAMPLES / "test.conll", "--report", tmp_path / "a.html")
+    page.emulate_media(color_scheme=scheme)
+    page.goto((tmp_path / "a.html").as_uri())
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == paper and fits_a_phone(page)
+    assert page.evaluate(_LEAST_CONTRAST) >= 4.5
+    assert page.locator("#types th", has_text="LOC").bounding_box()["height"] < 32
+
+
 def test_the_report(cli, trained, page, tmp_path):
     extra = "\n<script>window.ran=1</script>\tB-<img/src=x>\n"
     (tmp_path / "a.conll").write_text((EXAMPLES / "test.conll").read_text() + extra)
@@ -98,7 +136,7 @@ def test_the_report(cli, trained, page, tmp_path):
     threshold, precision, _ = page.locator("#goals tr", has_text="80%").locator("td").all_text_contents()
     there = json.loads(cli("evaluate", trained, tmp_path / "a.conll", "--json", "--threshold", threshold))
     assert precision == f"{100 * there['precision']:.2f}" and there["precision"] >= 0.8
-    assert page.locator("#thresholds tr").count() > 8 and page.locator('.error mark[style*="opacity"]').count()
+    assert page.locator("#thresholds tr").count() > 8 and page.locator('.error mark[style*="border-bottom"]').count()
     page.get_by_label("missed").check()
     assert page.locator("article.error:visible").count() == scores["errors"]["missed"]
     page.get_by_label("<img/src=x>").check()

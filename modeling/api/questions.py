@@ -133,7 +133,9 @@ def paths_in(texts: One | Several) -> list[str]:
     return expanded([os.fspath(item) for item in items if isinstance(item, os.PathLike)])
 
 
-def file_documents(paths: Sequence[str], options: CallOptions, whole: bool = False) -> Iterator[Document]:
+def file_documents(
+    paths: Sequence[str], options: CallOptions, unread: Unread, whole: bool = False
+) -> Iterator[Document]:
     """Read files as `localcrf tag` does. With `whole`, a table or a JSON file is one text too."""
     if options.get("unit") not in (None, *UNITS):
         raise ValueError(f"unit must be one of {', '.join(UNITS)}, but is {options['unit']!r}.")
@@ -144,20 +146,21 @@ def file_documents(paths: Sequence[str], options: CallOptions, whole: bool = Fal
         unit=options.get("unit"),
         as_documents=whole,
     )
-    unread = Unread()
     yield from stream_documents(texts_of(paths, reading, unread))
     unread.report()
 
 
-def _questions(items: Iterable[object], options: CallOptions, rule: str) -> Iterator[Question]:
+def _questions(items: Iterable[object], options: CallOptions, rule: str, unread: Unread) -> Iterator[Question]:
     for are_paths, run in groupby(items, lambda item: isinstance(item, os.PathLike)):
         if are_paths:
-            yield from map(Question, file_documents(paths_in(list(run)), options))  # type: ignore[arg-type]
+            yield from map(Question, file_documents(paths_in(list(run)), options, unread))  # type: ignore[arg-type]
         else:
             yield from (Question(item) if isinstance(item, Document) else _question(item, rule) for item in run)
 
 
-def questions(texts: One | Several, options: CallOptions, rule: str) -> Iterator[Question]:
+def questions(
+    texts: One | Several, options: CallOptions, rule: str, unread: Unread | None = None
+) -> Iterator[Question]:
     """A string is a text, and a `Path` is a file or a folder."""
     if hasattr(texts, "columns") or hasattr(texts, "column_names") and set(texts.column_names) - _KEYS:
         raise TypeError('For a table, call tagger.table(frame, column="text"), or give one column of it.')
@@ -166,10 +169,10 @@ def questions(texts: One | Several, options: CallOptions, rule: str) -> Iterator
             raise ValueError("force and forbid are for one string; else give dicts of text, force and forbid.")
         texts = {"text": texts, "force": options.get("force"), "forbid": options.get("forbid")}
     if is_one(texts) or isinstance(texts, os.PathLike | Document):
-        return _questions([texts], options, rule)
+        return _questions([texts], options, rule, unread or Unread())
     if not isinstance(texts, Iterable) or isinstance(texts, bytes):
         raise TypeError(f"Give a text or several, not {quote(texts)}.")
-    return _questions(texts, options, rule)
+    return _questions(texts, options, rule, unread or Unread())
 
 
 def one_by_one(asked: Iterable[Question]) -> Iterator[Question]:

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from ..data.documents import Corpus, Document
 from ..data.entity_tables import entity_columns
-from ..data.formats.contract import Entity, ReadOptions
+from ..data.formats.contract import Entity, ReadOptions, Unread
 from ..data.formats.span_fields import with_entities
 from ..data.inputs import Data, read_data, rereadable
 from ..data.reading import Reading, files_read, warn_about
@@ -77,10 +77,10 @@ class Tagger(LoadedModel):
         """The types of entity that it finds."""
         return list(self._predictor.types)
 
-    def _asked(self, texts: One | Several, options: CallOptions) -> Iterator[Question]:
+    def _asked(self, texts: One | Several, options: CallOptions, unread: Unread | None = None) -> Iterator[Question]:
         if not options.get("unit") and reads_whole_files(settings_of(self._predictor.model.config)):
             options = options | {"unit": "file"}
-        return questions(texts, options, self._predictor.tokenizer.word_rule)
+        return questions(texts, options, self._predictor.tokenizer.word_rule, unread)
 
     def _read(self, texts: One | Several, options: CallOptions, apart: bool = False) -> Iterator[Predictions]:
         asked = one_by_one(self._asked(texts, options)) if apart else self._asked(texts, options)
@@ -220,9 +220,9 @@ class Tagger(LoadedModel):
         predictor = self._usable(options.get("batch_size"))
         return TaggingJob(predictor, rules_of(options, predictor), threshold, output)
 
-    def _inputs(self, texts: One | Several, output: Output, options: CallOptions) -> Iterator[Question]:
-        unit = options.get("unit") or output.default_unit(paths_in(texts))
-        return with_ids(self._asked(texts, options | {"unit": unit}))
+    def _inputs(self, texts: One | Several, job: TaggingJob, options: CallOptions) -> Iterator[Question]:
+        unit = options.get("unit") or job.output.default_unit(paths_in(texts))
+        return with_ids(self._asked(texts, options | {"unit": unit}, job.unread))
 
     def records(
         self,
@@ -243,7 +243,7 @@ class Tagger(LoadedModel):
             the doubtful ones.
         """
         job = self._job(Output.checked(None, "csv", rows), threshold, options)
-        with job.table(map(with_entities, job.rows(self._inputs(texts, job.output, options)))) as table:
+        with job.table(map(with_entities, job.rows(self._inputs(texts, job, options)))) as table:
             return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
 
     def write(
@@ -271,7 +271,7 @@ class Tagger(LoadedModel):
         settings = repr(
             [self._predictor.chosen_layer, self.split_sentences, self._precision, job.output, threshold, options]
         )
-        job.write(map(_document_of, self._inputs(texts, job.output, options)), settings)
+        job.write(map(_document_of, self._inputs(texts, job, options)), settings)
 
     def _redactor(self, options: CallOptions, keep: Keep, identifiers: bool) -> Redactor:
         rules = unchecked_rules(CallOptions(propagate=True) | options, self._predictor)
@@ -366,7 +366,7 @@ class Tagger(LoadedModel):
         settings = repr([to, threshold, consistent, keep, identifiers, options])
         stamp = of_values(redactor.predictor.identity(), redactor.rules.contents, settings)
         job = RedactionJob(redactor, threshold, consistent, outputs, key, mapped_as)
-        job.run(file_documents(paths, options | {"unit": "file"}, whole=True), stamp)
+        job.run(file_documents(paths, options | {"unit": "file"}, Unread(), whole=True), stamp)
 
     def redaction_threshold(
         self, data: Data, recall: float, *, keep: Keep = None, identifiers: bool = True, **options: Unpack[CallOptions]

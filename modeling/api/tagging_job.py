@@ -4,11 +4,11 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..data.documents import Document
 from ..data.entity_tables import Table, entity_columns, tabled
-from ..data.formats.contract import Record, Row
+from ..data.formats.contract import Record, Row, Unread
 from ..data.formats.span_fields import with_entities
 from ..data.writing import framed, render
 from ..inference.constraints import Question, Rules
@@ -64,6 +64,7 @@ class TaggingJob:
     rules: Rules
     threshold: Threshold
     output: Output
+    unread: Unread = field(default_factory=Unread)  # Where the reader notes the files that it could not read.
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -88,7 +89,7 @@ class TaggingJob:
         to = self.output.format
         rows = self.rows(documents)
         if to == "html":
-            return entities_page(rows, self._types)
+            return entities_page(rows, self._types, self.unread.problems)
         if to == "terminal":
             colour = not self.output.file and wants_colour()
             return (marked(row.sentence.text, row.entities, self._types, colour) + "\n" for row in rows)

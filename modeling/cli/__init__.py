@@ -24,7 +24,7 @@ COMMANDS = {
     "select": "pick the texts that are most worth annotating",
     "demo": "try a model in a browser",
     "serve": "answer requests over HTTP",
-    "export": "write a model for ONNX Runtime, which tags faster on a CPU",
+    "export": "write a quicker model for a CPU, or one with no custom code",
     "push": "publish a model on the Hub",
 }
 _INSTALL = "Install the whole package, with pip install . in its folder."
@@ -52,7 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     _log_to_stderr()
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(
+            encoding="utf-8", errors="backslashreplace", newline="\n"
+        )  # Or Windows would end a row of CSV in \r\r\n.
     try:
         if name not in COMMANDS:
             raise ValueError(f"Unknown command {name!r}; choose from {', '.join(COMMANDS)}.")

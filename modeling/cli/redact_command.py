@@ -21,6 +21,7 @@ from ..redaction.recall import expectation
 from ..redaction.redactor import THRESHOLD, Redactor, words_to_keep
 from ..scoring.matching_data import read_for
 from ..storage.fingerprints import of_values
+from .int8_hint import with_int8_hint
 from .options import Parser, load_predictor, read_options
 from .tagging_options import FILES, add_rules, add_unit, rules_of
 
@@ -116,5 +117,10 @@ def main(argv: Sequence[str]) -> int:
     job = RedactionJob(redactor, _threshold(args, redactor), args.consistent, outputs, args.mapping, mapped_as)
     stamp = of_values(predictor.identity(), vars(args), redactor.rules.contents, keep, job.threshold)
     hidden = None if args.output or args.output_dir else True
-    job.run(stream_documents(tqdm(stream, "Redacting", unit=" texts", disable=hidden)), stamp)
+    job.run(
+        stream_documents(
+            tqdm(with_int8_hint(stream, predictor, args.model), "Redacting", unit=" texts", disable=hidden)
+        ),
+        stamp,
+    )
     return unread.report()

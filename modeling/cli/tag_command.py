@@ -18,6 +18,7 @@ from ..inference.predictions import check_threshold
 from ..schemes import SPELLINGS
 from ..tagger_settings import reads_whole_files
 from ..views.table_files import TABLES
+from .int8_hint import with_int8_hint
 from .options import Parser, load_predictor, read_options, saved_model
 from .tagging_options import FILES, add_rules, add_unit, rules_of, thresholds
 
@@ -74,12 +75,13 @@ def main(argv: Sequence[str]) -> int:
         raise ValueError("Several processes need an input file and an --output file, in a format other than html.")
     split = {"always": True, "never": False}.get(args.split_sentences)
     predictor = load_predictor(args, args.device or own_gpu(), split)
-    job = TaggingJob(predictor, predictor.checked(rules_of(args, predictor)), args.threshold, output)
+    job = TaggingJob(predictor, predictor.checked(rules_of(args, predictor)), args.threshold, output, unread)
     typed = files == ["-"] and sys.stdin.isatty()
     if typed and not output.is_resumable and output.format in ("spans", "terminal"):
         for _, entry in stream:  # Answer each line as it is typed.
             job.write([Document([entry.sentence])], vars(args))
     else:
+        stream = stream if typed else with_int8_hint(stream, predictor, args.model)
         hidden = rank > 0 or typed or (not args.output and sys.stdout.isatty()) or None
         job.write(stream_documents(tqdm(stream, "Tagging", unit=" texts", disable=hidden)), vars(args))
     return unread.report()

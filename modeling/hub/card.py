@@ -17,6 +17,7 @@ from huggingface_hub import EvalResult, ModelCardData
 
 from ..data.documents import Document
 from ..data.fields.cells import describe
+from ..data.type_lists import plain_name
 from ..inference.backends.contract import Backend
 from ..inference.backends.onnx import OnnxBackend
 from ..inference.backends.pytorch import TorchBackend
@@ -28,9 +29,11 @@ from ..storage.finding_models import HUB_NAME
 from ..storage.safe_writing import replacing
 from ..tagger_settings import is_shared_alike
 from ..tokenization_localcrf import LocalCRFTokenizer
+from .licences import licence_id
 from .run_record import Flags, RunRecord, as_flags
 
-_EXAMPLES = ("Ines Calloway joined Northgate Freight in Rotterdam last spring.",)
+_EXAMPLE = "Ines Calloway joined Northgate Freight in Rotterdam last spring."
+_IN_THE_EXAMPLE = {"person", "organization", "organisation", "company", "location", "city"}
 _MODEL_LINE = re.compile(r'^MODEL, REVISION = ".*", ".*"$', re.MULTILINE)
 _PATHS = (
     "train_file",
@@ -91,11 +94,6 @@ def _languages(codes: Sequence[str]) -> dict[str, Any]:
     return {"language": plain or ["und"], "language_bcp47": longer or None}
 
 
-def _license_id(name: str) -> str:
-    """As the Hub spells it."""
-    return "-".join(name.lower().split())
-
-
 def _lowest(package: str) -> str:
     """The oldest version that localcrf runs on."""
     needed = "\n".join(requires("localcrf") or ())
@@ -115,6 +113,14 @@ def _without_paths(flags: Flags) -> dict[str, object]:
         return _file_name(value) if name in _PATHS or os.path.exists(value) else value
 
     return {name: shown(name, value) for name, value in flags.items() if not _LEFT_OUT.fullmatch(name)}
+
+
+def _own_examples(backend: Backend) -> list[str]:
+    """Our sentence suits only an English model of tags, or of the usual names."""
+    label_set = backend.model.label_set
+    has_usual_types = any(plain_name(kind) in _IN_THE_EXAMPLE for kind in label_set.types)
+    suits = backend.tokenizer.language == "en" and not backend.model.config.fields
+    return [_EXAMPLE] * (suits and (has_usual_types or label_set.plain))
 
 
 def _widget(backend: Backend, texts: list[str]) -> list[dict[str, object]]:
@@ -178,7 +184,7 @@ def _front_matter(record: RunRecord, values: Mapping[str, Any]) -> str:
     index = [
         EvalResult(
             task_type="token-classification",
-            dataset_type=_dataset_id(sources[split][0]),
+            dataset_type=_dataset_id(values["datasets"][0]) if values["datasets"] else "unpublished",
             dataset_name=", ".join(sources[split]),
             metric_type=metric,
             metric_value=round(value, 4),
@@ -193,8 +199,8 @@ def _front_matter(record: RunRecord, values: Mapping[str, Any]) -> str:
         library_name="onnx" if values["exported"] else "transformers",
         base_model=bases[0] if len(bases) == 1 else bases or None,
         **_languages([*(record.earlier.languages if record.earlier else ()), *record.details.language]),
-        license=record.details.license or values["prior_license"] or "unknown",
-        datasets=list(dict.fromkeys(map(_dataset_id, [*values["earlier_data"], *values["data_names"]]))),
+        license=licence_id(record.details.license) if record.details.license else values["prior_license"] or "unknown",
+        datasets=list(dict.fromkeys(map(_dataset_id, [*values["earlier_data"], *values["datasets"]]))) or None,
         metrics=values["metrics"],
         tags=["localcrf", "crf", *record.details.tags],
         model_name=values["name"],
@@ -205,52 +211,60 @@ def _front_matter(record: RunRecord, values: Mapping[str, Any]) -> str:
     return yaml.safe_dump(metadata.to_dict(), sort_keys=False, width=1000)
 
 
+def markdown_templates() -> jinja2.Environment:
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment.filters.update(text=as_text, fenced=fenced, percent=lambda share: f"{100 * share:.2f}")
+    return environment
+
+
 def _render(backend: Backend, name: str, record: RunRecord) -> str:
     model = backend.model
     in_torch = backend.model if isinstance(backend, TorchBackend) else None
-    texts = [] if model.needs_pos else list(record.details.widget_examples or _EXAMPLES)
+    texts = [] if model.needs_pos else list(record.details.widget_examples or _own_examples(backend))
     values = _origins(record, in_torch.encoder_names if in_torch else ())
     values |= _scores(record, model.label_set.plain, values)
     values |= {"name": name, "widget": _widget(backend, texts), "exported": in_torch is None}
     prior = model.config.entity_prior
     values |= {
         "shared_alike": prior and is_shared_alike(prior),
-        "prior_license": prior and _license_id(prior["licence"]),
+        "prior_license": prior and licence_id(prior["licence"]),
     }
-    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    environment.filters.update(text=as_text, fenced=fenced, percent=lambda share: f"{100 * share:.2f}")
     template = files("localcrf.model_cards").joinpath("template.md.jinja").read_text("utf-8")
-    return environment.from_string(template).render(
-        **values,
-        metadata=_front_matter(record, values),
-        model_line=_model_line(name, None),
-        config=model.config,
-        fields={one["name"]: describe(one) for one in model.config.fields or ()},
-        int8=isinstance(backend, OnnxBackend) and backend.model.int8,
-        label_set=model.label_set,
-        frozen=in_torch and in_torch.is_frozen,
-        needs_pos=model.needs_pos,
-        lowest={package: _lowest(package) for package in ("transformers", "torch")},
-        example=repr((texts or _EXAMPLES)[0]).replace("`", r"\x60"),
-        layers={name: tiers[0].lattice for name, tiers in model.annotation_layers.items() if name is not None},
-        nested=any(tiers[1:] for tiers in model.annotation_layers.values()),
-        command=shlex.join(["localcrf", "train", *as_flags(values["flags"]), "--output_dir", name]),
-        cost=record.cost,
-        versions={package: version(package) for package in ("localcrf", "transformers", "torch", "accelerate")},
-        word_rule=backend.tokenizer.word_rule,
+    return (
+        markdown_templates()
+        .from_string(template)
+        .render(
+            **values,
+            metadata=_front_matter(record, values),
+            model_line=model_line(name, None),
+            config=model.config,
+            fields={one["name"]: describe(one) for one in model.config.fields or ()},
+            int8=isinstance(backend, OnnxBackend) and backend.model.int8,
+            label_set=model.label_set,
+            frozen=in_torch and in_torch.is_frozen,
+            needs_pos=model.needs_pos,
+            lowest={package: _lowest(package) for package in ("transformers", "torch")},
+            example=repr(texts[0] if texts else "Your text goes here.").replace("`", r"\x60"),
+            layers={name: tiers[0].lattice for name, tiers in model.annotation_layers.items() if name is not None},
+            nested=any(tiers[1:] for tiers in model.annotation_layers.values()),
+            command=shlex.join(["localcrf", "train", *as_flags(values["flags"]), "--output_dir", name]),
+            cost=record.cost,
+            versions={package: version(package) for package in ("localcrf", "transformers", "torch", "accelerate")},
+            word_rule=backend.tokenizer.word_rule,
+        )
     )
 
 
-def _model_line(name: str, revision: str | None) -> str:
+def model_line(name: str, revision: str | None) -> str:
     return f"MODEL, REVISION = {json.dumps(name)}, {json.dumps(revision or 'main')}".replace("`", "\\x60")
 
 
 def with_repository(card: str, repo_id: str, revision: str | None) -> str:
     """The card, with its snippet loading from the repository."""
-    return _MODEL_LINE.sub(lambda _: _model_line(repo_id, revision), card)
+    return _MODEL_LINE.sub(lambda _: model_line(repo_id, revision), card)
 
 
-def plain_card(backend: Backend, repo_id: str) -> str:
+def card_without_a_run(backend: Backend, repo_id: str) -> str:
     """For a model that was saved without a run's record."""
     return _render(backend, repo_id.rpartition("/")[2], RunRecord())
 

@@ -14,11 +14,12 @@ from huggingface_hub.utils import validate_repo_id
 
 from ..inference.backends.onnx import OnnxBackend, exported_files
 from ..inference.backends.pytorch import TorchBackend
+from ..inference.backends.softmax import SoftmaxBackend
 from ..shipping import shipped_files
-from ..storage.finding_models import EXPORTED, SavedModel, find_model
+from ..storage.finding_models import EXPORTED, PLAIN_MARK, SavedModel, find_model
 from ..storage.fingerprints import sha256
 from ..storage.loading_models import load_tagger
-from .card import plain_card, with_repository
+from .card import card_without_a_run, with_repository
 from .endpoint_files import endpoint_files
 from .refusals import explained
 
@@ -55,6 +56,15 @@ def _check_export(saved: SavedModel) -> None:
             raise ValueError(f"{saved.name}: {name} has changed since it was exported, so nothing was sent.")
 
 
+def _plain_files(saved: SavedModel, repo_id: str, revision: str | None) -> dict[str, Path | bytes]:
+    """An ordinary model needs no code, not even for Inference Endpoints."""
+    SoftmaxBackend.load(saved, "cpu", "fp32")  # It refuses a damaged one.
+    folder = Path(saved.place)
+    paths = (path for pattern in (*_DATA, "onnx/model.onnx*") for path in sorted(folder.glob(pattern)))
+    card = with_repository(saved.file("README.md").read_text("utf-8-sig"), repo_id, revision)
+    return {"README.md": card.encode(), **{path.relative_to(folder).as_posix(): path for path in paths}}
+
+
 def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None = None) -> dict[str, Path | bytes]:
     """The files to send, by their names in the repository, once they are known to load.
 
@@ -66,6 +76,8 @@ def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None 
     if not folder.is_dir():
         raise ValueError(f"{folder}: no such folder; name the --output_dir of a training run.")
     saved = find_model(folder)
+    if saved.is_softmax_model and saved.config.get(PLAIN_MARK):
+        return _plain_files(saved, repo_id, revision)
     exported = saved.kind == EXPORTED
     backend = OnnxBackend.load(saved) if exported else TorchBackend(*load_tagger(saved))
     files: dict[str, Path | bytes] = {path.name: path for pattern in _DATA for path in sorted(folder.glob(pattern))}
@@ -73,7 +85,7 @@ def files_to_send(folder: str | os.PathLike, repo_id: str, revision: str | None 
         backend.tokenizer.save_pretrained(scratch)  # type: ignore[attr-defined]
         files |= {path.name: path.read_bytes() for path in sorted(Path(scratch).glob("*.json"))}
     readme = folder / "README.md"
-    card = readme.read_text("utf-8-sig") if readme.is_file() else plain_card(backend, repo_id)
+    card = readme.read_text("utf-8-sig") if readme.is_file() else card_without_a_run(backend, repo_id)
     files["README.md"] = with_repository(card, repo_id, revision).encode()
     files |= endpoint_files(exported)
     if not isinstance(backend, TorchBackend):

@@ -11,7 +11,7 @@ from ..storage.finding_models import EXPORTED, SavedModel
 from ..storage.output_guards import locked, refuse_replacing_a_model
 from ..storage.safe_writing import move_model, remove_reports, staging
 from ..tagger_settings import settings_of
-from .card import plain_card
+from .card import card_without_a_run
 
 
 def save_tagger(
@@ -35,7 +35,7 @@ def save_tagger(
         else:
             predictor.model.save_pretrained(hidden)  # type: ignore[attr-defined]
         predictor.tokenizer.save_pretrained(hidden)  # type: ignore[attr-defined]
-        card = card or plain_card(predictor.backend, folder.resolve().name)
+        card = card or card_without_a_run(predictor.backend, folder.resolve().name)
         (hidden / "README.md").write_text(card, encoding="utf-8", errors="replace")
         if origin is None or Path(origin.place).resolve() != folder.resolve():
             remove_reports(folder)

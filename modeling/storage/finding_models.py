@@ -10,6 +10,7 @@ from typing import Unpack
 
 from ..tagger_settings import HubOptions
 
+PLAIN_MARK = "taught_by_localcrf"  # In the config of an ordinary model that `export --plain` wrote.
 EXPORTED = "localcrf-onnx"  # The `model_type` of what `localcrf export` writes.
 HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 

@@ -17,8 +17,9 @@ from safetensors import SafetensorError
 from ..shipping import ENCODER_KINDS
 
 STAGING = ".saving"
+RUN_DATA = ".run_data.json"
 # What a run says of its model.
-REPORTS = ("README.md", "all_results.json", "predictions.txt", "predictions.jsonl", "learning_curve.html")
+REPORTS = ("README.md", "all_results.json", "predictions.txt", "predictions.jsonl", "learning_curve.html", RUN_DATA)
 OF_ONE_MODEL = (
     *(
         "model*.safetensors*",
@@ -107,7 +108,7 @@ def move_model(source: Path, folder: Path) -> None:
     """
     if (source / "config.json").exists():  # An adapter has none, and may lie beside its base model.
         example = folder / "config.json" if (folder / "config.json").exists() else source / "config.json"
-        for file in source.iterdir():
+        for file in filter(Path.is_file, source.iterdir()):
             shutil.copymode(example, file)
         (folder / "config.json").unlink(missing_ok=True)
         for stale in [file for pattern in OF_ONE_MODEL for file in folder.glob(pattern)]:

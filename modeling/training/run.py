@@ -16,6 +16,7 @@ from .loop.job import job_for
 from .options.run_options import Options
 from .plan import resolve
 from .prepare import prepare
+from .run_data import note_run_data
 from .saving import claimed_folder, publish, save_card, save_model, save_results
 from .scores import score_run
 from .strategies.frozen_or_tuned import frozen_or_tuned
@@ -54,6 +55,7 @@ def run(options: Options, given: GivenData = FROM_FLAGS, callbacks: Callbacks = 
 
         scores = score_run(job, fitted)
         results = save_results(job, fitted, scores, curve, started)
+        note_run_data(job.folder, plan.options)
         save_card(job, fitted, scores, given)
         if job.args.push_to_hub:
             publish(job, fitted)

@@ -48,7 +48,7 @@ def claimed_folder(options: Options) -> Iterator[Path | None]:
 
 
 def save_model(job: Job, fitted: Fitted) -> None:
-    """Save the model, and remove what an earlier model left, and what this run no longer needs."""
+    """Save the model, and remove what an earlier model left. A checkpoint stays only if flags show a use for one."""
     if not job.args.should_save:
         return
     with staging(job.folder) as hidden:
@@ -57,9 +57,11 @@ def save_model(job: Job, fitted: Fitted) -> None:
         move_model(hidden, job.folder)
     remove_reports(job.folder)
     shutil.rmtree(job.folder / TEACHERS_FOLDER, ignore_errors=True)
-    if fitted.trainer and "save_total_limit" not in job.plan.options.given:
+    given = job.plan.options.given
+    if fitted.trainer and "save_total_limit" not in given:
         state = fitted.trainer.state
-        remove_checkpoints(job.folder, keep=state.best_global_step or state.global_step)
+        is_wanted = given.keys() & {"save_strategy", "save_steps", "resume_from_checkpoint", "time_budget"}
+        remove_checkpoints(job.folder, keep=(state.best_global_step or state.global_step) if is_wanted else -1)
 
 
 def _save_predictions(folder: Path, sentences: Sequence[Sentence]) -> None:

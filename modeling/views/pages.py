@@ -6,9 +6,12 @@ import jinja2
 import regex
 
 from ..data.formats.contract import Entity, Row
+from ..words import WRAP, line_breaks
 from .terminal import alternatives_note, colour_number, marked, segments
 
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_LINE_GAP = regex.compile(r"(?:(?P<hyphen>(?<=\p{Ll})-)(?= *\r?\n *\p{Ll}))? *\r?\n *")
+_IGNORED = "\0"  # It holds a place until the page is written, and no browser would show it.
 _LAST_LETTER = regex.compile(r"(?r)\p{L}")
 
 
@@ -30,8 +33,41 @@ def entities_html(text: str, entities: Iterable[Entity], types: Sequence[str]) -
     return str(templates.get_template("entities.html.jinja").module.passage(text, entities, types))  # type: ignore[attr-defined]
 
 
-def entities_page(rows: Iterable[Row], types: Sequence[str]) -> Iterator[str]:
-    return templates.get_template("texts.html.jinja").generate(title="Entities", rows=rows, types=types)
+def _unwrapped(row: Row) -> str:
+    """Return the text with spaces for its line breaks inside names or wrapped lines, so that a search crosses them."""
+    sentence = row.sentence
+    text = list(sentence.text)
+    offsets = sentence.offsets
+    kinds = line_breaks(sentence.text, offsets) if "\n" in sentence.text else []
+    wraps = [(offsets[at - 1][1], offsets[at][0]) for at, kind in enumerate(kinds) if kind == WRAP]
+    for start, end in [*wraps, *((one["start"], one["end"]) for one in row.entities)]:
+        for gap in _LINE_GAP.finditer(sentence.text, start, end):  # The text keeps its length, and so its offsets.
+            text[gap.start() : gap.end()] = (" " * (not gap["hyphen"])).ljust(len(gap[0]), _IGNORED)
+    return "".join(text)
+
+
+def _pages(rows: Iterable[Row]) -> Iterator[tuple[str, str, list[Entity]]]:
+    """Yield each text, or each page of a PDF, with its name and its entities."""
+    for row in rows:
+        name = str(row.extra.get("id", ""))
+        texts = _unwrapped(row).split("\f")
+        first = next(
+            (one["page"] - row.sentence.text.count("\f", 0, one["start"]) for one in row.entities if "page" in one),
+            None,
+        )
+        start = 0
+        for number, text in enumerate(texts, first or 1):
+            own = [one for one in row.entities if start <= one["start"] < start + len(text)]
+            moved = [one | {"start": one["start"] - start, "end": min(one["end"] - start, len(text))} for one in own]
+            yield name + f", page {number}" * bool(first or texts[1:]), text, moved
+            start += len(text) + 1
+
+
+def entities_page(rows: Iterable[Row], types: Sequence[str], problems: Sequence[str] = ()) -> Iterator[str]:
+    """`problems` are about files that could not be read, and may grow while the rows are read."""
+    page = templates.get_template("texts.html.jinja")
+    parts = page.generate(title="Entities", pages=_pages(rows), types=types, problems=problems)
+    return (part.replace(_IGNORED, "") for part in parts)
 
 
 class Picture:

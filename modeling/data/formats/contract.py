@@ -30,11 +30,13 @@ class Unread:
     """The files of a job that could not be read, or not whole. Each is told of as it comes."""
 
     files: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # What is never read, with the files that have it.
 
     def add(self, file: str, problem: str) -> None:
         logger.warning("%s", problem)
         self.files.append(file)
+        self.problems.append(problem)
 
     def report(self) -> int:
         """Counts them, and returns a command's exit status."""

@@ -62,6 +62,11 @@ class Backend(ABC):
         return False
 
     @property
+    def gains_by_export(self) -> bool:
+        """Whether the model can be exported to int8, and would then be much quicker."""
+        return False
+
+    @property
     def batch_words(self) -> int:
         return CPU_BATCH if self.device == "cpu" else GPU_BATCH
 

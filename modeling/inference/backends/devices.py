@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -15,11 +16,32 @@ _FIRST_PROCESS = os.getpid()
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+def _has_kernels(device: torch.device) -> bool:
+    """A card that is too old for this build of torch counts as available, and fails only when it computes."""
+    try:
+        return bool(torch.ones(2, device=device).sum().item())
+    except RuntimeError:
+        return False
+
+
+@cache
+def _working_accelerator() -> torch.device | None:
+    found = torch.accelerator.current_accelerator(check_available=True)
+    if found is None or lost_in_fork(found) or _has_kernels(found):
+        return found
+    logger.warning("This build of torch cannot compute on this machine's %s device, so the CPU is used.", found.type)
+    return None
+
+
+def has_accelerator() -> bool:
+    return _working_accelerator() is not None
+
+
 def choose_device(device: Device) -> torch.device:
-    """The named device, or else the machine's accelerator if it has one. -1 is the CPU, as in a pipeline."""
+    """Return the named device, or else the machine's accelerator if it has one. -1 is the CPU, as in a pipeline."""
     try:
         if device is None:
-            chosen = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+            chosen = _working_accelerator() or torch.device("cpu")
         else:
             chosen = torch.device("cpu" if str(device) == "-1" else int(device) if str(device).isdecimal() else device)  # type: ignore[arg-type]
         if lost_in_fork(chosen):
@@ -28,6 +50,8 @@ def choose_device(device: Device) -> torch.device:
         torch.empty(0, device=chosen)
     except (RuntimeError, AssertionError, ImportError):
         raise ValueError(f"There is no device {device!r} here; leave it out, or name cpu.") from None
+    if chosen.type not in ("cpu", "meta") and not _has_kernels(chosen):
+        raise ValueError(f"This build of torch has no kernels for the device {device!r}; leave it out, or name cpu.")
     return chosen
 
 

@@ -1,8 +1,10 @@
 """An export's transformers and heads, run by ONNX Runtime."""
 
 import importlib
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import TypedDict
@@ -14,6 +16,7 @@ from ...head_kinds import BLOCK, REACH
 from ...windows import CPU_BATCH, WindowBatch, places, window_batches
 from ...word_tokens import TokenArrays
 
+_CGROUP = Path("/sys/fs/cgroup")
 _SLOWER = ["SkipLayerNormFusion"]  # On a CPU, the fused kernel takes several times as long as its two parts.
 _CALL_TOKENS = 16  # One more batch costs about as much as this many tokens of padding.
 _SIDE_BY_SIDE = 2  # Batches. Threads that share one batch spend much of their time waiting for each other.
@@ -37,13 +40,22 @@ def require(name: str) -> ModuleType:
         raise ValueError(f"ONNX needs {name}: install the extra, with pip install 'localcrf[onnx]'.") from None
 
 
+def _quota() -> float:
+    """Return the cores that a container may keep busy, under either version of cgroups."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # With no limit, the quota is `max` or -1.
+            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
+            return math.ceil(quota / period) if quota > 0 else math.inf
+    return math.inf
+
+
 def _threads() -> int:
     """`OMP_NUM_THREADS`, or else the cores that this process may use."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdecimal() and int(asked):
         return int(asked)
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(usable, max(psutil.cpu_count(logical=False) or usable, _SIDE_BY_SIDE))
+    return int(min(usable, _quota(), max(psutil.cpu_count(logical=False) or usable, _SIDE_BY_SIDE)))
 
 
 class Graph:

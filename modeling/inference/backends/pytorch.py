@@ -52,6 +52,11 @@ class TorchBackend(Backend):
     def lost_in_fork(self) -> bool:
         return lost_in_fork(self.model.device)
 
+    @property
+    def gains_by_export(self) -> bool:
+        kinds = [encoder.spec["kind"] for encoder in self.model.encoders]
+        return self.device == "cpu" and self.precision == torch.float32 and "transformer" in kinds
+
     def scores(self, words: Words, pos_tags: Words | None) -> list[Scores]:
         device = self.model.device
         mixed = torch.autocast(device.type, self.precision, enabled=self.precision != torch.float32)

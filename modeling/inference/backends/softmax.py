@@ -49,7 +49,9 @@ class _Classifier(TransformerEncoder, kind="softmax"):
     def forward(self, tokens: Tokens) -> Tensor:
         real = tokens.word >= 0
         lattice = self.lattice
-        alone = tokens._replace(word=torch.where(real, real.cumsum(0) - 1, -1), lengths=real.sum()[None].cpu())
+        alone = tokens._replace(
+            word=torch.where(real, real.cumsum(0) - 1, -1), lengths=real.sum()[None].cpu(), host_word=None
+        )
         words = tokens.word[real]
         logits = super().forward(alone)[words != functional.pad(words, (1, 0), value=-1)[:-1]]
         with torch.autocast(logits.device.type, enabled=False):

@@ -1,25 +1,19 @@
 """Exports a tagger, and keeps the export only if it gives the model's answers."""
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from ...data.documents import Document, Sentence
-from ...storage.finding_models import EXPORTED, SavedModel, find_model
+from ...storage.finding_models import SavedModel, find_model
 from ...storage.loading_models import load_tagger
-from ...storage.output_guards import locked
-from ...storage.safe_writing import move_model, staging
 from ..backends.pytorch import TorchBackend
 from ..predictions import Predictions
 from ..predictor import Predictor
 from .graph_writer import write_export
 
-logger = logging.getLogger(__name__)
-
 _ROUNDING = 1e-3  # In a probability. An fp32 export that differs by more is wrong.
-_NOTICEABLE = 0.01  # The share of words whose label int8 may change without a warning.
 _SENTENCES = (
     "Oslo",
     "Mara Voss left .",
@@ -55,32 +49,16 @@ def _compare(original: tuple[np.ndarray, np.ndarray], exported: tuple[np.ndarray
     )
     if not gaps.max() <= (1.0 if int8 else _ROUNDING):  # int8 is refused only for NaN; its losses are reported.
         raise ValueError(f"The export does not match the model, so it was not kept. {report}")
-    if int8 and changed > _NOTICEABLE * len(gaps):
-        logger.warning("int8 changes many labels of this model; compare the two with `localcrf evaluate`.")
     return report
 
 
-def _check_free(folder: Path, overwrite: bool) -> None:
-    if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
-        if not (folder / "config.json").is_file() or find_model(folder).kind != EXPORTED:
-            raise ValueError(f"{folder} holds something other than an export; name another --output_dir.")
-        if not overwrite:
-            raise ValueError(f"{folder} already holds an export; name another, or add --overwrite_output_dir.")
-
-
-def export(saved: SavedModel, folder: Path, int8: bool, overwrite: bool, sample: Iterable[Document] | None) -> str:
-    """Returns a report of how far the export is from the model, on the first block of `sample`."""
-    _check_free(folder, overwrite)
+def write_checked(saved: SavedModel, folder: Path, int8: bool, sample: Iterable[Document] | None) -> str:
+    """Write an export, and return a report of how far it is from the model on the first block of `sample`."""
     model, tokenizer = load_tagger(saved)
-    predictions = next(
-        Predictor(TorchBackend(model.float(), tokenizer)).read(_built_in_sample() if sample is None else sample), None
-    )
+    predictor = Predictor(TorchBackend(model.float(), tokenizer))
+    predictions = next(predictor.read(_built_in_sample() if sample is None else sample), None)
     if predictions is None or not predictions.batches:
         raise ValueError("There is no text in the --sample.")
-    with locked(folder), staging(folder) as hidden:
-        _check_free(folder, overwrite)  # Another job may have finished meanwhile.
-        write_export(model, tokenizer, hidden, int8)
-        (exported,) = Predictor.load(find_model(hidden)).read(predictions.documents)
-        report = _compare(_answers(predictions), _answers(exported), int8)
-        move_model(hidden, folder)
-    return report
+    write_export(model, tokenizer, folder, int8)
+    (exported,) = Predictor.load(find_model(folder)).read(predictions.documents)
+    return _compare(_answers(predictions), _answers(exported), int8)

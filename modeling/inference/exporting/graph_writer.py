@@ -25,7 +25,7 @@ from ..backends.onnx_graphs import GraphSpec, require
 from .quantising import quantise
 
 
-class _Job(nn.Module):
+class _Function(nn.Module):
     """A function of a module, as the module that the exporter wants."""
 
     def __init__(self, owner: nn.Module, function: Callable[..., Tensor]) -> None:
@@ -37,13 +37,15 @@ class _Job(nn.Module):
         return self.function(self.owner, *inputs)
 
 
-def _write_graph(job: _Job, inputs: dict[str, Tensor], axes: tuple[str, ...], output: str, path: Path) -> None:
+def _write_graph(
+    function: _Function, inputs: dict[str, Tensor], axes: tuple[str, ...], output: str, path: Path
+) -> None:
     """The inputs' first `axes` may have any size."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         try:
             program = torch.onnx.export(
-                job.eval(),
+                function.eval(),
                 tuple(inputs.values()),
                 input_names=list(inputs),
                 output_names=[output],
@@ -65,8 +67,18 @@ def _write_encoder(encoder: TransformerEncoder, path: Path, int8: bool) -> Graph
         quantise(encoder)
     mask = torch.ones(3, 7, dtype=torch.long).tril(4)
     inputs = {"input_ids": mask + 4, "attention_mask": mask}
-    _write_graph(_Job(encoder, TransformerEncoder.read), inputs, ("windows", "tokens"), "states", path)
+    _write_graph(_Function(encoder, TransformerEncoder.read), inputs, ("windows", "tokens"), "states", path)
     return GraphSpec(kind="onnx", file=path.name, width=encoder.width, window=encoder.window, pad_id=encoder.pad_id)
+
+
+def write_classifier(model: nn.Module, path: Path) -> None:
+    """Write an ordinary token classifier, with the inputs and the output that transformers.js expects."""
+    require("onnxscript")
+    mask = torch.ones(3, 7, dtype=torch.long).tril(4)
+    logits = _Function(model, lambda own, ids, mask: own(input_ids=ids, attention_mask=mask).logits)
+    _write_graph(
+        logits, {"input_ids": mask + 4, "attention_mask": mask}, ("batch_size", "sequence_length"), "logits", path
+    )
 
 
 def _write_head(crf: CRF, path: Path) -> None:
@@ -77,7 +89,7 @@ def _write_head(crf: CRF, path: Path) -> None:
     assert crf.scaler is not None
     features = torch.zeros(7, len(crf.scaler.mean))
     inputs = {"features": features, "words_before": torch.arange(7), "words_after": torch.arange(6, -1, -1)}
-    _write_graph(_Job(crf, scores), inputs, ("words",), "scores", path)
+    _write_graph(_Function(crf, scores), inputs, ("words",), "scores", path)
 
 
 def write_export(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, folder: Path, int8: bool) -> None:

@@ -6,10 +6,12 @@ few tokens with huge activations blur all the others, and a text's tags depend o
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.onnx.ops import symbolic
 
 from ...kernels import QuickLinear
 
+_LARGE_TABLE = 10_000  # Rows. Those of positions are fewer, and some models read their weights directly.
 _WEIGHT_LEVELS = 63  # Of 127: AVX2 adds pairs of products in 16 bits, which whole bytes would overflow.
 
 
@@ -40,10 +42,26 @@ class _Int8Linear(nn.Module):
         return output if self.bias is None else output + self.bias
 
 
+class _Int8Embedding(nn.Module):
+    weights: Tensor
+    scales: Tensor
+
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        weights = embedding.weight.detach()
+        self.register_buffer("scales", weights.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127)
+        self.register_buffer("weights", (weights / self.scales).round().to(torch.int8))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return functional.embedding(ids, self.weights).float() * functional.embedding(ids, self.scales)
+
+
 def quantise(module: nn.Module) -> None:
-    """Replace the linear layers within `module`, which can then be exported but no longer run."""
+    """Replace the linear layers and the vocabulary within `module`. It can then be exported, but not run."""
     for name, child in module.named_children():
         if type(child) is nn.Linear or type(child) is QuickLinear:
             setattr(module, name, _Int8Linear(child))
+        elif type(child) is nn.Embedding and child.num_embeddings > _LARGE_TABLE:
+            setattr(module, name, _Int8Embedding(child))
         else:
             quantise(child)

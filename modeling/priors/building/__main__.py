@@ -9,7 +9,7 @@ from transformers import Trainer, TrainingArguments, set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
 from ...encoder_transformer import TransformerEncoder
-from ...inference.backends.devices import has_fast_bf16
+from ...inference.backends.devices import choose_device, has_accelerator, has_fast_bf16
 from ...storage.fingerprints import of_values, of_weights
 from ...tagger_settings import PriorCredit
 from ...tokenization_localcrf import LocalCRFTokenizer
@@ -53,8 +53,8 @@ def _train(learner: PriorLearner, steps: list[Batch], folder: Path) -> None:
         save_total_limit=1,
         remove_unused_columns=False,
         dataloader_pin_memory=False,
-        use_cpu=not torch.accelerator.is_available(),
-        bf16=has_fast_bf16("cuda" if torch.accelerator.is_available() else "cpu"),
+        use_cpu=not has_accelerator(),
+        bf16=has_fast_bf16("cuda" if has_accelerator() else "cpu"),
     )
     keep_few_kernels(arguments)
     if arguments.bf16:  # Or else every step would convert the frozen weights again.
@@ -77,7 +77,7 @@ def main(argv: list[str] | None = None) -> None:
     words = {file: args.words * weight / sum(weights.values()) for file, weight in weights.items()}
     texts = {file: read_source(args.data_dir, file) for file in words}
     layers = list(range(args.layers[0], args.layers[1] + 1))
-    encoder = TransformerEncoder.from_pretrained(args.encoder, layers)
+    encoder = TransformerEncoder.from_pretrained(args.encoder, layers).to(choose_device(None))
     tokenizer = LocalCRFTokenizer.from_encoder(args.encoder)
     learner = PriorLearner(encoder, tokenizer, texts, args.name_encoder, args.tuned_layers, args.rank)
     flags = (

@@ -90,7 +90,7 @@ class PriorLearner(nn.Module):
 
     @torch.no_grad()
     def _new_head(self, sample: Sequence[Sequence[str]]) -> NamedHead:
-        features = torch.cat([self._features([words]) for words in sample])
+        features = torch.cat([self._features([words]) for words in sample]).cpu()
         embeddings = torch.stack(list(self.embeddings.values()))
         named = NamedHead(features.shape[1], embeddings.shape[1])
         named.scaler.deviation, named.scaler.mean = torch.std_mean(features, 0)
@@ -125,7 +125,7 @@ class PriorLearner(nn.Module):
         types = outputs[:, :MEANING_WIDTH] @ self.named.meanings(embeddings, _NAME_NOISE).T
         places = outputs[:, MEANING_WIDTH:]
         in_span = types.masked_fill(~asked, -1e4).logsumexp(1) + places.logsumexp(1)
-        words = torch.arange(len(features))
+        words = torch.arange(len(features), device=features.device)
         right = torch.where(kind < 0, 0.0, types[words, kind] + places[words, place])
         return (functional.softplus(in_span) - right).mean()
 

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 
+from ...hub.licences import licence_id
 from .run_options import Values
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ def check_values(values: Values) -> None:
             raise ValueError(f"--{name} must be 0 or more, but is {value}.")
     if "time_budget" in values:
         seconds_in(values["time_budget"])
+    licence_id(values.get("license", "other"))
     if "output_dir" not in values:
         raise ValueError("Give --output_dir, the folder for the model.")
     if values.get("label_smoothing_factor"):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from ...inference.backends.devices import has_accelerator
 from .languages import BY_CHARACTER, MULTILINGUAL, encoder_for
 from .parser import TrainParser
 from .run_options import Options, Values, with_flags
@@ -67,10 +68,12 @@ def _default_name(options: Options, words: int, true_words: int, has_prior: bool
     given = options.given
     if options.model.tuned_layers:
         return "balanced"
-    if words > _TUNED_WORDS and not options.data.types:
-        return "balanced" if given.get("freeze_encoder", True) else "tuned"
+    is_large = words > _TUNED_WORDS
+    on_cpu = options.trainer.use_cpu or not has_accelerator()
+    if is_large and not options.data.types:
+        return "balanced" if given.get("freeze_encoder", on_cpu) else "tuned"
     if has_prior:
-        is_worth_tuning = _FROZEN_WORDS <= true_words <= _TUNED_WORDS
+        is_worth_tuning = true_words >= _FROZEN_WORDS and (true_words <= _TUNED_WORDS or not on_cpu)
         is_frozen = given.get("freeze_encoder", not (is_worth_tuning or _asks_to_tune(options)))
         return "quick" if is_frozen else "gentle" if words < _SMALL_WORDS else "steady"
     return "balanced" if given.get("freeze_encoder") else "small" if words < _SMALL_WORDS else "tuned"

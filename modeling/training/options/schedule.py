@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from transformers.training_args import TrainingArguments
 
-from ...inference.backends.devices import has_fast_bf16
+from ...inference.backends.devices import has_accelerator, has_fast_bf16
 from .flags import TrainerFlags
 
 Value = TypeVar("Value")
@@ -43,7 +43,7 @@ def training_arguments(
     flags: TrainerFlags, sentences: int, sentences_an_item: float, words: int, has_dev: bool
 ) -> TrainingArguments:
     """Batch sizes count sentences, also where a training item holds several."""
-    use_cpu = _or(flags.use_cpu, not torch.accelerator.is_available())
+    use_cpu = _or(flags.use_cpu, not has_accelerator())
     # A small corpus or a short run gets smaller batches, and then more epochs, towards the 400 steps that a head needs.
     seen = int(sentences * min(6, flags.num_train_epochs or 6))
     batch = flags.per_device_train_batch_size or min(32, max(8, seen // 384))
@@ -59,6 +59,7 @@ def training_arguments(
         "logging_strategy": "epoch" if flags.logging_steps is None else "steps",
         "ddp_find_unused_parameters": False,
         "report_to": "none",
+        "logging_nan_inf_filter": use_cpu,  # It would wait for a GPU twice in each step.
     }
     named = {one.name: getattr(flags, one.name) for one in fields(flags) if one.name != "others"}
     chosen |= {name: value for name, value in named.items() if value is not None} | dict(flags.others)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .training.data.collation import DataCollatorForLocalCRF
     from .training.loop.trainer import LocalCRFTrainer
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BertForLocalCRFTagging",

@@ -310,7 +310,8 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
             "teacher_states": teacher_states,
             "teacher_transitions": teacher_transitions,
         }
-        device = next((one.device for one in (word_features, input_ids) if one is not None), self.device)
+        given = input_ids if word_features is None else word_features
+        device = self.device if given is None else given.device  # A replica of DataParallel has no `device`.
         is_step = labels is not None and self.training and return_dict is not False and not output_hidden_states
         if is_step:  # The loss is computed on the host, so a step waits for a GPU only a few times.
             inputs = inputs_on_host(inputs)

@@ -10,23 +10,24 @@ from contextlib import contextmanager
 
 os.environ |= {"USE_HUB_KERNELS": "0", "ACCELERATE_TORCH_DEVICE": "standin:0"}
 
+from pathlib import Path
+from unittest import mock
+
 import pytest
 import stand_in_device
 import torch
 from accelerate import dispatch_model
-from helpers import BACKENDS, EXAMPLES, LATTICES, ROOT, random_chain, spans_of
+from helpers import BACKENDS, EXAMPLES, LATTICES, ROOT, random_chain, results_of, spans_of, tiny_prior
 from torch.testing import assert_close
-
-from helpers import results_of, tiny_prior
-from pathlib import Path
 from transformers import TrainerCallback
-from localcrf.inference.backends import devices
-from localcrf.training.options.parsing import parse
-from localcrf.training.options.recipes import with_default_recipe
+
 import localcrf
 from localcrf import LinearChain, Tagger
 from localcrf.cli import main
+from localcrf.inference.backends import devices
 from localcrf.schemes import Lattice
+from localcrf.training.options.parsing import parse
+from localcrf.training.options.recipes import with_default_recipe
 
 DEVICE, TEXT = "standin:0", "Mara Voss opened a bakery in Oslo last winter."
 TEST = EXAMPLES / "test.conll"
@@ -126,11 +127,17 @@ def steps():
         def on_step_end(self, *unused, **more):
             waits.append(list(stand_in_device.backend.waits))
 
-    flags = {"model_name_or_path": ENCODER, "max_steps": 3, "head_width": 8, "optim": "adamw_torch", "validation_split": 0}
+    flags = {
+        "model_name_or_path": ENCODER,
+        "max_steps": 3,
+        "head_width": 8,
+        "optim": "adamw_torch",
+        "validation_split": 0,
+    }
     raw = {"teacher": TRAINED, "unlabeled_file": TEST, "swapped_words": 0}
     for more in ({}, {"bf16": True}, {"freeze_encoder": True}, {"incomplete": True}, raw):
         waits = []
-        with on_the_device():
+        with on_the_device(), mock.patch("transformers.training_args.is_torch_bf16_gpu_available"):
             localcrf.train(EXAMPLES / "train.conll", callbacks=[Counts()], **flags | more)
         assert len(waits) == 3 and all(0 < len(own) <= 4 for own in waits), (more, waits)
 

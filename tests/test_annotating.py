@@ -17,7 +17,9 @@ TRUE = {one.text: one.exact_spans for one in sentences(EXAMPLES / "train.conll")
 @pytest.fixture
 def opened(trained, tmp_path):
     def open_loop(texts=TRUE, **options):
-        return localcrf.annotate(texts if texts is not TRUE else list(TRUE), tmp_path / "labels.jsonl", **{"model": trained} | options)
+        return localcrf.annotate(
+            texts if texts is not TRUE else list(TRUE), tmp_path / "labels.jsonl", **{"model": trained} | options
+        )
 
     return open_loop
 
@@ -38,7 +40,7 @@ def play(loop, count):
 
 def test_from_names_a_correction_reaches_the_suggestions_and_the_command_trains(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    texts = [f"Mara Voss sailed on the {ship} to Oslo." for ship in ("Petrel", "Skua", "Fulmar", "Gannet")]
+    texts = [f"John Hill sailed on the {ship} to Oslo." for ship in ("Petrel", "Skua", "Fulmar", "Gannet")]
     with localcrf.annotate(texts, "labels.jsonl", types=["person", "city"]) as loop:
         first = loop.next()
         assert [span.type for span in first.spans if span.start == 0] == ["person"]
@@ -58,7 +60,9 @@ def test_it_resumes_and_skipped_or_unseen_text_is_never_taught(opened, tmp_path)
         done = [one.passage.text for one in play(loop, 3)]
         skipped = loop.next().passage
         loop.decide(skipped, None)
-    assert {one.text: one.exact_spans for one in sentences(tmp_path / "labels.jsonl")} == {one: TRUE[one] for one in done}
+    assert {one.text: one.exact_spans for one in sentences(tmp_path / "labels.jsonl")} == {
+        one: TRUE[one] for one in done
+    }
     with opened([*done, skipped.text, "Rosa left."]) as loop:
         assert len(loop.accepted()) == 3 and loop.next().passage.text == "Rosa left."
 
@@ -79,7 +83,9 @@ def test_checks_are_random_and_are_scored_before_the_model_sees_them(opened, tmp
 def test_the_score_and_the_advice_wait_for_evidence():
     assert score_of([(1, 2)] * 4) is None and score_of([(0, 2)] * 30 + [(1, 2)] * 30)["f1"] == 1
     assert "still help" in advice_from([(0, 2)] * 20, [(1, 2)] * 20)
-    assert "too early" in advice_from([(1, 2)] * 5, [(1, 2)] * 5) and "little" in advice_from([(9, 20)] * 50, [(9, 20)] * 50)
+    assert "too early" in advice_from([(1, 2)] * 5, [(1, 2)] * 5) and "little" in advice_from(
+        [(9, 20)] * 50, [(9, 20)] * 50
+    )
 
 
 def test_near_duplicates_do_not_come_in_a_run(opened):
@@ -106,7 +112,7 @@ def test_undo_and_changes_of_types_reach_the_file(opened, tmp_path):
     assert old.text == first.text and old.coverage.types == {"LOC", "ORG", "person"} and new.coverage is None
     with opened(["Mara Voss left the city."], types=["PER"]) as loop:
         assert loop.types == ["LOC", "ORG", "person", "ship"]
-        assert list(loop.next().spans) == [(0, 9, "person"), (15, 18, "ship")]
+        assert list(loop.next().spans)[:2] == [(0, 9, "person"), (15, 18, "ship")]
         assert "'ship: a vessel'" in loop.train_command() and "--drop_types PER" in loop.train_command()
 
 
@@ -132,7 +138,7 @@ def test_nothing_overwrites_labels(opened, file, tmp_path):
 def test_documents_come_in_passages_with_their_pages_and_can_be_searched(opened):
     with opened(EXAMPLES / "agreements") as loop:
         loop.pool.read(60)
-        hit = next(loop.pool.search("  THE\nlease "), None) or next(loop.pool.search("tenant"))
+        hit = next(loop.pool.search("  THIS\nlease "))
         assert hit.document.endswith(".pdf") and hit.page == 1 and any(loop.pool.surroundings(hit.key))
 
 

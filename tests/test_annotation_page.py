@@ -32,7 +32,9 @@ def serving(texts, output, model):
 
     with localcrf.annotate(texts, output, model=model) as loop, annotation_server.local_listener(0) as listener:
         port = listener.getsockname()[1]
-        server = uvicorn.Server(uvicorn.Config(annotation_server.application(loop, port, threading.Event()), log_level="error"))
+        server = uvicorn.Server(
+            uvicorn.Config(annotation_server.application(loop, port, threading.Event()), log_level="error")
+        )
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
         try:
             yield f"http://127.0.0.1:{port}"
@@ -58,8 +60,9 @@ def shown(page):  # noqa: F811
 
 def by_mouse(page):  # noqa: F811
     words, (first, last, _) = shown(page)
-    while page.locator("#passage mark").count():
+    for _ in range(page.locator("#passage mark").count()):
         page.locator("#passage mark button").first.click()
+    assert not page.locator("#passage mark").count()
     page.locator(".type", has_text="LOC").click()
     for word, press in ((first, page.mouse.down), (last, page.mouse.up)):
         box = words_of(page).nth(words.index(word)).bounding_box()
@@ -88,7 +91,9 @@ def test_a_whole_job_saves_the_right_offsets(page, trained, tmp_path, annotate):
         expect(page.locator("#command")).to_contain_text("localcrf train --train_file")
         assert page.evaluate("window.ran") is None and page.locator("img").count() == 0 and fits_a_phone(page)
     saved = {one["text"]: spans_of(one["entities"]) for one in json_lines((tmp_path / "a.jsonl").read_text("utf-8"))}
-    assert saved == {text: [(text.index(name), text.index(name) + len(name), "PER")] for text, (*_, name) in TEXTS.items()}
+    assert saved == {
+        text: [(text.index(name), text.index(name) + len(name), "PER")] for text, (*_, name) in TEXTS.items()
+    }
 
 
 def test_search_types_repeats_undo_going_back_and_a_second_tab(page, trained, tmp_path):  # noqa: F811

@@ -59,7 +59,9 @@ def test_every_query_and_command_gives_what_a_release_gave(release, model, monke
             lines = iter(now[row["of"]].splitlines())  # For people to read: it may gain lines, and columns at the end.
             assert all(any(f"{new}  ".startswith(f"{old}  ") for new in lines) for old in row["is"].splitlines())
         elif row["of"].endswith("html"):  # Its styles may change.
-            assert [re.sub(' style=".*?"', "", one) for one in now[row["of"]]] == [re.sub(' style=".*?"', "", one) for one in row["is"]]
+            assert [re.sub(' style=".*?"', "", one) for one in now[row["of"]]] == [
+                re.sub(' style=".*?"', "", one) for one in row["is"]
+            ]
         else:
             assert_as_it_was(now[row["of"]], row["is"], row["of"])
 

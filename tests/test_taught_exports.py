@@ -33,7 +33,7 @@ print(json.dumps([[[one["start"], one["end"], one["entity_group"]] for one in ow
 @pytest.fixture(scope="module")
 def plain(trained, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plain_model, "_WORDS", 2_000)
+        patch.setattr(plain_model, "_WORDS", 5_000)
         return localcrf.export(trained, "plain", output_dir=tmp_path_factory.mktemp("plain"))
 
 
@@ -88,7 +88,9 @@ def test_a_fast_student_is_one_step(cli, trained, file, tmp_path, monkeypatch):
 
 
 def test_teaching_needs_text(cli, tmp_path):
-    assert "give --sample" in cli.fails("export", ROOT / "tests/checkpoints/format-4", "--plain", "--output_dir", tmp_path)
+    assert "give --sample" in cli.fails(
+        "export", ROOT / "tests/checkpoints/format-4", "--plain", "--output_dir", tmp_path
+    )
 
 
 def test_a_long_job_names_the_command_for_int8_once(cli, trained, exported, monkeypatch):

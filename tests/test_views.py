@@ -82,17 +82,21 @@ def test_a_notebook_and_an_html_file(cli, trained, tagger, page, tmp_path):
     assert page.text_content("div") == HOSTILE and page.evaluate("window.ran") is None
 
 
-def test_the_page_of_texts_can_be_searched_and_says_where_a_hit_is_and_what_was_skipped(cli, trained, page, file, tmp_path):
+def test_the_page_of_texts_can_be_searched_and_says_where_a_hit_is_and_what_was_skipped(
+    cli, trained, page, file, tmp_path
+):
     (tmp_path / "in").mkdir()
     file("in/a.txt", "It was then that Mara\nVoss left.")
-    file("in/b.pdf", documents.pdf("First", KNOWN))
+    file("in/b.pdf", documents.pdf("First", None, KNOWN))
     file("in/broken.pdf", b"%PDF-1.4 no more")
     arguments = [tmp_path / "in", "--unit", "file", "--gazetteer", file("names.tsv", "Mara Voss\tPER\n")]
     assert main(list(map(str, ["tag", trained, *arguments, "--output", tmp_path / "a.html"]))) == 1
     page.goto((tmp_path / "a.html").as_uri())
     assert page.evaluate("window.find('that Mara Voss')") and "broken.pdf" in page.text_content("#unread")
     assert page.locator("section", has_text="bakery").locator("h2").text_content().endswith("b.pdf, page 2")
-    sure, unsure = (entities_html("a", [{"entity_group": "X", "start": 0, "end": 1, "score": one}], []) for one in (1, 0.43))
+    sure, unsure = (
+        entities_html("a", [{"entity_group": "X", "start": 0, "end": 1, "score": one}], []) for one in (1, 0.43)
+    )
     assert "dashed" in unsure and "dashed" not in sure
 
 

@@ -153,7 +153,8 @@ function chooseType(at) {
 
 function move(step, extend) {
   const last = passage.words.length - 1;
-  const cursor = selection ? Math.min(Math.max(selection[1] + step, 0), last) : step > 0 ? 0 : last;
+  const from = selection?.[1] ?? (step > 0 ? -1 : last + 1);
+  const cursor = Math.min(Math.max(from + step, 0), last);
   selection = [extend && selection ? selection[0] : cursor, cursor];
   draw();
 }
@@ -256,7 +257,8 @@ byId("passage").addEventListener("pointermove", (event) => {
     word.classList.toggle("selected", overlap(selected(), [Number(word.dataset.word), Number(word.dataset.word) + 1]));
   }
 });
-byId("passage").addEventListener("pointerup", () => {
+byId("passage").addEventListener("pointerup", (event) => {
+  if (event.target.matches("button")) return; // Drawing again would take the button from under its click.
   [selection, drag] = [drag, null];
   if (!selection || (selection[0] === selection[1] && chosenSpan())) draw();
   else take([...selected(), status.types[type][0]]);

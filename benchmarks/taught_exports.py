@@ -1,0 +1,74 @@
+"""The default from 200 labelled sentences, beside the two exports that it teaches and spaCy's CNN.
+
+The rest of a corpus's training text is the unlabelled text. spaCy gets the same labels, and 100 more sentences as dev.
+Every model tags the same strings, and the plain export does so in the ordinary pipeline.
+"""
+
+import logging
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from random import Random
+
+import spacy
+from annotating import CORPORA
+from common import PEER, parser
+from spacy.tokens import DocBin
+from speed import Runner, figures
+
+import localcrf
+from localcrf.data.documents import Document, Sentence, sentences_of
+
+LABELLED = 200
+DEV = 100
+
+
+def spacy_cnn(train: list[Sentence], dev: list[Sentence], folder: Path) -> Path:
+    """Train the pipeline that `spacy init config` recommends for speed, in which dev chooses the step."""
+    blank = spacy.blank("en")
+    for name, sentences in ("train", train), ("dev", dev):
+        documents = [blank(one.text) for one in sentences]
+        for document, one in zip(documents, sentences, strict=True):
+            document.set_ents([found for span in one.exact_spans if (found := document.char_span(*span))])
+        DocBin(docs=documents).to_disk(folder / f"{name}.spacy")
+    for command in (
+        "init config spacy.cfg --pipeline ner --optimize efficiency",
+        "train spacy.cfg --output spacy --paths.train train.spacy --paths.dev dev.spacy --training.patience 600",
+    ):
+        subprocess.run([sys.executable, "-m", "spacy", *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder / "spacy" / "model-best"
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--corpora", nargs="+", choices=list(CORPORA), default=list(CORPORA))
+    arguments.add_argument("--split", choices=["dev", "test"], default="test", help="dev is cut from the training text")
+    arguments.add_argument("--unlabelled", type=int, default=3000, help="the most sentences of it")
+    arguments.add_argument("--models", nargs="+", default=["fast", "plain", "spacy"])
+    args = arguments.parse_args()
+    logging.disable(logging.WARNING)
+    for name in args.corpora:
+        files, test = CORPORA[name]
+        pool = [one for file in files for one in sentences_of(localcrf.read(args.data_dir / name / file))]
+        Random(0).shuffle(pool)
+        train, dev, rest = pool[:LABELLED], pool[LABELLED : LABELLED + DEV], pool[LABELLED + DEV :]
+        scored = dev if args.split == "dev" else sentences_of(localcrf.read(args.data_dir / name / test))
+        with tempfile.TemporaryDirectory() as scratch:
+            tagger = Path(scratch, "default")
+            localcrf.train([Document([one]) for one in train], output_dir=tagger)
+            texts = [one.text for one in rest[: args.unlabelled]]
+            peer = figures(scored[:200], Runner(PEER, "pipeline", 8))
+            for model in "default", *args.models:
+                if model == "spacy":
+                    runner = Runner(str(spacy_cnn(train, dev, Path(scratch))), "spacy", 256)
+                else:
+                    path = str(tagger if model == "default" else localcrf.export(tagger, model, sample=texts)[0])
+                    runner = Runner(path, "pipeline", 8, "simple") if model == "plain" else Runner(path)
+                one = figures(scored, runner)
+                speed = f"{one.words_a_second:,.0f} words a second, {one.words_a_second / peer.words_a_second:.1f}x"
+                print(f"{name}, {model}: F1 {one.f1:.1f}; {speed}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -190,7 +190,7 @@ class LinearChain:
         return cls(*map(torch.from_numpy, parts))
 
     def _log_partition(self) -> Tensor:
-        """In the back end's own precision, which a difference of two of them needs."""
+        """Return log Z in the back end's own precision, which a difference of two of them needs."""
         return _BACKENDS[self.backend].log_partition(*self._arguments())
 
     def _arguments(self) -> tuple[Tensor, ...]:

@@ -146,7 +146,7 @@ class LocalCRFPreTrainedModel(PreTrainedModel):
 
     @property
     def crfs(self) -> list[CRF]:
-        """One for each tier."""
+        """The CRF of each tier."""
         return [self.crf, *cast(Sequence[CRF], self.later_crfs)]
 
     @property

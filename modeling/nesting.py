@@ -51,7 +51,7 @@ class NestedPosterior:
         return [{span: min(sum(shares), 1.0) for span, shares in own.items()} for own in self._likely(floor)]
 
     def above(self, threshold: float | Mapping[str, float]) -> list[Scored]:
-        """Of two that overlap and are likeliest in the same tier, the more probable."""
+        """Return the spans above a threshold. Of two that overlap in one tier, the more probable wins."""
         floors = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self.label_set.types, threshold)
         found = []
         for own in self._likely(min(floors.values(), default=1)):

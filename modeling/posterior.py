@@ -109,7 +109,7 @@ class Posterior:
         return [self._lattice.spans(label for label in row if label >= 0) for row in self.best_labels.tolist()]
 
     def probabilities(self, wanted: Sequence[Sequence[Span]]) -> list[Scored]:
-        """Of each sequence's `wanted` spans."""
+        """Return the probabilities of each sequence's `wanted` spans."""
         return span_probabilities(self._tempered(), self._lattice, wanted=wanted)
 
     def best(self) -> list[Scored]:
@@ -151,7 +151,7 @@ class Posterior:
         return pair_marginals(self._tempered(), self._lattice, floor)
 
     def log_probability(self, labels: np.ndarray) -> list[float]:
-        """Of whole answers, as `[batch, words]` label ids."""
+        """Return the log probabilities of whole answers, given as `[batch, words]` label ids."""
         allowed = labels[..., None] == self._lattice.state_label
         return self._tempered().log_mass(allowed).tolist()
 

@@ -82,7 +82,7 @@ def outermost(spans: Iterable[Span], length: int) -> tuple[list[Span], list[Span
 
 
 def in_order(spans: Iterable[Span]) -> list[Span]:
-    """By start, and then the longest first. Each comes once."""
+    """Sort spans by their start and then the longest first, and drop repeats."""
     return sorted(dict.fromkeys(spans), key=lambda span: (span.start, -span.end))
 
 

@@ -15,7 +15,7 @@ def neighbour_counts(lengths: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def mirrored(rows: Tensor, lengths: Tensor) -> Tensor:
-    """Each sequence back to front."""
+    """Turn each sequence back to front."""
     return rows[torch.from_numpy(mirrored_rows(lengths.numpy())).to(rows.device)]
 
 

@@ -39,7 +39,7 @@ def pair_marginals(chain: ArrayChain, lattice: Lattice, floor: float) -> list[tu
 def _tag_probabilities(
     chain: ArrayChain, lattice: Lattice, floor: float, wanted: Sequence[Collection[Span]]
 ) -> list[dict[Span, float]]:
-    """For plain tags, where each word is a span."""
+    """Give the probabilities of plain tags, where each word is a span."""
     found: list[dict[Span, float]] = [{} for _ in chain.lengths]
     marginals = label_marginals(chain, lattice)
     places = np.argwhere((marginals >= floor) & (marginals > 0)).tolist()

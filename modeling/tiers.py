@@ -41,7 +41,7 @@ class Tier:
 
     @property
     def calibration(self) -> Calibration:
-        """That of its annotation layer."""
+        """The calibration of its annotation layer."""
         return {
             "temperature": self._own.get("span_temperature", self.config.span_temperature),
             "decoding": self._own.get("decoding", self.config.decoding),
@@ -96,7 +96,7 @@ def by_layer(config: TaggerConfig, tiers: Sequence[AnyTier]) -> dict[str | None,
 def layer_posteriors(
     layers: Mapping[str | None, Sequence[Tier]], chains: Sequence[ArrayChain]
 ) -> dict[str | None, LayerPosterior]:
-    """From a chain for each tier, in their order."""
+    """Make each layer's Posterior from the tiers' chains, which come in order."""
     rest = iter(chains)
     each = {name: [tier.posterior(next(rest)) for tier in tiers] for name, tiers in layers.items()}
     return {name: NestedPosterior(own) if own[1:] else own[0] for name, own in each.items()}

@@ -97,7 +97,7 @@ def _offsets(encoding: Encoding, words: Sequence[tuple[int, int]]) -> list[tuple
 
 
 def _fields(encodings: list[Encoding], cuts: list[list[tuple[int, int]]], asked: dict[str, Any]) -> dict[str, list]:
-    """Those with an entry for each token, and what else was `asked` for."""
+    """Return the fields that have an entry for each token, and what else was `asked` for."""
     data: dict[str, list] = {
         "input_ids": [one.ids for one in encodings],
         "word_index": list(map(word_index, encodings)),

@@ -40,7 +40,7 @@ def keep_lowest_layers(config: PreTrainedConfig, count: int) -> None:
 
 
 def layer_list(model: PreTrainedModel) -> nn.ModuleList | None:
-    """None if the layers share their weights."""
+    """Return a transformer's layers, or None if they share their weights."""
     lists = (module for module in model.modules() if isinstance(module, nn.ModuleList))
     return next((one for one in lists if len(one) == model.config.num_hidden_layers), None)
 

@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
     def pack(
         cls, ids: Tensor, mask: Tensor, word_index: Tensor, lengths: Tensor, pos: Tensor | None = None
     ) -> "Tokens":
-        """From padded [batch, tokens] inputs. Words beyond `lengths`, which truncation leaves, count as special."""
+        """Pack padded [batch, tokens] inputs. Words beyond `lengths`, which truncation leaves, count as special."""
         limit = lengths.to(ids.device)[:, None]
         word = torch.where((word_index > 0) & (word_index <= limit), word_index - 1 + limit.cumsum(0) - limit, -1)
         return cls(ids[mask], word[mask], mask.sum(1).cpu(), lengths, pos)

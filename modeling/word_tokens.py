@@ -96,7 +96,7 @@ class WordTokenizer:
     def token_arrays(
         self, batch: Sequence[Sequence[str]], pos_tags: Sequence[Sequence[str]] | None = None
     ) -> list[TokenArrays]:
-        """Each encoder's tokens for a batch of word lists."""
+        """Return each encoder's tokens for a batch of word lists."""
         read = list(map(self.as_read, batch))
         lengths = np.array(list(map(len, batch)), np.int64)
         pos = None if pos_tags is None else np.array([pos_id(tag) for tags in pos_tags for tag in tags], np.int64)

@@ -1,4 +1,5 @@
 # For up to about a thousand sentences: the layers of the entity prior briefly fine-tuned, under a new head.
+# On 500 sentences, tuning gains about 3 on dev data. The prior's head would lose 1.6 of that on ncbi-disease.
 model_name_or_path: FacebookAI/roberta-base
 layers: 7-10
 tuned_layers: 6

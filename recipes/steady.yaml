@@ -1,4 +1,5 @@
 # For some thousands of sentences: `gentle`, with all ten layers fine-tuned at a lower rate.
+# On dev data it gains 3.2 over `gentle` on WNUT-17, and loses up to 2.7 on 500 sentences.
 model_name_or_path: FacebookAI/roberta-base
 layers: 7-10
 tuned_layers: 10

@@ -33,6 +33,13 @@ def test_a_released_export_tags_as_its_checkpoint_did(folder):
         assert [one["score"] for one in found] == pytest.approx([one[3] for one in record["entities"]], abs=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["checkpoints", "exports"])
+def test_a_released_model_of_fields_fills_its_cells_as_it_did(kind):
+    tagger = localcrf.Tagger(ROOT / "tests" / kind / "format-5")
+    for one in json_lines((ROOT / "tests" / "checkpoints" / "format-5" / "expected.jsonl").read_text("utf-8")):
+        assert tagger.records([one["text"]]) == [pytest.approx(one["record"], abs=2e-3)]
+
+
 def assert_as_it_was(now, then, where):
     """A later release may add keys to an object, and nothing else."""
     if isinstance(then, dict):

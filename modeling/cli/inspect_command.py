@@ -38,10 +38,11 @@ def _examples(corpus: Corpus, types: list[str]) -> Iterator[str]:
 
 def _show(path: str, summary: Summary, corpus: Corpus) -> None:
     lines = [f"{path}: format {summary['format']}, scheme {summary['scheme']}"]
-    lines.append("{documents:,} documents, {sentences:,} sentences, {words:,} words, {spans:,} spans".format(**summary))
-    for name, lengths in [("sentence", summary["sentence_words"])] + [("span", summary["span_words"])] * bool(
-        summary["spans"]
-    ):
+    unit = "document" if summary["fields"] else "sentence"  # A sheet's documents are not cut into sentences.
+    counted = dict.fromkeys(["documents", f"{unit}s", "words", "spans"])
+    lines.append(", ".join(f"{dict(summary)[name]:,} {name}" for name in counted))
+    sizes = {unit: summary["sentence_words"]} | ({"span": summary["span_words"]} if summary["spans"] else {})
+    for name, lengths in sizes.items():
         lines.append("Words in a {}: median {median}, 99% up to {p99}, longest {max}".format(name, **lengths))
     lines += [f"{summary['unknown_words']:,} words are marked as unknown"] * bool(summary["unknown_words"])
     lines += [f"Left out {count:,} text(s): {reason}" for reason, count in summary["left_out"].items()]

@@ -16,7 +16,7 @@ from .options import quiet_transformers
 
 
 def _summary(results: Mapping[str, Any], folder: str) -> str:
-    """For a person at a terminal."""
+    """Sum the run up for a person at a terminal."""
     metrics = ("precision", "recall", "f1", "accuracy")
     dev = {"agreement": "Agreement", "cross-validation": "Cross-validation"}.get(results.get("eval_method", ""), "Dev")
     rows = [

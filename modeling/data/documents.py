@@ -114,7 +114,7 @@ class Sentence:
         return in_order([*self.outer_spans, *self.inner])
 
     def levels(self, count: int = 1) -> list["Sentence"]:
-        """At least `count` sentences, whose labels together spell `spans`."""
+        """Return at least `count` sentences, whose labels together spell `spans`."""
         outer = set(self.outer_spans if self.nested and self.inner else ())
         found = [replace(self, nested=False)]
         rest = [span for span in self.spans if span not in outer] if outer else []

@@ -25,7 +25,7 @@ def expanded(names: Sequence[str]) -> list[str]:
 
 
 def plain_value(value: object) -> object:
-    """As JSON can hold it."""
+    """Convert a value to one that JSON can hold."""
     if isinstance(value, Mapping):
         return {str(key): plain_value(one) for key, one in value.items()}
     if isinstance(value, list | tuple):

@@ -23,7 +23,7 @@ class SoftLabels(NamedTuple):
         return SoftLabels(self.places[own] - np.array([start, 0, 0], np.int32), self.probabilities[own])
 
     def relabelled(self, ids: np.ndarray) -> "SoftLabels":
-        """With each label's id looked up in `ids`."""
+        """Replace each label's id by its entry in `ids`."""
         places = self.places.copy()
         places[:, 1:] = ids[places[:, 1:]]
         return SoftLabels(places, self.probabilities)

@@ -100,7 +100,7 @@ def _refuse(corpus: Corpus, tags: set[str], problem: str) -> DataError:
 
 
 def _spellings(corpus: Corpus, counts: Counter[str]) -> dict[str, str] | None:
-    """Each tag as `O`, `?` or prefix-type; None if the tags are plain."""
+    """Spell each tag as `O`, `?` or prefix-type. Return None if the tags are plain."""
     (commonest, _), *_ = counts.most_common(1) or [("O", 0)]
     named = (
         commonest.lower() in _OUTSIDE

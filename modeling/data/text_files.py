@@ -91,7 +91,7 @@ def _archive(path: Path) -> zipfile.ZipFile | None:
 
 
 def _member(path: str) -> tuple[zipfile.ZipFile, str] | None:
-    """For a path such as `export.zip/all.jsonl`."""
+    """Split a path such as `export.zip/all.jsonl` into its archive and its member."""
     found = (
         (archive, Path(path).relative_to(one).as_posix()) for one in Path(path).parents if (archive := _archive(one))
     )

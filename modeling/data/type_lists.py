@@ -53,7 +53,7 @@ def _name_and_description(line: str) -> tuple[str, str]:
 
 
 def _columns(cells: Sequence[str]) -> list[int] | None:
-    """Those of the names and of the descriptions, if the cells are a header."""
+    """Return the columns of the names and the descriptions, if the cells are a header."""
     names = [find_name(cells, wanted) for wanted in (_NAME_COLUMNS, _DESCRIPTION_COLUMNS)]
     return [cells.index(str(name)) for name in names] if all(names) else None
 

@@ -21,7 +21,7 @@ def rows_of(documents: Sequence[Document], format: str) -> Iterator[Row]:
 
 
 def render(rows: Iterable[Row], format: str, scheme: str = "bio", document: int | None = None) -> Iterator[str]:
-    """Each row as text. `document` is that of the row before these."""
+    """Yield each row as text. `document` is that of the row before these."""
     write_row = known_formats()[format].write
     assert write_row is not None
     for row in rows:

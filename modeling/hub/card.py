@@ -265,7 +265,7 @@ def with_repository(card: str, repo_id: str, revision: str | None) -> str:
 
 
 def card_without_a_run(backend: Backend, repo_id: str) -> str:
-    """For a model that was saved without a run's record."""
+    """Write a card for a model that was saved without a run's record."""
     return _render(backend, repo_id.rpartition("/")[2], RunRecord())
 
 

@@ -18,7 +18,7 @@ DevMethod = Literal["held out", "cross-validation", "held back", "agreement"]
 
 
 def as_flags(flags: Flags) -> list[str]:
-    """As words of a command line."""
+    """Spell flags as the words of a command line."""
     line = []
     for name, value in flags.items():
         if isinstance(value, dict):

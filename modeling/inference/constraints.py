@@ -39,7 +39,7 @@ class Rules:
 
     @property
     def own_types(self) -> list[str]:
-        """Those of the gazetteer and the patterns, which the model may lack."""
+        """The types of the gazetteer and the patterns, which the model may lack."""
         return [kind for source in (self.gazetteer, self.patterns) if source for kind in source.types]
 
     @property
@@ -54,7 +54,7 @@ class Rules:
         return self.gazetteer and [self.gazetteer.ignore_case, *self.gazetteer.names.items()], patterns
 
     def checked(self, label_set: LabelSet) -> "Rules":
-        """With each type as this model spells it."""
+        """Spell each type as this model spells it."""
         if self.bonus is not None and (self.gazetteer is None or not abs(self.bonus) <= _MOST_BONUS):
             raise ValueError(f"gazetteer_bonus needs a gazetteer, and is a finite number of at most {_MOST_BONUS:,}.")
         if self.gazetteer and self.bonus is None:

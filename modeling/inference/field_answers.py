@@ -101,7 +101,7 @@ def chosen(candidates: Sequence[Candidate], field: Field) -> tuple[list[Candidat
 
 
 def field_candidates(predictions: Predictions, fields: Sequence[Field]) -> Iterator[dict[str, list[Candidate]]]:
-    """For each text, the candidates of each field."""
+    """Yield each field's candidates, text by text."""
     scored = predictions.candidates(_FLOOR)
     for index, sentence in enumerate(map(Sentence.placed, predictions.sentences)):
         yield {field["name"]: candidates_of(sentence, scored[index], field) for field in fields}

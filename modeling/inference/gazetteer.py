@@ -128,14 +128,14 @@ class Gazetteer:
             raise DataError(self.source, second, problem)
 
     def followed_by(self, other: "Gazetteer") -> "Gazetteer":
-        """Also matches the names of `other`, where its own have not taken the words."""
+        """Return one that also matches the names of `other`, where its own have not taken the words."""
         joined = copy.copy(self)
         joined.second = other
         joined.types = list(dict.fromkeys([*self.types, *other.types]))
         return joined
 
     def matches(self, words: Sequence[str]) -> Iterator[Span]:
-        """From the left, the longest name at each place."""
+        """Yield the longest name at each place, from the left."""
         own = list(self._own_matches(list(map(self._key, words))))
         yield from own
         if self.second:

@@ -44,7 +44,7 @@ class Patterns:
         self.types = list(dict.fromkeys(kind for _, kind in self.compiled))
 
     def matches(self, sentence: Sentence) -> list[Span]:
-        """In the words that each match touches. Of two that overlap, the longer."""
+        """Return the words that each match touches. Of two matches that overlap, the longer wins."""
         return outermost(self.all_matches(sentence.text, sentence.offsets), len(sentence.words))[0]
 
     def all_matches(self, text: str, offsets: Sequence[tuple[int, int]]) -> list[Span]:

@@ -87,7 +87,7 @@ class Predictions:
 
     @property
     def layers(self) -> list["Predictions"]:
-        """Each by itself."""
+        """The predictions of each annotation layer by itself."""
         return [replace(self, others=()), *self.others] if self.others else [self]
 
     def calibrated(self, **changes: Unpack[Calibration]) -> "Predictions":
@@ -103,7 +103,7 @@ class Predictions:
         return replace(self, batches=batches)
 
     def _ask(self, question: Callable[[LayerPosterior], Sequence[Result]]) -> list[tuple[int, Result]]:
-        """Each passage's start and result, in the text's order."""
+        """Return each passage's start and result, in the text's order."""
         found = (pair for batch in self.batches for pair in zip(batch.starts, question(batch.posterior), strict=True))
         return sorted(found, key=lambda pair: pair[0])
 
@@ -149,7 +149,7 @@ class Predictions:
         return self._by_sentence([*found, (0, dict.fromkeys(self.foreign, 1.0))])
 
     def candidates(self, floor: float) -> dict[int, Scored]:
-        """By sentence: all the spans that reach `floor`."""
+        """Return, for each sentence, all the spans that reach `floor`."""
         return self._by_sentence(self._ask(lambda one: one.candidates(floor)))
 
     def marginals(self) -> np.ndarray:
@@ -184,7 +184,7 @@ class Predictions:
         return rows
 
     def log_probabilities(self) -> list[float]:
-        """For each document, that of its whole best answer."""
+        """Return the log probability of each document's whole best answer."""
         totals = [0.0] * len(self.documents)
         for layer in self.layers:
             for start, value in layer._ask(lambda one: one.best_log_probability()):  # noqa: SLF001
@@ -192,7 +192,7 @@ class Predictions:
         return totals
 
     def nbest(self, k: int) -> list[list[tuple[float, list[Entity]]]]:
-        """For each document, its `k` most probable answers, as a log probability and entities."""
+        """Return each document's `k` most probable answers, as a log probability and entities."""
         parts: list[list[tuple[int, list[Answer]]]] = [[] for _ in self.documents]
         for start, answers in self._ask(lambda one: one.nbest(k)):
             parts[self.owners[self._sentence_at(start)]].append((start, answers))

@@ -91,7 +91,7 @@ class Predictor:
             raise ValueError(f"The model has the layers {names}. {purpose}, choose one with --layer or layer=.")
 
     def checked(self, rules: Rules) -> Rules:
-        """With each type as this model spells it."""
+        """Spell each type of the rules as this model spells it."""
         if rules.apply:
             self.refuse_several_layers("To use types, known names or other rules")
         if self.nested and (rules.propagate or rules.bonus is not None):

@@ -56,7 +56,7 @@ class Refused(Unanswered):
 
 
 class Filtered(Refused):
-    """Its filter objects to the text."""
+    """The server's filter objects to the text."""
 
 
 def _endpoint(url: SplitResult) -> str:

@@ -151,7 +151,7 @@ class Labeller:
         return ChatServer(base_url, self.model, self.limits.max_tokens, self.limits.timeout, self.options)
 
     def run(self, texts: Sequence[Sentence], base_url: str | None) -> list[Sentence]:
-        """Also writes the output, if there is one."""
+        """Label the texts, and write the output if there is one."""
         if not base_url:
             raise ValueError("There is no default server; give --base_url, such as http://localhost:8080/v1.")
         parts = [list(excerpts(text)) for text in texts]

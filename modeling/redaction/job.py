@@ -73,7 +73,7 @@ class Outputs:
                 file.write(result["text"])
 
     def written(self, results: Iterable[Result]) -> Iterator[Result]:
-        """Each result, once it is written, with the id that it has there."""
+        """Yield each result once it is written, with the id that it has there."""
         if self.copies:
             self.copies.remove_earlier()
         if self.copies or self.as_pdf:

@@ -26,14 +26,14 @@ class Reading(NamedTuple):
     view: View | None = None  # The other spelling.
 
     def in_characters(self, spans: list[Span]) -> list[Span]:
-        """Of the original text."""
+        """Place spans in the characters of the original text."""
         offsets = self.sentence.offsets if spans else []
         text = self.sentence.text
         own = [in_characters(span, text, offsets) for span in spans]
         return list(map(self.view.original, own)) if self.view else own
 
     def names(self) -> Iterator[tuple[str, str]]:
-        """Those of the best answer, with their types."""
+        """Yield the names of the best answer, with their types."""
         return ((" ".join(self.sentence.words[start:end]), kind) for start, end, kind in self.spans)
 
     def suspects(self, threshold: float) -> list[Span]:
@@ -58,7 +58,7 @@ class Reading(NamedTuple):
 
 
 def readings(predictions: Predictions, types: Collection[str]) -> Iterator[Reading]:
-    """One for each sentence."""
+    """Yield a reading of each sentence."""
     label_set = predictions.label_set
     kinds = [kind for kind in label_set.types if kind in types]
     marginals = predictions.marginals()

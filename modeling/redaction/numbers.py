@@ -48,7 +48,7 @@ def _long_parts(text: str, run: regex.Match) -> Iterator[Place]:
 
 
 def long_numbers(text: str) -> list[Place]:
-    """Each with the plus sign or the bracket that opens it."""
+    """Find long numbers, each with the plus sign or the bracket that opens it."""
     runs = (run for run in _RUN.finditer(text) if run.end() - run.start() >= _LONG)
     places = []
     for start, end in (part for run in runs for part in _long_parts(text, run)):

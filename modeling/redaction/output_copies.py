@@ -85,7 +85,7 @@ class Copies:
         self.written.unlink(missing_ok=True)
 
     def name_of(self, source: str) -> str:
-        """Its path below the folder of all the sources, without its ending."""
+        """Return a source's path below the folder of all the sources, without its ending."""
         return os.path.relpath(source, self.base).removesuffix(".gz").removesuffix(_ending(source))
 
     def _named(self, name: str, source: str, as_pdf: bool) -> Path:

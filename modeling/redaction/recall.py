@@ -22,7 +22,7 @@ class Expectation(TypedDict):
 def expectation(
     found: Iterable[Findings], types: Collection[str], recall: float | None, threshold: float | None = None
 ) -> Expectation:
-    """At `threshold`, or at the highest one that gives `recall`."""
+    """Estimate what is hidden at `threshold`, or at the highest one that gives `recall`."""
     if recall is not None and not 0 < recall <= 1:
         raise ValueError(f"recall is a share, above 0 and up to 1, but is {recall}.")
     characters = []

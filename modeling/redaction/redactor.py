@@ -68,7 +68,7 @@ class Findings:
 
 
 def _in_both(text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:
-    """In the text as it stands, and without its escapes."""
+    """Search the text both as it stands and without its escapes."""
     view = unescaped(text)
     return [*find(text), *(map(view.original, find(view.text)) if view.text != text else ())]
 
@@ -114,7 +114,7 @@ class Redactor:
         self.kept_phrases = [" ".join(one.split()) for one in keep if one.strip()]
 
     def findings(self, documents: Iterable[Document | Question]) -> Iterator[Findings]:
-        """For each sentence, in order."""
+        """Yield what is found in each sentence, in order."""
         asked: dict[int, Question] = {}  # By the `id` of a sentence.
 
         def bare(given: Document | Question) -> Document:

@@ -33,7 +33,7 @@ class Drift(TypedDict):
 
 
 def _sentences(block: Predictions, types: Counter[str]) -> Iterator[tuple[float, ...]]:
-    """Each one's words, spans, expected right spans, and expected true ones."""
+    """Count each sentence's words, spans, expected right spans, and expected true ones."""
     best = block.best()
     candidates = block.candidates(_FLOOR)
     for index, sentence in enumerate(block.sentences):
@@ -42,7 +42,7 @@ def _sentences(block: Predictions, types: Counter[str]) -> Iterator[tuple[float,
 
 
 def profile_of(blocks: Iterable[Predictions]) -> Profile:
-    """Of the first annotation layer."""
+    """Make the profile of the first annotation layer."""
     types: Counter[str] = Counter()
     totals = np.zeros(4)
     for block in blocks:

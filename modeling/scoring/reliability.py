@@ -24,7 +24,7 @@ class Point(NamedTuple):
 
 
 def judge(gold: Sequence[Sentence], rows: Sequence[Row]) -> Iterator[Judged]:
-    """Each predicted span about which the annotation says enough."""
+    """Judge each predicted span about which the annotation says enough."""
     for truth, row in zip(gold, rows, strict=True):
         if row.predicted:
             comparison = compare(truth, row.sentence)

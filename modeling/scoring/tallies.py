@@ -63,7 +63,7 @@ def by_type(found: Iterable[Outcome]) -> dict[str, list[Outcome]]:
 
 
 def counts_of(found: Iterable[Outcome]) -> dict[int, Counts]:
-    """By unit."""
+    """Return the counts of each unit."""
     right: Counter[int] = Counter()
     both: Counter[int] = Counter()
     for one in found:

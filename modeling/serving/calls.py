@@ -42,7 +42,7 @@ class Call(BaseModel):
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those that were given. A null is the same as none."""
+        """Return the options that were given. A null is the same as none."""
         given = self.parameters or Parameters()
         return given.model_dump(exclude_unset=True, exclude_none=True, exclude={"aggregation_strategy"})
 
@@ -51,7 +51,7 @@ Result = list[Entity] | list[list[Entity]] | dict[str, object] | list[dict[str, 
 
 
 def explained(error: ValidationError) -> str:
-    """In one line, which repeats none of the request's text."""
+    """Explain an error in one line, which repeats none of the request's text."""
     first = error.errors()[-1]
     return f"{'.'.join(str(part)[:40] for part in first['loc'][:2]) or 'The request'}: {first['msg']}."
 
@@ -72,7 +72,7 @@ def _under(rules: Constraints, given: dict[str, Any], tagger: Tagger) -> dict[st
 
 
 def answers(tagger: Tagger, calls: list[Call], rules: Constraints) -> list[Result]:
-    """For calls with the same options."""
+    """Answer calls that have the same options."""
     options = _under(rules, calls[0].options, tagger)
     texts = calls[0].inputs if len(calls) == 1 else [text for call in calls for text in call.texts]
     found: Iterator[Any]

@@ -77,7 +77,7 @@ class Interface(NamedTuple):
         return cls()
 
     def text_of(self, task: Task) -> str | None:
-        """None if the task has none."""
+        """Return a task's text, or None if it has none."""
         values = {variable: _look_up(task.data, variable) for variable in _VARIABLE.findall(self.value)}
         if all(value is None for value in values.values()):
             return None

@@ -52,7 +52,7 @@ def json_response(value: object, status: int = 200) -> Response:
 
 
 def _given_token(header: str) -> bytes:
-    """As a bearer token, or as the password that Label Studio sends."""
+    """Read a bearer token, or the password that Label Studio sends."""
     scheme, _, value = header.partition(" ")
     with suppress(ValueError):
         if scheme.lower() == "basic":

@@ -48,7 +48,7 @@ def _fingerprint(encoder: Encoder, precision: torch.dtype) -> str:
 
 
 def _tokens(tokenizer: LocalCRFTokenizer, passages: Sequence[list[str]], number: int) -> Iterator[np.ndarray]:
-    """For each passage, [tokens, 2]: the ids and word indices that encoder `number` reads."""
+    """Yield [tokens, 2] for each passage: the ids and word indices that encoder `number` reads."""
     for first in range(0, len(passages), 512):
         batch = tokenizer(list(passages[first : first + 512]), is_split_into_words=True)
         if number == 0:

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def of_values(*values: object) -> str:
-    """Of anything that JSON can hold."""
+    """Hash anything that JSON can hold."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def of_weights(module: "nn.Module") -> str:
-    """Of a sample of each tensor, which is enough to tell two models apart."""
+    """Hash a sample of each tensor, which is enough to tell two models apart."""
     import torch
 
     digest = hashlib.sha256()

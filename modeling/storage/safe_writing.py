@@ -118,6 +118,6 @@ def move_model(source: Path, folder: Path) -> None:
 
 
 def remove_reports(folder: Path) -> None:
-    """For when the model that they are about has been replaced."""
+    """Delete the reports about a model that has been replaced."""
     for name in REPORTS:
         (folder / name).unlink(missing_ok=True)

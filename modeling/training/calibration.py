@@ -1,4 +1,8 @@
-"""What is fitted on dev data once the weights are final: how to decode, the temperature, and a profile of dev."""
+"""What is fitted on dev data once the weights are final: how to decode, the temperature, and a profile of dev.
+
+Platt scaling calibrates spans a little better than a temperature. It is not used, because a span's score would then no
+longer be the probability of its paths, and would disagree with `nbest`.
+"""
 
 import logging
 import math

@@ -42,8 +42,7 @@ def _unwrapped(row: Row) -> str:
     wraps = [(offsets[at - 1][1], offsets[at][0]) for at, kind in enumerate(kinds) if kind == WRAP]
     for start, end in [*wraps, *((one["start"], one["end"]) for one in row.entities)]:
         for gap in _LINE_GAP.finditer(sentence.text, start, end):  # The text keeps its length, and so its offsets.
-            if "\f" not in gap[0]:  # It ends a page.
-                text[gap.start() : gap.end()] = (" " * (not gap["hyphen"])).ljust(len(gap[0]), _IGNORED)
+            text[gap.start() : gap.end()] = (" " * (not gap["hyphen"])).ljust(len(gap[0]), _IGNORED)
     return "".join(text)
 
 

@@ -18,7 +18,7 @@ def wants_colour() -> bool:
 
 
 def printable(text: str) -> str:
-    """On one line."""
+    """Make text safe to print on one line."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], re.sub(r"\s*[\n\r\t]\s*", " ", text))
 
 

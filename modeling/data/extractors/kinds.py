@@ -40,7 +40,7 @@ def why_not_text(head: bytes) -> str | None:
 
 
 def kind_of(name: str, head: bytes) -> str | None:
-    """None for any other file."""
+    """Return the kind of document that a file is, or None if it is none."""
     if head.startswith(b"%PDF-"):
         return PDF
     if _PAGE.match(head):

@@ -43,7 +43,7 @@ class _Reader:
     attached: Attachments
 
     def _header(self, raw: str) -> str:
-        """As it was written, since parsing an address loses names."""
+        """Decode a header as it was written, since parsing an address loses names."""
 
         def plain(words: re.Match[str]) -> str:
             parts = (

@@ -12,7 +12,7 @@ _FLAT = 8  # Pixels that differ by less have one colour.
 
 
 class Box(NamedTuple):
-    """In points, from the bottom left."""
+    """A rectangle in points, measured from the bottom left."""
 
     left: float
     bottom: float

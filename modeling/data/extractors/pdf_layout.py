@@ -1,4 +1,7 @@
-"""Words with their places → lines, cells and blocks. Distances are in heights of a letter."""
+"""Words with their places → lines, cells and blocks. Distances are in heights of a letter.
+
+pdftext and pdfminer.six give no cells, and misread turned pages and forms, so the layout is our own.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

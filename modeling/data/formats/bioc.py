@@ -73,7 +73,7 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
 
 
 def _as_json(element: Element, depth: int = 0) -> Record:
-    """In the shape of BioC's JSON."""
+    """Convert an element to the shape of BioC's JSON."""
     record: dict[str, object] = {name: element.findtext(name) for name in ("id", "offset", "text")}
     for name in ("passage", "sentence", "annotation")[depth:]:
         record[f"{name}s"] = [_as_json(child, depth + 1) for child in element.findall(name)]

@@ -58,7 +58,7 @@ def _mended(cells: list[str], layout: Layout) -> list[str]:
 def _rows(
     path: str, lines: Iterable[tuple[int, str]], layout: Layout
 ) -> Iterator[tuple[int, list[str] | str] | Repair]:
-    """Each word's cells, with "sentence" or "document" where one ends."""
+    """Yield each word's cells, with "sentence" or "document" where one ends."""
     inside = False
     number_before = None
     needed = max(layout.word, layout.tag or 0, layout.pos or 0) + 1 if layout.header_line else layout.width

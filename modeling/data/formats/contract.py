@@ -110,7 +110,7 @@ class Entity(TypedDict):
 
 
 def as_entities(spans: Iterable[Span], sentence: Sentence) -> list[Entity]:
-    """From spans in the sentence's words."""
+    """Turn spans of the sentence's words into entities."""
     text = sentence.text
     offsets = sentence.offsets
     placed = (in_characters(span, text, offsets) for span in spans)

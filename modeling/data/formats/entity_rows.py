@@ -29,7 +29,7 @@ class EntityColumns(NamedTuple):
 
 @dataclass
 class _Rows:
-    """Those of one text."""
+    """The rows of one text."""
 
     name: str
     readings: list[str]  # The texts that its name may stand for.
@@ -44,7 +44,7 @@ class _Rows:
 
 
 def unguarded(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it."""
+    """Remove the apostrophe that kept a spreadsheet from running it."""
     return re.sub(r"^'(?=[\t\r]|\s*[=+\-@＝＋－＠])", "", cell)
 
 

@@ -38,7 +38,7 @@ def _refuse_an_address(text: object, marks: list[Mark], source: str, line: int) 
 
 
 def _task(texts: Texts, task: Record, line: int) -> Entry:
-    """From a task's ground truth, or else from its last annotation."""
+    """Read a task's ground truth, or else its last annotation."""
     source = texts.source
     fields = task["data"]
     key = next((key for key in ("annotations", "completions", "predictions") if key in task), "annotations")

@@ -90,7 +90,7 @@ def _file_column(columns: Columns) -> str | None:
 
 
 def _entity_columns(columns: Columns, options: ReadOptions) -> EntityColumns | None:
-    """Those of a table with a row for each entity, such as `tag` writes."""
+    """Find the columns of a table with a row for each entity, such as `tag` writes."""
     numbers = [name for name, cells in columns.items() if all(as_offset(cell) is not None for cell in cells)]
     start, end, _ = offset_keys([name for name in numbers if not name.startswith("input_")])
     name = find_name(columns, ["id"]) if "entity_group" in columns else _file_column(columns)

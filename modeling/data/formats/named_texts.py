@@ -41,7 +41,7 @@ class NamedTexts:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        """Each file under its name, with and without the ending."""
+        """List each file under its name, with and without the ending."""
         found: dict[str, list[str]] = {}
         for root in self.given or [str(self.folder)]:
             inside = files_in(root)

@@ -68,7 +68,7 @@ def unwrapped(records: Records, source: str, options: ReadOptions, is_claimed: C
 
 
 def _under_path(record: object, path: str, options: ReadOptions) -> object:
-    """With the fields that the options name by their whole paths, under those names."""
+    """Add the fields that the options name by their whole paths, under those names."""
     if not path or not isinstance(record, dict):
         return record
     names = (str(name) for name in (options.word_column, options.tag_column) if str(name).startswith(f"{path}."))

@@ -34,7 +34,7 @@ Layers = Mapping[str, Sequence[Mark]]
 
 
 def counted(text: str, units: str, line_end: int = 1) -> list[int]:
-    """For each offset in `text`, the same offset in other units."""
+    """Convert each offset in `text` to other units."""
     width = _WIDTHS[units]
     return list(accumulate((line_end if character == "\n" else width(character) for character in text), initial=0))
 

@@ -64,7 +64,7 @@ def _read(records: Records, source: str, options: ReadOptions) -> Iterator[Entry
 
 
 def _record(row: Row) -> dict[str, object]:
-    """With its own tokens, so that Prodigy's tokenizer cannot reject a span."""
+    """Give a record its own tokens, so that Prodigy's tokenizer cannot reject a span."""
     text = row.sentence.text
     offsets = row.sentence.offsets
     tokens = [

@@ -52,7 +52,7 @@ def _fields(node: yaml.Node | None) -> dict[str, yaml.Node]:
 
 
 def _items(node: yaml.Node | None) -> list[yaml.Node]:
-    """Each once, however many aliases name it."""
+    """Return a node's items, each only once however many aliases name it."""
     return list(dict.fromkeys(node.value)) if isinstance(node, yaml.SequenceNode) else []
 
 

@@ -119,7 +119,7 @@ def first_span(record: object) -> Mapping[str, object]:
 
 
 def identified(entry: Entry, record: Record, *used: str | None) -> Entry:
-    """With the record's id, and its fields other than those that were `used`."""
+    """Give an entry the record's id, and its fields other than those that were `used`."""
     name = next((key for key in ("id", "ID", "Id") if isinstance(record.get(key), str | int)), "")
     meta = {key: value for key, value in record.items() if key not in (name, *used) and (key, value) != ("id", None)}
     return replace(entry, id=record.get(name) if name else None, meta=meta, unread=span_like_fields(record, *used))

@@ -46,7 +46,7 @@ def as_offset(value: object) -> int | None:
 
 
 def offset_keys(keys: Collection[str]) -> tuple[str | None, str | None, str | None]:
-    """Those of the start, the end and the length."""
+    """Return the keys of the start, the end and the length."""
     end = key_with(keys, _ENDS)
     return (
         key_with([key for key in keys if not set(_ENDS) & set(key_words(key))], _STARTS),

@@ -46,7 +46,7 @@ def _is_quoted(path: str, options: ReadOptions, separator: str) -> bool:
 
 
 def first_lines(path: str, options: ReadOptions) -> list[dict[str, list[str]]]:
-    """Each of them, cut at each separator; the most cells first."""
+    """Cut the first lines at each separator, and put the one with the most cells first."""
     if is_sheet(path):
         return [{",": row if any(row) else []} for row in sheet_rows(path)[:_HEADER_WITHIN]]
     found = []
@@ -61,7 +61,7 @@ def filled(cells: Sequence[str]) -> int:
 
 
 def all_rows(path: str, options: ReadOptions) -> Iterator[list[str]]:
-    """With the header, if there is one."""
+    """Yield every row, the header included."""
     cells: Counter[str] = Counter()
     for cuts in first_lines(path, options):
         cells.update({separator: len(own) > 1 for separator, own in cuts.items()})

@@ -84,7 +84,7 @@ def _words_field(record: Record, options: ReadOptions) -> str | None:
 
 
 def plain_records(records: Records, source: str, options: ReadOptions, format: str) -> Iterator[Entry]:
-    """For records that no tool's format claims."""
+    """Read records that no tool's format claims."""
     texts = Texts(source, options, "spans")
     document = None
     for line, record in records:

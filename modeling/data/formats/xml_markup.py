@@ -63,7 +63,7 @@ def _texts_with_spans(element: Element) -> Iterator[tuple[Element, str, list[Mar
 
 
 def stand_off_entries(root: Element, path: str, options: ReadOptions) -> list[Entry]:
-    """None of them if no text has such spans."""
+    """Read texts whose spans stand apart from them. The list is empty if there are none."""
     found = list(_texts_with_spans(root))
     texts = Texts(path, options, _NAME)
     if not any(marks for _, _, marks in found):

@@ -68,7 +68,7 @@ class ArrayEncoder(ABC):
 
 
 class Vectors(ArrayEncoder):
-    """As `VectorEncoder`."""
+    """`VectorEncoder` in numpy."""
 
     def __call__(self, tokens: TokenArrays) -> np.ndarray:
         ids = tokens.ids[tokens.firsts()]
@@ -96,7 +96,7 @@ def _attend(block: np.ndarray) -> np.ndarray:
 
 
 class Characters(ArrayEncoder):
-    """As `CharacterEncoder`."""
+    """`CharacterEncoder` in numpy."""
 
     def _text(self, ids: np.ndarray, word: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One sequence's characters as the model reads them, and the word that each one ends, or -1."""
@@ -121,7 +121,7 @@ class Characters(ArrayEncoder):
 
 
 class Ngrams(ArrayEncoder):
-    """As `NgramEncoder`."""
+    """`NgramEncoder` in numpy."""
 
     gives_scores = True
 

@@ -72,7 +72,7 @@ class Backend(ABC):
 
     @abstractmethod
     def scores(self, words: Words, pos_tags: Words | None) -> list[Scores]:
-        """For each tier. No passage is empty."""
+        """Return the scores of each tier. No passage is empty."""
 
     @abstractmethod
     def fingerprint(self) -> object:

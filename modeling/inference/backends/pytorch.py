@@ -29,7 +29,7 @@ class TorchBackend(Backend):
 
     @classmethod
     def over(cls, model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, precision: str) -> Self:
-        """On the model's own device, with the precision by its name."""
+        """Wrap a model on its own device, with the precision of that name."""
         return cls(model, tokenizer, choose_precision(precision, model.device))
 
     @classmethod
@@ -91,7 +91,7 @@ class TorchBackend(Backend):
 
 
 def _checksum(weights: Tensor) -> int:
-    """Of its bits, on its own device."""
+    """Sum a tensor's bits on its own device."""
     bits = weights.detach().flatten().view(torch.int32 if weights.element_size() % 4 == 0 else torch.uint8)
     return int(bits.sum(dtype=torch.int32))
 

@@ -93,7 +93,7 @@ def _write_head(crf: CRF, path: Path) -> None:
 
 
 def write_export(model: LocalCRFPreTrainedModel, tokenizer: LocalCRFTokenizer, folder: Path, int8: bool) -> None:
-    """With `int8`, `model` is of no use afterwards."""
+    """Write an export's files. With `int8`, `model` is of no use afterwards."""
     require("onnxruntime")
     require("onnxscript")
     if not any(isinstance(encoder, TransformerEncoder) for encoder in model.encoders):

@@ -99,7 +99,7 @@ def _with_passages(texts: Sequence[Text], chance: random.Random) -> Iterator[Tex
 
 
 def _batches(shown: Sequence[Shown], tokenizer: WordTokenizer, anchored: bool) -> list[Batch]:
-    """Each has texts of one length in tokens, and so hardly any padding."""
+    """Make batches of texts of one length in tokens, and so with hardly any padding."""
     counts = tokenizer.token_arrays([one.words for one in shown])[0].counts
     groups = runs((shown[at] for at in counts.argsort(kind="stable")), lambda one: len(one.words), _BATCH_WORDS)
     return [Batch([one.text for one in group], [one.words for one in group], anchored) for group in groups]

@@ -200,7 +200,7 @@ def _check_named_files(data: DataFlags, known: Sequence[str]) -> None:
 
 
 def _corpora(data: DataFlags, hub: HubOptions, given: GivenData) -> list[list[Corpus]]:
-    """Those of the training, the dev, the test and the weak data."""
+    """Read the training, the dev, the test and the weak data."""
     files = data.train_file, data.validation_file, data.test_file, data.weak_train_file
     paths = [[str(data.locate(name)) for name in names or ()] for names in files]
     _check_named_files(data, [path for own in paths for path in own] + [data.dataset_name or ""])
@@ -231,7 +231,7 @@ def _marked_by_rules(data: DataFlags, unlabelled: Sequence[Document], annotated:
 
 
 def read_splits(data: DataFlags, seed: int, hub: HubOptions, given: GivenData = FROM_FLAGS) -> Splits:
-    """As they are given: no dev data is held out yet."""
+    """Read the splits as they are given: no dev data is held out yet."""
     corpora = _corpora(data, hub, given)
     tag_names = next((corpus.tag_names for corpus in corpora[0] if corpus.tag_names), ())
     limits = (data.max_train_samples, data.max_eval_samples, data.max_predict_samples, None)

@@ -22,7 +22,7 @@ def text_key(sentence: Sentence) -> str:
 
 
 def read_unlabelled(data: DataFlags, annotated: Sequence[Document]) -> list[Document]:
-    """Without the texts that are among the `annotated` ones."""
+    """Read the unlabelled texts, without those that are among the `annotated` ones."""
     if not data.unlabeled_file:
         return []
     unread = Unread()

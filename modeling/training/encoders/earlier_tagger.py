@@ -44,7 +44,7 @@ class EarlierTagger:
 
     @classmethod
     def named_by(cls, flags: ModelFlags) -> "EarlierTagger | None":
-        """None if the run starts from encoders."""
+        """Find the tagger that the flags name. Return None if the run starts from encoders."""
         names = flags.model_name_or_path or []
         saved = find_model(names[0], **flags.hub_options()) if len(names) == 1 and is_transformer(names[0]) else None
         if saved is None or not is_tagger(saved):

@@ -21,7 +21,7 @@ def is_transformer(name: str) -> bool:
 
 
 def layers_of(flags: ModelFlags) -> list[list[int] | None]:
-    """Each transformer's layers, from entries such as `7-10`, `8,12` and `-1`."""
+    """Read each transformer's layers from entries such as `7-10`, `8,12` and `-1`."""
     lists = []
     count = sum(map(is_transformer, flags.model_name_or_path or ()))
     for entry in flags.layers or ():

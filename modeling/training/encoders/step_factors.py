@@ -13,7 +13,7 @@ _NEW_STATE = 20.0
 
 
 def step_factors(crf: CRF, old: CRF) -> dict[Tensor, Tensor]:
-    """For each weight of a head that has taken over `old`."""
+    """Give the size of a step for each weight of a head that has taken over `old`."""
     is_new = torch.tensor([state not in old.lattice.states for state in crf.lattice.states])
     factors: dict[Tensor, Tensor] = {weights: torch.tensor(_HIDDEN) for weights in crf.parameters()}
     for name, weights in crf.by_state().items():

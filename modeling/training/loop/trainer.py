@@ -169,7 +169,7 @@ class LocalCRFTrainer(Trainer):
         return sampler
 
     def get_eval_dataloader(self, eval_dataset: str | Dataset | None = None) -> DataLoader:
-        """In the data's order, which the base class would shuffle under `group_by_length`."""
+        """Keep the data's order, which the base class would shuffle under `group_by_length`."""
         with _set_for_now(self.args, "train_sampling_strategy", "sequential"):
             return super().get_eval_dataloader(eval_dataset)
 

@@ -64,7 +64,7 @@ class TrainParser(HfArgumentParser):
         raise ValueError(message)
 
     def print_help(self, file: object = None) -> None:
-        """Only the flags that most people need."""
+        """Show only the flags that most people need."""
         short = argparse.ArgumentParser(self.prog, _USAGE, _ABOUT, formatter_class=self.formatter_class, add_help=False)
         for action in map(self._action, (*_COMMON, "help_all")):
             is_switch = action.type is string_to_bool or action.nargs == 0

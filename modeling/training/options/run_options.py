@@ -24,7 +24,7 @@ class Options:
 
     @property
     def repository(self) -> str:
-        """On the Hub, if the run is pushed."""
+        """The name on the Hub, if the run is pushed."""
         return self.trainer.hub_model_id or Path(self.trainer.output_dir).resolve().name
 
 

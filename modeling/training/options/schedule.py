@@ -80,5 +80,5 @@ def keep_few_kernels(args: TrainingArguments) -> None:
 
 
 def precision_of(args: TrainingArguments) -> torch.dtype:
-    """By the flags, or else by the launcher."""
+    """Return the precision that the flags choose, or else the launcher."""
     return {"bf16": torch.bfloat16, "fp16": torch.float16}.get(args.mixed_precision, torch.float32)

@@ -33,6 +33,6 @@ Builder = Callable[[str, Material], Built]  # Gets what follows the colon in `ve
 
 @cache
 def builders() -> dict[str, Builder]:
-    """By the start of an encoder's name, with its colon if it has one."""
+    """Return the builders by the start of an encoder's name, with its colon if it has one."""
     modules = (importlib.import_module(f".{module.name}", __name__) for module in pkgutil.iter_modules(__path__))
     return {name: build for module in modules for name, build in getattr(module, "BUILDERS", {}).items()}

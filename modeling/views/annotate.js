@@ -85,7 +85,7 @@ function drawTypes() {
   const buttons = status.types.map(([name, count], at) => {
     const key = at < 10 ? [element("kbd", {}, String((at + 1) % 10))] : [];
     const properties = { className: "type", ariaPressed: String(at === type), onclick: () => chooseType(at) };
-    return coloured(element("button", properties, ...key, element("bdi", {}, name), element("small", {}, String(count))), name);
+    return coloured(element("button", properties, ...key, element("bdi", {}, name), element("small", {}, count ? `(${count})` : "")), name);
   });
   const tool = (id, label, key) => element("button", { id, onclick: actions[id] }, label, element("kbd", {}, key));
   byId("types").replaceChildren(...buttons, tool("add", "Add", "N"), tool("rename", "Rename", "M"));

@@ -71,13 +71,15 @@ def play(
     words = changes = 0
     found: dict[str, float] = {"checks": 0, "within": 0}
     with opened(pool, folder, seed) as loop:
+        while loop.learn():
+            pass
         for count in range(1, most + 1):
-            while loop.learn():
-                pass
             if (shown := loop.next()) is None:
                 break
             true = by_text[shown.passage.text]
             loop.decide(shown.passage, true.exact_spans)
+            while loop.learn():
+                pass
             words += len(true.words)
             changes += edits(set(shown.spans), set(true.exact_spans))
             is_checked = count % CHECKED_EVERY == 0

@@ -7,7 +7,6 @@ Every model tags the same strings, and the plain export does so in the ordinary 
 import logging
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from random import Random
 
@@ -22,9 +21,10 @@ from localcrf.data.documents import Document, Sentence, sentences_of
 
 LABELLED = 200
 DEV = 100
+UNLABELLED = 3000  # Sentences, at most.
 
 
-def spacy_cnn(train: list[Sentence], dev: list[Sentence], folder: Path) -> Path:
+def train_spacy(train: list[Sentence], dev: list[Sentence], folder: Path) -> None:
     """Train the pipeline that `spacy init config` recommends for speed, in which dev chooses the step."""
     blank = spacy.blank("en")
     for name, sentences in ("train", train), ("dev", dev):
@@ -37,15 +37,16 @@ def spacy_cnn(train: list[Sentence], dev: list[Sentence], folder: Path) -> Path:
         "train spacy.cfg --output spacy --paths.train train.spacy --paths.dev dev.spacy --training.patience 600",
     ):
         subprocess.run([sys.executable, "-m", "spacy", *command.split()], cwd=folder, check=True, capture_output=True)
-    return folder / "spacy" / "model-best"
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--corpora", nargs="+", choices=list(CORPORA), default=list(CORPORA))
     arguments.add_argument("--split", choices=["dev", "test"], default="test", help="dev is cut from the training text")
-    arguments.add_argument("--unlabelled", type=int, default=3000, help="the most sentences of it")
-    arguments.add_argument("--models", nargs="+", default=["fast", "plain", "spacy"])
+    arguments.add_argument(
+        "--models_dir", type=Path, default=Path("runs/taught"), help="what is there is not made again"
+    )
+    arguments.add_argument("--train_only", action="store_true", help="leave the timing to a later run")
     args = arguments.parse_args()
     logging.disable(logging.WARNING)
     for name in args.corpora:
@@ -54,20 +55,27 @@ def main() -> None:
         Random(0).shuffle(pool)
         train, dev, rest = pool[:LABELLED], pool[LABELLED : LABELLED + DEV], pool[LABELLED + DEV :]
         scored = dev if args.split == "dev" else sentences_of(localcrf.read(args.data_dir / name / test))
-        with tempfile.TemporaryDirectory() as scratch:
-            tagger = Path(scratch, "default")
+        folder = args.models_dir.resolve() / name
+        tagger = folder / "default"
+        if not tagger.exists():
             localcrf.train([Document([one]) for one in train], output_dir=tagger)
-            texts = [one.text for one in rest[: args.unlabelled]]
-            peer = figures(scored[:200], Runner(PEER, "pipeline", 8))
-            for model in "default", *args.models:
-                if model == "spacy":
-                    runner = Runner(str(spacy_cnn(train, dev, Path(scratch))), "spacy", 256)
-                else:
-                    path = str(tagger if model == "default" else localcrf.export(tagger, model, sample=texts)[0])
-                    runner = Runner(path, "pipeline", 8, "simple") if model == "plain" else Runner(path)
-                one = figures(scored, runner)
-                speed = f"{one.words_a_second:,.0f} words a second, {one.words_a_second / peer.words_a_second:.1f}x"
-                print(f"{name}, {model}: F1 {one.f1:.1f}; {speed}", flush=True)
+        for form in "fast", "plain":
+            if not (folder / f"default-{form}" / "config.json").exists():
+                localcrf.export(tagger, form, sample=[one.text for one in rest[:UNLABELLED]])
+        if not (folder / "spacy" / "model-best").exists():
+            train_spacy(train, dev, folder)
+        if args.train_only:
+            continue
+        peer = figures(scored[:200], Runner(PEER, "pipeline", 8))
+        for model, runner in {
+            "default": Runner(str(tagger)),
+            "--fast": Runner(f"{tagger}-fast"),
+            "--plain": Runner(f"{tagger}-plain", "pipeline", 8, "simple"),
+            "spaCy": Runner(str(folder / "spacy" / "model-best"), "spacy", 256),
+        }.items():
+            one = figures(scored, runner)
+            speed = f"{one.words_a_second:,.0f} words a second, {one.words_a_second / peer.words_a_second:.1f}x"
+            print(f"{name}, {model}: F1 {one.f1:.1f}; {speed}", flush=True)
 
 
 if __name__ == "__main__":

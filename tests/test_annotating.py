@@ -67,17 +67,21 @@ def test_it_resumes_and_skipped_or_unseen_text_is_never_taught(opened, tmp_path)
         assert len(loop.accepted()) == 3 and loop.next().passage.text == "Rosa left."
 
 
-def test_checks_are_random_and_are_scored_before_the_model_sees_them(opened, tmp_path):
+def test_checks_are_random_and_score_a_model_that_has_not_seen_them(opened, tmp_path):
     with opened() as loop:
         shown = play(loop, 30)
         assert [is_for_checks(one.passage.key) for one in shown] == ([False] * 4 + [True]) * 6
-        pairs = [(set(one.spans), set(TRUE[one.passage.text])) for one in shown[4::5]]
-        f1 = 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
-        assert (loop.score()["f1"], loop.score()["checks"]) == (f1, 6) and settled(loop).advice
-        loop.decide(shown[4].passage, [])  # A later change does not score the model that has seen it.
-        assert loop.score()["f1"] == f1
+        score = settled(loop).score()
+        assert score["checks"] == 6 and loop.advice
     with opened() as loop:
-        assert loop.score()["f1"] == f1
+        assert settled(loop).score() == score
+    (tmp_path / "labels.jsonl").unlink()
+    with opened() as loop:  # This one never sees the checks.
+        for one in (one for at, one in enumerate(shown) if at % 5 < 4):
+            loop.decide(one.passage, TRUE[one.passage.text])
+        texts = [one.passage.text for one in shown[4::5]]
+        pairs = [(set(own), set(TRUE[text])) for own, text in zip(settled(loop).answers(texts), texts, strict=True)]
+    assert score["f1"] == 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
 
 
 def test_the_score_and_the_advice_wait_for_evidence():

@@ -21,9 +21,7 @@ class Decision(NamedTuple):
     passage: PoolPassage
     spans: list[Span] | None  # In characters. None if the passage was skipped.
     covers: list[str]  # The types that there were to mark.
-    check: tuple[int, int] | None = (
-        None  # If it was drawn at random: the model's right spans, and its and the true ones.
-    )
+    is_check: bool = False  # Whether it was drawn at random, to score the model.
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Settings:
 
 
 def _record(decision: Decision, types: Mapping[str, str]) -> dict[str, object]:
-    passage, spans, covers, check = decision
+    passage, spans, covers, is_check = decision
     entities = [
         {"entity_group": kind, "word": passage.text[start:end], "start": start, "end": end}
         for start, end, kind in spans or ()
@@ -48,7 +46,7 @@ def _record(decision: Decision, types: Mapping[str, str]) -> dict[str, object]:
     }
     record |= {"page": passage.page} if passage.page else {}
     record |= {"covers": covers} if spans is not None and types.keys() - covers else {}
-    return record | ({"check": "{}/{}".format(*check)} if check else {})
+    return record | ({"check": True} if is_check else {})
 
 
 def _decision(record: Record, types: list[str]) -> Decision:
@@ -56,8 +54,7 @@ def _decision(record: Record, types: list[str]) -> Decision:
         raise KeyError(min(record.keys() - _KEYS))
     passage = PoolPassage(key_of(record["text"]), record["text"], record["id"], record.get("page"))
     spans = record["entities"] and [Span(one["start"], one["end"], one["entity_group"]) for one in record["entities"]]
-    right, _, total = record.get("check", "").partition("/")
-    return Decision(passage, spans, record.get("covers", types), (int(right), int(total)) if total else None)
+    return Decision(passage, spans, record.get("covers", types), bool(record.get("check")))
 
 
 class LabelFile:

@@ -22,14 +22,13 @@ from .choosing import Candidate, Chooser, judged
 from .label_file import Decision, LabelFile, Settings
 from .learner import Learner, from_names, from_tagger
 from .pool import Pool, PoolPassage
-from .progress import Score, advice_from, counts_of, recent_count, score_of
+from .progress import Counts, Score, advice_from, checked, score_of
 
 _CHECK_EVERY = 5  # Passages.
 _CANDIDATE_WORDS = 12_000  # Have their features, and are judged again by each new head.
 _FRESH_WORDS = 500  # After each label, so many of the dullest make way for others.
 _READ_AHEAD = 50_000  # Passages.
 _RECENT = 20  # Passages, to which the next should not be alike.
-_ADVISE_EVERY = 10
 _ALTERNATIVES_FROM = 0.08
 
 
@@ -96,12 +95,13 @@ class AnnotationLoop:
         self._candidates: dict[str, Candidate] = {}
         self._checks: deque[PoolPassage] = deque()  # Drawn ahead, so that their features are ready.
         self._shown: PoolPassage | None = None
-        self._check_answer: tuple[str, list[Span] | None] | None = None  # The model's, for the check that is shown.
+        self._check_key: str | None = None  # That of the last check to be shown.
         self._undo: list[tuple[str, Decision | None]] = []
         self._sentences: dict[tuple[object, ...], Sentence] = {}
         self.revision = 0  # It counts the changes.
         self._solved = self._judged = self._refreshed = -1  # The revisions for which each was last done.
-        self._advised = 0
+        self._scored = self._advised = 0  # The number of accepted passages at which each was last done.
+        self._held_out: tuple[list[Sentence], list[Sentence], list[Counts]] = [], [], []  # Taught, checks, counts.
         self.advice = ""
 
     def __enter__(self) -> Self:
@@ -173,8 +173,6 @@ class AnnotationLoop:
         (block,) = self._learner.predict([sentence])
         own = self._in_characters(sentence, block.best()[0])
         decision = self.file.decisions.get(passage.key)
-        if self._check_answer == (passage.key, None):
-            self._check_answer = passage.key, list(own)
         labels = decision and decision.spans
         spans = self._with_known_names(passage.text, own) if labels is None else dict.fromkeys(labels, 1.0)
         likely = self._in_characters(sentence, block.candidates(_ALTERNATIVES_FROM)[0])
@@ -196,7 +194,7 @@ class AnnotationLoop:
         while self._checks and not self._is_open(self._checks[0].key):
             self._checks.popleft()
         passage = self._checks.popleft() if self._checks else self.pool.draw(True, self._is_open)
-        self._check_answer = (passage.key, None) if passage else None
+        self._check_key = passage.key if passage else None
         return passage
 
     def next(self) -> Suggestion | None:
@@ -225,13 +223,8 @@ class AnnotationLoop:
                 )
         with self._lock:
             earlier = self.file.decisions.get(passage.key)
-            check = earlier.check if earlier else None
-            if self._check_answer and self._check_answer[0] == passage.key:
-                check = counts_of(self._check_answer[1] or (), own or ())
-            self._change(
-                self.file.decisions
-                | {passage.key: Decision(passage, own, self.types, check if own is not None else None)}
-            )
+            is_check = passage.key == self._check_key or bool(earlier and earlier.is_check)
+            self._change(self.file.decisions | {passage.key: Decision(passage, own, self.types, is_check)})
             self._undo.append((passage.key, earlier))
 
     def undo(self) -> Decision | None:
@@ -284,7 +277,6 @@ class AnnotationLoop:
             )
             self._change({key: renamed(one) for key, one in self.file.decisions.items()}, changed)
             self._undo = [(key, earlier and renamed(earlier)) for key, earlier in self._undo]
-            self._check_answer = None
 
     def mark_repeats(self, name: str, kind: str) -> None:
         """Suggest a name with this type in every passage from now on."""
@@ -295,7 +287,8 @@ class AnnotationLoop:
             self._change(self.file.decisions, replace(settings, known_names=settings.known_names | {name: kind}))
 
     def score(self) -> Score | None:
-        return score_of([one.check for one in self.accepted() if one.check])
+        """Return the F1 on the random passages, of a head that has learnt only from the others."""
+        return score_of(self._held_out[2])
 
     def train_command(self) -> str:
         """Return the command that trains the final model."""
@@ -343,23 +336,19 @@ class AnnotationLoop:
         self._candidates = candidates
         return bool(fresh) and not is_full
 
-    def _advise(self) -> None:
-        """Compare the checks' scores with those of a head that has only half of the labels that their own heads had."""
+    def _score(self) -> None:
         with self._lock:
             accepted = self.accepted()
-            checks = [at for at, one in enumerate(accepted) if one.check]
-            checks = checks[len(checks) - recent_count(len(checks)) :]
-            sentences = list(map(self._labelled, accepted))
-        self._advised = len(accepted)
-        if self.score():
-            earlier = self._learner.solved(sentences[: min(checks[0], checks[len(checks) // 2] // 2)])
-            rows = (
-                row
-                for block in self._learner.predict([sentences[at] for at in checks], earlier)
-                for row in block.rows()
-            )
-            counts = [counts_of(row.sentence.spans, sentences[at].spans) for row, at in zip(rows, checks, strict=True)]
-            self.advice = advice_from(counts, [accepted[at].check or (0, 0) for at in checks])
+            taught = [self._labelled(one) for one in accepted if not one.is_check]
+            checks = [self._labelled(one) for one in accepted if one.is_check]
+        self._scored = len(accepted)
+        self._held_out = taught, checks, checked(self._learner, taught, checks)
+
+    def _advise(self) -> None:
+        """Compare the score with that of a head that has only the first half of the labels."""
+        taught, checks, counts = self._held_out
+        self._advised = self._scored
+        self.advice = advice_from(checked(self._learner, taught[: len(taught) // 2], checks), counts) if counts else ""
 
     def learn(self) -> bool:
         """Do the most urgent piece of the work behind the page, and return whether there was any."""
@@ -377,7 +366,9 @@ class AnnotationLoop:
             if not self.pool.is_read and self.pool.undrawn() < _READ_AHEAD:
                 self.pool.read(0.2)
             self._refreshed = self._refreshed if self._more_candidates() else revision
-        elif abs(len(self.accepted()) - self._advised) >= _ADVISE_EVERY:
+        elif abs(len(self.accepted()) - self._scored) >= _CHECK_EVERY:
+            self._score()
+        elif self._advised != self._scored:
             self._advise()
         else:
             return False

@@ -1,14 +1,14 @@
-"""How good the model is now, from the passages that were drawn at random and scored before it saw them."""
+"""How good the model is now, on the passages that were drawn at random: a head that has not seen them is scored."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import TypedDict
 
-from ..schemes import Span
+from ..data.documents import Sentence
 from ..scoring.intervals import difference_interval, f1_interval
+from .learner import Learner
 
 Counts = tuple[int, int]  # The right spans, and the predicted ones plus the true ones.
 _FEWEST_CHECKS = 5
-_SMALLEST_WINDOW = 10
 _SMALL_GAIN = 0.03
 
 
@@ -18,25 +18,28 @@ class Score(TypedDict):
     checks: int  # The passages that it rests on.
 
 
-def counts_of(predicted: Collection[Span], true: Collection[Span]) -> Counts:
-    return len(set(predicted) & set(true)), len(predicted) + len(true)
+def checked(learner: Learner, taught: Sequence[Sentence], checks: Sequence[Sentence]) -> list[Counts]:
+    """Solve a head from `taught` alone, and count its right spans in each check. Too few checks give no counts."""
+    if len(checks) < _FEWEST_CHECKS:
+        return []
+    rows = (row for block in learner.predict(checks, learner.solved(taught)) for row in block.rows())
+    counts = []
+    for row, check in zip(rows, checks, strict=True):
+        covered = check.coverage and check.coverage.types
+        found = {span for span in row.sentence.spans if not covered or span.type in covered}
+        counts.append((len(found & set(check.spans)), len(found) + len(check.spans)))
+    return counts
 
 
-def recent_count(checks: int) -> int:
-    """Only the later checks count, since the earlier ones scored a weaker model."""
-    return min(checks, max(_SMALLEST_WINDOW, checks // 2))
-
-
-def score_of(checks: Sequence[Counts]) -> Score | None:
-    recent = checks[len(checks) - recent_count(len(checks)) :]
-    total = sum(count for _, count in recent)
-    if len(recent) < _FEWEST_CHECKS or not total:
+def score_of(counts: Sequence[Counts]) -> Score | None:
+    total = sum(count for _, count in counts)
+    if not total:
         return None
-    return {"f1": 2 * sum(right for right, _ in recent) / total, "interval": f1_interval(recent), "checks": len(recent)}
+    return {"f1": 2 * sum(right for right, _ in counts) / total, "interval": f1_interval(counts), "checks": len(counts)}
 
 
 def advice_from(earlier: Sequence[Counts], later: Sequence[Counts]) -> str:
-    """Compare two heads on the same checks, of which the later had about twice the labels."""
+    """Compare two heads on the same checks, of which the later had twice the labels."""
     low, high = difference_interval((*before, *after) for before, after in zip(earlier, later, strict=True))
     if low > 0:
         return "More labels still help."

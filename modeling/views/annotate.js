@@ -77,7 +77,7 @@ function drawProgress({ accepted, score, advice }) {
   const done = `${accepted} accepted`;
   byId("score").textContent = score ? `${done} · F1 ${percent(score.f1)} (${score.interval.map(percent).join(" to ")})` : done;
   byId("basis").textContent = score
-    ? `Scored on the last ${score.checks} random passages, before the model saw them. ${advice}`
+    ? `Scored on ${score.checks} random passages, which that model has not seen. ${advice}`
     : "Every fifth passage is drawn at random. The model gets a score after five of those.";
 }
 

@@ -266,3 +266,12 @@ def test_the_server_gives_a_documents_row(shop):
     calls = [Call(inputs=own, parameters={"rows": "document"}) for own in (texts[0], texts[1:])]
     first, others = answers(Tagger(folder / "model"), calls, {})
     assert [one["date"] for one in (first, *others)] == [row[3] for row in true[1:4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"), [("Paid $1,250.00 today.", "１２５０．００"), ("合計 １，２５０ 円", "1250.00")]
+)
+def test_full_width_digits_are_digits(file, text, cell):
+    (document,) = sheet(file, [(text, cell)])
+    (listed,) = document.cells["when"].values
+    assert listed.value.shown == 1250 and len(listed.places) == 1

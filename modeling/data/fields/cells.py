@@ -11,7 +11,7 @@ from ...tagger_settings import Field
 from ..finding_names import Place
 from ..problems import quote
 from .mentions import MentionFinder
-from .values import DATE, KINDS, NUMBER, STYLES, Value, text_key, value_of
+from .values import DATE, KINDS, NUMBER, STYLES, Value, narrow, text_key, value_of
 
 Overrides = Mapping[str, Mapping[str, object]]  # Some of the settings of some fields, by the fields' names.
 REVIEW = "review"  # The column of a written table that names the doubtful cells.
@@ -70,7 +70,7 @@ def _kind_of(written: str) -> str:
 
 
 def _column_kind(values: Sequence[str]) -> str:
-    counts = Counter(map(_kind_of, values))
+    counts = Counter(_kind_of(narrow(value)) for value in values)
     if any(map(_IDENTIFIER.fullmatch, values)):
         counts["text"] += counts.pop("number", 0)
     if counts["amount"]:

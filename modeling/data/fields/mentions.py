@@ -9,7 +9,7 @@ import regex
 
 from ...tagger_settings import Field
 from ..finding_names import Place, is_word_edge
-from .values import DATE, NUMBER, text_key, value_of
+from .values import DATE, NUMBER, narrow, text_key, value_of
 
 _SHORTEST_WITH_SLIPS = 10  # Characters.
 _LEAST_LIKENESS = 88  # Percent.
@@ -21,7 +21,7 @@ _BRACKETS = {")": "(", "]": "[", "”": "“", "»": "«"}
 
 class MentionFinder:
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text = narrow(text)
         self._by_key: dict[tuple[str, str | None], dict[str, list[Place]]] = {}
 
     @cached_property

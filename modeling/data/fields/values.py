@@ -18,29 +18,7 @@ DAY_FIRST, MONTH_FIRST = DATE_STYLES = ("day first", "month first")
 DECIMAL_POINT, DECIMAL_COMMA = NUMBER_STYLES = ("decimal point", "decimal comma")
 STYLES = {"text": (), "date": DATE_STYLES, "number": NUMBER_STYLES, "amount": NUMBER_STYLES, "quantity": NUMBER_STYLES}
 
-_LANGUAGES = [
-    "en",
-    "de",
-    "fr",
-    "es",
-    "it",
-    "pt",
-    "nl",
-    "sv",
-    "da",
-    "nb",
-    "fi",
-    "pl",
-    "cs",
-    "ro",
-    "hu",
-    "tr",
-    "ru",
-    "uk",
-    "el",
-    "id",
-    "zh",
-]  # Of the names of months.
+_LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs ro hu tr ru uk el id zh"  # Those whose months have names here.
 _DAY = r"\d{1,2}(?:st|nd|rd|th|er|º|\.)?"
 _MONTH = r"\p{L}{3,}\.?"
 _GAP = r"[\s,/.-]{0,3}"
@@ -57,6 +35,7 @@ NUMBER = regex.compile(
     r"|\d+(?:[.,]\d+)*|[.,]\d+)"
 )
 _NEGATIVE = regex.compile(r"\s*(?:(?:\p{Sc}|\p{Lu}{2,3})? ?[-−] ?(?:\p{Sc}|\p{Lu}{2,3})? ?\d|\([^()]*\)\s*$)")
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _WORDS = regex.compile(r"\d+(?:[.,]\d+)*|\p{L}+")
 
 
@@ -65,6 +44,11 @@ class Value(NamedTuple):
     shown: str | float  # A date in ISO form, a number, or text.
     parsed: bool = True  # Whether it is of its field's kind. If not, it is the text as it stands.
     doubtful: bool = False  # It could only be read against its field's order of day and month.
+
+
+def narrow(text: str) -> str:
+    """Put ASCII in the place of full-width digits and marks. The text keeps its length."""
+    return text.translate(_NARROW)
 
 
 def text_key(text: str) -> str:
@@ -84,7 +68,7 @@ def _month_reader() -> "DateDataParser":
     from dateparser.date import DateDataParser  # It is slow to load, and dates in digits do not need it.
 
     settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": "DMY"}
-    return DateDataParser(_LANGUAGES, settings=settings)
+    return DateDataParser(_LANGUAGES.split(), settings=settings)
 
 
 def _readings(match: regex.Match[str]) -> list[datetime.date | None]:
@@ -158,7 +142,7 @@ def _quantity(text: str, style: str | None) -> Value | None:
 @lru_cache(maxsize=50_000)
 def _value(text: str, kind: str, style: str | None) -> Value:
     parse = {"date": _date, "number": _amount, "amount": _amount, "quantity": _quantity}.get(kind)
-    return (parse and parse(text, style)) or Value(text_key(text) or text, text, parsed=parse is None)
+    return (parse and parse(narrow(text), style)) or Value(text_key(text) or text, text, parsed=parse is None)
 
 
 def value_of(text: str, field: Field) -> Value:

@@ -101,7 +101,7 @@ def token_logits(marginals: Tensor, answer: Tensor, word_index: Tensor, label_se
     tie = tie.scatter(1, on_first[:, None], half * (1 - 1e-5)).scatter(1, shown, half * (1 + 1e-5))
     probabilities = torch.where((same_type & (on_first != shown[:, 0]))[:, None], tie, probabilities)
     # With no space between, they also take the marks beside a span for parts of its word. Those give up their vote.
-    if not label_set.plain:
+    if len(word) and not label_set.plain:
         outside = label_set.ids["O"]
         spans = functional.pad((answer != outside) & (answer >= 0), (_MARKS, _MARKS)).unfold(1, 2 * _MARKS + 1, 1)
         is_mark = (label == outside) & spans.any(2)[row, word]

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
-from .kernels import use_quick_kernels
+from .quick_kernels import use_quick_kernels
 from .tagger_settings import HubOptions
 from .transformer_families import encoder_class, final_norm, keep_lowest_layers
 from .windows import CPU_BATCH, GPU_BATCH, window_batches

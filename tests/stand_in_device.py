@@ -34,6 +34,17 @@ class Backend(backend_registration._DummyBackendModule):
 backend = Backend()
 
 
+def _linear_in_bf16(*tensors):
+    with torch.autocast(NAME, enabled=False):
+        return aten.linear(*(one if one is None else one.bfloat16() for one in tensors))
+
+
+# Autocast lowers the matrix products, and leaves all else alone.
+_EVERY_OPERATION = torch.library.Library("_", "IMPL")
+_EVERY_OPERATION.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
+_LIBRARY.impl("linear", _linear_in_bf16, "AutocastPrivateUse1")
+
+
 class OnDevice(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 

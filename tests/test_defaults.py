@@ -158,7 +158,7 @@ def test_a_second_job_is_refused_while_a_run_has_the_folder(cli, trained, tmp_pa
 
     localcrf.train(TRAIN, output_dir=folder, callbacks=[Meanwhile()], freeze_encoder=True, num_train_epochs=1)
     assert ["Another job is writing" in one for one in refusals] == [True] * 3
-    assert weights_of(folder) and not list(folder.glob(".*"))
+    assert weights_of(folder) and [path.name for path in folder.glob(".*")] == [".run_data.json"]
     cli.fails("train", "--train_file", "absent", "--output_dir", tmp_path / "a" / "b")
     assert not (tmp_path / "a").exists()
 

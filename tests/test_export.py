@@ -86,7 +86,7 @@ def test_an_export_that_differs_is_not_kept(cli, encoder, tmp_path, monkeypatch)
 
 
 def test_an_export_holds_no_pickle_and_no_path(exported):
-    assert {path.suffix for path in exported.iterdir()} == {".json", ".onnx", ".py", ".safetensors"}
+    assert {path.suffix for path in exported.iterdir()} == {".json", ".md", ".onnx", ".py", ".safetensors"}
     for place in (ROOT, sys.prefix, exported.parent):
         assert not [path.name for path in exported.iterdir() if str(place).encode() in path.read_bytes()]
 

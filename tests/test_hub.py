@@ -216,11 +216,11 @@ def test_a_push_makes_no_symbolic_link(cli, trained, monkeypatch):
     assert "`transformers>=5.20`" in cli("push", trained, "me/a", "--dry_run")
 
 
-def test_a_cards_data_sets_are_ids_that_the_hub_takes(train, tmp_path):
+def test_local_files_are_named_in_a_card_but_are_no_data_sets_of_the_hub(train, tmp_path):
     paths = [shutil.copy(EXAMPLES / "test.conll", tmp_path / name) for name in ("my données (1).conll", "数据")]
     card = ModelCard((train("--train_file", *paths, "--max_steps", 1) / "README.md").read_text())
-    assert card.data.datasets == ["my-donnees-1-.conll", "unnamed"] and "my données" in card.text
-    assert {one.dataset_type for one in card.data.eval_results} == {"my-donnees-1-.conll"}
+    assert card.data.datasets is None and "my données" in card.text
+    assert {one.dataset_type for one in card.data.eval_results} == {"unpublished"}
 
 
 def test_private_revision_pull_request_and_dry_run(hub, cli, trained, unchecked):
@@ -258,7 +258,7 @@ def test_a_refused_push_is_one_line_and_changes_nothing(hub, cli, trained, monke
         ("model.safetensors", lambda content: content[:-100], "cut short"),
         (
             "config.json",
-            lambda content: content.replace(b'"format_version": 4', b'"format_version": 99'),
+            lambda content: content.replace(b'"format_version": 5', b'"format_version": 99'),
             "upgrade localcrf",
         ),
         (

@@ -4,13 +4,13 @@ import pytest
 import torch
 from torch import nn
 
-from localcrf import kernels
+from localcrf import quick_kernels
 
 
 @pytest.mark.parametrize("bias", [True, False])
 @pytest.mark.parametrize("shape", [(1, 7), (3, 5, 7), (0, 7), (7,)])
 def test_a_quick_linear_layer_has_the_same_values_and_gradients(monkeypatch, bias, shape):
-    monkeypatch.setattr(kernels, "prefers_onednn", torch.backends.mkldnn.is_available)
+    monkeypatch.setattr(quick_kernels, "prefers_onednn", torch.backends.mkldnn.is_available)
     torch.manual_seed(0)
     layer, rows = nn.Linear(7, 4, bias), torch.randn(shape, requires_grad=True)
 
@@ -19,6 +19,6 @@ def test_a_quick_linear_layer_has_the_same_values_and_gradients(monkeypatch, bia
         return output, *torch.autograd.grad(output.square().sum(), [rows, *layer.parameters()])
 
     expected = results()
-    kernels.use_quick_kernels(layer)
-    assert isinstance(layer, kernels.QuickLinear)
+    quick_kernels.use_quick_kernels(layer)
+    assert isinstance(layer, quick_kernels.QuickLinear)
     torch.testing.assert_close(results(), expected)

@@ -97,7 +97,7 @@ def test_a_model_of_two_encoders_comes_back_identical(encoder, tmp_path, auto):
     assert torch.equal(loaded(**batch).logits, model(**tokenizer(text, padding=True, return_tensors="pt")).logits)
     piped = pipeline("token-classification", str(tmp_path / "model"), aggregation_strategy="simple", device="cpu")
     assert list(map(spans_of, piped(text, batch_size=2))) == list(map(spans_of, Tagger(tmp_path / "model")(text)))
-    assert json.loads((tmp_path / "model" / "config.json").read_text())["format_version"] == 4
+    assert json.loads((tmp_path / "model" / "config.json").read_text())["format_version"] == 5
 
 
 def test_the_crf_stays_in_fp32_in_a_half_precision_model(trained):

@@ -220,7 +220,7 @@ def test_a_failed_save_leaves_the_old_model_and_the_last_checkpoint(
     assert main(list(map(str, command))) == code
     assert_close(weights_of(folder), old, rtol=0, atol=0)
     assert [Tagger(one)("") for one in folder.glob("checkpoint-*")] == [[]] * (failing_save - 1)
-    assert not list(folder.rglob(".*"))
+    assert [path.name for path in folder.rglob(".*")] == [".run_data.json"]
 
 
 def test_a_full_disk_leaves_no_half_written_features(cli, encoder, tmp_path, monkeypatch):

@@ -149,7 +149,7 @@ def test_a_tagger_gives_all_spans_and_the_pipeline_the_outermost(nested):
         == OUTER
     )
     config = json.loads((nested / "config.json").read_text())
-    assert (config["format_version"], config["annotation_layers"]) == (4, [{"name": None, "tiers": 3}])
+    assert (config["format_version"], config["annotation_layers"]) == (5, [{"name": None, "tiers": 3}])
     assert "On the inner spans" in (card := (nested / "README.md").read_text()) and "neither nest" not in card
 
 
@@ -186,7 +186,7 @@ def test_a_run_saves_its_threshold_and_the_saved_model_scores_as_the_run_did(enc
     )
     config = json.loads((folder / "config.json").read_text())
     own = config["annotation_layers"][1] if kind == "layered" else config
-    assert (config["format_version"], own["decoding"], own["span_threshold"]) == (4, "threshold", 0.4)
+    assert (config["format_version"], own["decoding"], own["span_threshold"]) == (5, "threshold", 0.4)
     assert (config["decoding"] == "viterbi") == (kind == "layered")
     tagger = Tagger(folder, layer="ner" if kind == "layered" else None)
     assert tagger(TEXT) == tagger(TEXT, threshold=0.4) != []

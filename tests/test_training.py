@@ -47,9 +47,8 @@ def test_a_run_learns_and_reports(train, cli):
 
 
 def test_early_stopping_keeps_the_best_checkpoint(train, cli):
-    folder = train(
-        "--learning_rate", 5e-3, "--num_train_epochs", 40, "--early_stopping_patience", 2, "--validation_file", TEST
-    )
+    stopping = ["--early_stopping_patience", 2, "--save_strategy", "epoch"]
+    folder = train("--learning_rate", 5e-3, "--num_train_epochs", 40, *stopping, "--validation_file", TEST)
     scores = [float(line.split("dev f1 ")[1][:6]) for line in cli.err.splitlines() if "dev f1" in line]
     assert len(scores) < 40 and round(results_of(folder)["eval_f1"], 4) == max(scores)
     (checkpoint,) = folder.glob("checkpoint-*")

@@ -4,9 +4,6 @@ import importlib.util
 import logging
 from collections.abc import Sequence
 
-from ..annotating.loop import AnnotationLoop
-from ..api.annotating_call import shuffled_documents
-from ..api.outputs import check_output
 from ..data.formats.contract import Unread
 from ..data.origins import expanded
 from .options import Parser, quiet_transformers, read_options
@@ -33,6 +30,9 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if not all(map(importlib.util.find_spec, ("fastapi", "httptools", "prometheus_client", "uvicorn"))):
         raise ValueError("The page needs FastAPI: install the extra, with pip install 'localcrf[serve]'.")
+    from ..annotating.loop import AnnotationLoop  # These load torch, which `--help` does not wait for.
+    from ..api.annotating_call import shuffled_documents
+    from ..api.outputs import check_output
     from ..serving.annotation_server import local_listener, serve_page
 
     quiet_transformers()

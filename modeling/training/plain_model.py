@@ -27,7 +27,7 @@ from ..data.sentence_ends import shortened
 from ..encoder_transformer import TransformerEncoder
 from ..inference.backends.pytorch import TorchBackend
 from ..inference.predictor import Predictor, words_in
-from ..kernels import use_quick_kernels
+from ..quick_kernels import use_quick_kernels
 from ..storage.finding_models import PLAIN_MARK
 from ..transformer_families import layer_list
 from .loop.progress import report_on_stderr

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.onnx.ops import symbolic
 
-from ...kernels import QuickLinear
+from ...quick_kernels import QuickLinear
 
 _LARGE_TABLE = 10_000  # Rows. Those of positions are fewer, and some models read their weights directly.
 _WEIGHT_LEVELS = 63  # Of 127: AVX2 adds pairs of products in 16 bits, which whole bytes would overflow.

@@ -26,7 +26,7 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:  # noqa: ANN401
         ctx.save_for_backward(rows if ctx.needs_input_grad[1] else None, weight)
-        return _product(rows, weight, bias)
+        return _product(rows, weight, bias).detach()  # It may be a view, which nobody could change in place.
 
     @staticmethod
     @torch.autograd.function.once_differentiable

@@ -145,10 +145,11 @@ def test_slips_are_tolerated_and_what_is_missing_teaches_nothing(file):
         ("Harbour Books\nTOTAL 5.00", "Harbour Books,"),
         ("Cork Hardware\nTOTAL 6.00", "Somebody Else,6"),
         ("Lyon\nTOTAL 7.00", ","),
+        ("Oslo Marine", "Oslo Marine,"),
     ]
     read = [one.sentences[0] for one in sheet(file, rows, "file,vendor,total")]
     assert marked(read[0]) == [("NORTHGATE FREIGTH (UK) LTD", "vendor"), ("4.00", "total")]
-    assert [set(one.coverage.types) for one in read] == [{"vendor", "total"}, {"vendor"}, {"total"}]
+    assert [set(one.coverage.types) for one in read] == [{"vendor", "total"}, {"vendor"}, {"total"}, {"vendor"}]
 
 
 def test_at_least_one_mention_is_the_field_and_no_other_value_is(file):

@@ -117,6 +117,7 @@ rank = os.environ["RANK"]
 flags = {"model_name_or_path": encoder, "head_width": 8, "num_train_epochs": 2, "use_cpu": True, "freeze_encoder": True}
 flags |= {"output_dir": f"{root}/{rank}", "feature_cache_dir": f"{root}/cache{rank}"}
 flags |= {"metric_for_best_model": "loss", "greater_is_better": True}  # So the first epoch is the best.
+flags |= {"save_strategy": "epoch"}  # A finished run then keeps its checkpoint.
 torch.save(localcrf.train(data, **flags).model.state_dict(), f"{root}/{rank}.pt")
 try:
     localcrf.train(data, **flags, resume_from_checkpoint=True)

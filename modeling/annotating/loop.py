@@ -30,6 +30,7 @@ _FRESH_WORDS = 500  # After each label, so many of the dullest make way for othe
 _READ_AHEAD = 50_000  # Passages.
 _RECENT = 20  # Passages, to which the next should not be alike.
 _ALTERNATIVES_FROM = 0.08
+_SURE_LONGER_NAME = 0.9  # A repeat gives way to a longer name around it that is so probable.
 
 
 class Suggestion(NamedTuple):
@@ -151,7 +152,8 @@ class AnnotationLoop:
         for name, kind in sorted(self.file.settings.known_names.items(), key=lambda item: len(item[0])):
             marks = [Mark(start, end, kind) for start, end in finder.places(name)]
             for start, end, *_ in on_word_edges(text, marks, self._learner.tokenizer.word_rule) if marks else ():
-                if not any(one.start <= start and end <= one.end and one[:2] != (start, end) for one in spans):
+                around = (one for one in spans if one.start <= start and end <= one.end and one[:2] != (start, end))
+                if not any(spans[one] >= _SURE_LONGER_NAME for one in around):
                     spans = {one: share for one, share in spans.items() if one.end <= start or end <= one.start}
                     spans[Span(start, end, kind)] = 1.0
         return dict(sorted(spans.items()))

@@ -3,17 +3,23 @@
 import logging
 from dataclasses import replace
 
+from ...data.documents import sentences_of
+from ...scoring.metrics import score
 from ..loop.job import Job
-from .winner import Candidate, costlier_wins
+from .winner import Candidate, answers_in, costlier_wins
 
 logger = logging.getLogger(__name__)
+_PLAUSIBLE = 0.5  # The share of the true labels' F1 that the weak ones reach by themselves.
 
 
 def weak_labels_help(job: Job) -> bool:
     solver = job.solver()
     alone = Candidate("first", "from the true labels alone", solver.dev_predictions(replace(job.data, weak=())))
     both = Candidate("second", "with the weak ones", solver.dev_predictions(job.data))
-    helps = costlier_wins(job.data.dev, alone, both, usually_helps=True)
+    # The true labels have the last word, which can hide that the weak ones contradict them. Such labels must gain.
+    from_weak = solver.solved(solver.rounds(job.data)[0]).predict(job.data.dev)
+    true_f1, weak_f1 = (score(sentences_of(job.data.dev), answers_in(one))["f1"] for one in (alone.dev, from_weak))
+    helps = costlier_wins(job.data.dev, alone, both, usually_helps=weak_f1 >= _PLAUSIBLE * true_f1)
     if not helps:
         logger.warning("The weak labels do not help, so the model learns from the true ones alone.")
     return helps

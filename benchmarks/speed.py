@@ -35,7 +35,7 @@ class Figures(NamedTuple):
 
 # The process imports only the library that it measures.
 _MEASURE = """
-import json, resource, statistics, sys, time, timeit
+import json, statistics, sys, time, timeit
 began, (model, library, batch_size, aggregation, dtype), short, texts = json.load(sys.stdin)
 if library == "pipeline":
     from transformers import pipeline
@@ -59,7 +59,8 @@ found = tag(texts)
 taken = time.perf_counter() - began
 alone = statistics.median(timeit.repeat(lambda: tag([short]), number=1, repeat=21))
 spans = [[row, one["start"], one["end"], one["entity_group"]] for row, own in enumerate(found) for one in own]
-print(json.dumps([taken, first, alone, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, spans]))
+peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(json.dumps([taken, first, alone, peak / 1024, spans]))
 """
 
 

@@ -1,5 +1,8 @@
 """The quicker of a CPU's exact kernels for a transformer's matrix products and its GELU."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -7,6 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import GELUActivation
+
+_USUAL_ROWS = 256
+_PACKED: ContextVar[dict[nn.Module, Tensor] | None] = ContextVar("packed", default=None)
 
 
 @cache
@@ -40,6 +46,19 @@ class _Linear(torch.autograd.Function):
         )
 
 
+@contextmanager
+def packed_weights() -> Iterator[None]:
+    """Keep a copy of each weight in oneDNN's own layout, which it would otherwise make for every product.
+
+    The weights must not change meanwhile, and the copies are dropped afterwards.
+    """
+    token = _PACKED.set({})
+    try:
+        yield
+    finally:
+        _PACKED.reset(token)
+
+
 class QuickLinear(nn.Linear):
     """An `nn.Linear` with the same weights and results, which takes oneDNN's product where that is quicker."""
 
@@ -48,7 +67,11 @@ class QuickLinear(nn.Linear):
         is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
         if is_traced or not (is_plain and prefers_onednn()) or torch.is_autocast_enabled("cpu"):
             return super().forward(rows)
-        return _Linear.apply(rows, self.weight, self.bias)
+        if (packed := _PACKED.get()) is None or torch.is_grad_enabled():
+            return _Linear.apply(rows, self.weight, self.bias)
+        if self not in packed:
+            packed[self] = torch.ops.mkldnn._reorder_linear_weight(self.weight, _USUAL_ROWS)  # noqa: SLF001
+        return _product(rows, packed[self], self.bias)
 
 
 def _gelu_in_flat_memory(values: Tensor) -> Tensor:

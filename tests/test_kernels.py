@@ -22,3 +22,14 @@ def test_a_quick_linear_layer_has_the_same_values_and_gradients(monkeypatch, bia
     quick_kernels.use_quick_kernels(layer)
     assert isinstance(layer, quick_kernels.QuickLinear)
     torch.testing.assert_close(results(), expected)
+
+
+def test_packed_weights_give_the_same_values_and_do_not_outlive_their_block(monkeypatch):
+    monkeypatch.setattr(quick_kernels, "prefers_onednn", torch.backends.mkldnn.is_available)
+    torch.manual_seed(0)
+    layer, rows = quick_kernels.QuickLinear(70, 40), torch.randn(3, 5, 70)
+    for _ in range(2):
+        with torch.no_grad(), quick_kernels.packed_weights():
+            for part in (rows, rows[0, :1]):
+                torch.testing.assert_close(layer(part), nn.functional.linear(part, layer.weight, layer.bias))
+        layer.weight.data.mul_(2)

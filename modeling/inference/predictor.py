@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -183,15 +184,16 @@ class Predictor:
         breaks = np.array([kind for cut in cuts for kind in cut.breaks], np.int64)
         batches: dict[str | None, list[Batch]] = {name: [] for name in self.layers}
         done = 0
-        for indices in self._batches(sizes):
-            own = [passages[index] for index in indices]
-            own_breaks = np.concatenate([breaks[starts[index] : starts[index + 1]] for index in indices])
-            posteriors = self._posteriors(own, own_breaks)
-            for name, layer in batches.items():
-                layer.append(Batch(own, [starts[index] for index in indices], posteriors[name]))
-            done += len(own_breaks)
-            if after_batch:
-                after_batch(done / len(breaks))
+        with self.backend.for_many_batches() if len(breaks) > self.backend.batch_words else nullcontext():
+            for indices in self._batches(sizes):
+                own = [passages[index] for index in indices]
+                own_breaks = np.concatenate([breaks[starts[index] : starts[index + 1]] for index in indices])
+                posteriors = self._posteriors(own, own_breaks)
+                for name, layer in batches.items():
+                    layer.append(Batch(own, [starts[index] for index in indices], posteriors[name]))
+                done += len(own_breaks)
+                if after_batch:
+                    after_batch(done / len(breaks))
         firsts = accumulate((words_in(cut.document) for cut in cuts), initial=0)
         foreign = [span.shifted(first) for cut, first in zip(cuts, firsts, strict=False) for span in cut.known.foreign]
         documents = [cut.document for cut in cuts]

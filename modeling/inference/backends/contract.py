@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -69,6 +70,10 @@ class Backend(ABC):
     @property
     def batch_words(self) -> int:
         return CPU_BATCH if self.device == "cpu" else GPU_BATCH
+
+    def for_many_batches(self) -> AbstractContextManager[None]:
+        """Within this, the weights do not change, and it pays to prepare them."""
+        return nullcontext()
 
     @abstractmethod
     def scores(self, words: Words, pos_tags: Words | None) -> list[Scores]:

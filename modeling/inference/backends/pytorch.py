@@ -1,6 +1,7 @@
 """Scores from a tagger in torch, on any device."""
 
 import io
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Self, SupportsIndex
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...modeling_localcrf import LocalCRFPreTrainedModel
+from ...quick_kernels import packed_weights
 from ...storage.finding_models import SavedModel
 from ...storage.fingerprints import of_weights
 from ...storage.loading_models import load_tagger
@@ -56,6 +58,9 @@ class TorchBackend(Backend):
     def gains_by_export(self) -> bool:
         kinds = [encoder.spec["kind"] for encoder in self.model.encoders]
         return self.device == "cpu" and self.precision == torch.float32 and "transformer" in kinds
+
+    def for_many_batches(self) -> AbstractContextManager[None]:
+        return packed_weights()
 
     def scores(self, words: Words, pos_tags: Words | None) -> list[Scores]:
         device = self.model.device

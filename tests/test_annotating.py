@@ -9,7 +9,7 @@ from helpers import EXAMPLES, json_lines, sentences
 import localcrf
 from localcrf import Tagger
 from localcrf.annotating.pool import PoolPassage, is_for_checks, key_of
-from localcrf.annotating.progress import advice_from, score_of
+from localcrf.annotating.progress import advice_from, checked, score_of
 
 TRUE = {one.text: one.exact_spans for one in sentences(EXAMPLES / "train.conll")}
 
@@ -85,7 +85,7 @@ def test_checks_are_random_and_score_a_model_that_has_not_seen_them(opened, tmp_
 
 
 def test_the_score_and_the_advice_wait_for_evidence():
-    assert score_of([(1, 2)] * 4) is None and score_of([(0, 2)] * 30 + [(1, 2)] * 30)["f1"] == 1
+    assert score_of(checked(None, [], [None] * 4)) is None and score_of([(0, 2)] * 30 + [(1, 2)] * 30)["f1"] == 0.5
     assert "still help" in advice_from([(0, 2)] * 20, [(1, 2)] * 20)
     assert "too early" in advice_from([(1, 2)] * 5, [(1, 2)] * 5) and "little" in advice_from(
         [(9, 20)] * 50, [(9, 20)] * 50

@@ -77,5 +77,5 @@ def test_the_card_keeps_the_base_model_and_the_earlier_data_and_names_no_folder(
     card.save(earlier / "README.md")
     new = ModelCard.load(train("--model_name_or_path", earlier, "--train_file", EXAMPLES / "test.conll") / "README.md")
     assert (new.data.base_model, new.data.language) == ("FacebookAI/roberta-base", ["de", "en"])
-    assert "train.conll" in new.text and "test.conll" in new.text and "private-folder" not in new.content
+    assert new.data.training_files == ["train.conll", "test.conll"] and "private-folder" not in new.content
     assert "which had learnt from train.conll" in new.text

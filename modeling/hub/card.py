@@ -150,7 +150,7 @@ def _origins(record: RunRecord, encoder_names: Sequence[str]) -> dict[str, Any]:
         "data_names": datasets or list(map(_file_name, dataset or (data.files if data else ()))) or ["unnamed"],
         "labelling_models": list(map(_public_name, data.labelling_models)) if data else [],
         "earlier": earlier,
-        "earlier_data": [one for one in earlier.datasets if one != "unnamed"] if earlier else [],
+        "earlier_data": [one for one in (*earlier.datasets, *earlier.files) if one != "unnamed"] if earlier else [],
         "by_rules": "teacher" not in flags and bool(flags.keys() & {"gazetteer", "patterns"}),
         "flags": flags,
         "recipe": yaml.safe_dump(flags, sort_keys=False, default_flow_style=None),
@@ -194,13 +194,17 @@ def _front_matter(record: RunRecord, values: Mapping[str, Any]) -> str:
         if not (record.data and record.data.dev_method == "agreement")  # The Hub would show it as accuracy.
         for metric, value in own.items()
     ]
+    earlier = record.earlier
+    own_files = [] if values["datasets"] else [one for one in values["data_names"] if one != "unnamed"]
     metadata = ModelCardData(
         pipeline_tag="token-classification",
         library_name="onnx" if values["exported"] else "transformers",
         base_model=bases[0] if len(bases) == 1 else bases or None,
-        **_languages([*(record.earlier.languages if record.earlier else ()), *record.details.language]),
+        **_languages([*(earlier.languages if earlier else ()), *record.details.language]),
         license=licence_id(record.details.license) if record.details.license else values["prior_license"] or "unknown",
-        datasets=list(dict.fromkeys(map(_dataset_id, [*values["earlier_data"], *values["datasets"]]))) or None,
+        datasets=list(dict.fromkeys(map(_dataset_id, [*(earlier.datasets if earlier else ()), *values["datasets"]])))
+        or None,
+        training_files=list(dict.fromkeys([*(earlier.files if earlier else ()), *own_files])) or None,
         metrics=values["metrics"],
         tags=["localcrf", "crf", *record.details.tags],
         model_name=values["name"],

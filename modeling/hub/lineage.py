@@ -17,6 +17,7 @@ class Lineage:
     base_models: Sequence[str]
     datasets: Sequence[str]
     languages: Sequence[str]
+    files: Sequence[str]  # The names of the local files that it learnt from.
 
 
 def lineage_of(saved: SavedModel) -> Lineage:
@@ -30,6 +31,5 @@ def lineage_of(saved: SavedModel) -> Lineage:
         return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
 
     languages = [code for code in (*listed("language"), *listed("language_bcp47")) if code != "und"]
-    return Lineage(
-        None if os.path.isabs(saved.place) else saved.name, listed("base_model"), listed("datasets"), languages
-    )
+    name = None if os.path.isabs(saved.place) else saved.name
+    return Lineage(name, listed("base_model"), listed("datasets"), languages, listed("training_files"))

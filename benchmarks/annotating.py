@@ -6,21 +6,15 @@ from pathlib import Path
 from random import Random
 from statistics import mean
 
-from common import parser
+from common import SMALL_CORPORA, parser, small_corpus
 from names import SPELT_OUT
 
 import localcrf
 from localcrf.annotating.loop import AnnotationLoop
 from localcrf.annotating.pool import PoolPassage, key_of
-from localcrf.data.documents import Sentence, count_words, sentences_of
+from localcrf.data.documents import Sentence, count_words
 from localcrf.schemes import Span
 
-# The files to annotate, and the one to score.
-CORPORA = {
-    "crossner-music": (["train.txt", "dev.txt"], "test.txt"),
-    "mit-restaurant": (["restauranttrain.bio"], "restauranttest.bio"),
-    "ncbi-disease": (["train.tsv"], "test.tsv"),
-}
 RANDOM_SENTENCES = 200
 SCORED_EVERY = 5
 CHECKED_EVERY = 25
@@ -96,7 +90,7 @@ def play(
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--corpora", nargs="+", choices=list(CORPORA), default=list(CORPORA))
+    arguments.add_argument("--corpora", nargs="+", choices=list(SMALL_CORPORA), default=list(SMALL_CORPORA))
     arguments.add_argument(
         "--split", choices=["dev", "test"], default="test", help="dev is a part of the training text"
     )
@@ -105,11 +99,9 @@ def main() -> None:
     args = arguments.parse_args()
     logging.disable(logging.WARNING)
     for name in args.corpora:
-        files, test = CORPORA[name]
-        pool = [one for file in files for one in sentences_of(localcrf.read(args.data_dir / name / file))]
-        Random(0).shuffle(pool)
+        pool, test = small_corpus(args, name)
         held = min(len(pool) // 4, 600)
-        scored = pool[:held] if args.split == "dev" else sentences_of(localcrf.read(args.data_dir / name / test))
+        scored = pool[:held] if args.split == "dev" else test
         pool = pool[held:] if args.split == "dev" else pool
         with tempfile.TemporaryDirectory() as folder:
             goal, words, spans = at_random(pool, scored, folder, 3)

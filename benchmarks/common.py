@@ -4,17 +4,23 @@ import argparse
 import contextlib
 import io
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from random import Random
 
 from localcrf import read
 from localcrf.cli import main
-from localcrf.data.documents import Document, Sentence
-from localcrf.data.writing import rows_of, write
+from localcrf.data.documents import Document, Sentence, sentences_of
 from localcrf.inference.predictor import Predictor
 from localcrf.storage.finding_models import find_model
 
 CONLL2003 = {"train": "conll2003/eng.train", "dev": "conll2003/eng.testa", "test": "conll2003/eng.testb"}
+# The files to learn from, and the one to score.
+SMALL_CORPORA = {
+    "crossner-music": (["train.txt", "dev.txt"], "test.txt"),
+    "mit-restaurant": (["restauranttrain.bio"], "restauranttest.bio"),
+    "ncbi-disease": (["train.tsv"], "test.tsv"),
+}
 PEER = "dslim/bert-base-NER"
 
 
@@ -50,10 +56,12 @@ def localcrf(*argv: object) -> str:
     return output.getvalue()
 
 
-def save(documents: Sequence[Document], path: Path) -> Path:
-    with path.open("w", encoding="utf-8") as file:
-        write(rows_of(documents, "conll"), "conll", file)
-    return path
+def small_corpus(args: argparse.Namespace, name: str) -> tuple[list[Sentence], list[Sentence]]:
+    """Return the training sentences of one of `SMALL_CORPORA` in a fixed random order, and its test sentences."""
+    files, test = SMALL_CORPORA[name]
+    pool = [one for file in files for one in sentences_of(read(args.data_dir / name / file))]
+    Random(0).shuffle(pool)
+    return pool, sentences_of(read(args.data_dir / name / test))
 
 
 def load(name: str) -> Predictor:

@@ -8,16 +8,14 @@ import logging
 import subprocess
 import sys
 from pathlib import Path
-from random import Random
 
 import spacy
-from annotating import CORPORA
-from common import PEER, parser
+from common import PEER, SMALL_CORPORA, parser, small_corpus
 from spacy.tokens import DocBin
 from speed import Runner, figures
 
 import localcrf
-from localcrf.data.documents import Document, Sentence, sentences_of
+from localcrf.data.documents import Document, Sentence
 
 LABELLED = 200
 DEV = 100
@@ -41,7 +39,7 @@ def train_spacy(train: list[Sentence], dev: list[Sentence], folder: Path) -> Non
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--corpora", nargs="+", choices=list(CORPORA), default=list(CORPORA))
+    arguments.add_argument("--corpora", nargs="+", choices=list(SMALL_CORPORA), default=list(SMALL_CORPORA))
     arguments.add_argument("--split", choices=["dev", "test"], default="test", help="dev is cut from the training text")
     arguments.add_argument(
         "--models_dir", type=Path, default=Path("runs/taught"), help="what is there is not made again"
@@ -50,11 +48,9 @@ def main() -> None:
     args = arguments.parse_args()
     logging.disable(logging.WARNING)
     for name in args.corpora:
-        files, test = CORPORA[name]
-        pool = [one for file in files for one in sentences_of(localcrf.read(args.data_dir / name / file))]
-        Random(0).shuffle(pool)
+        pool, test = small_corpus(args, name)
         train, dev, rest = pool[:LABELLED], pool[LABELLED : LABELLED + DEV], pool[LABELLED + DEV :]
-        scored = dev if args.split == "dev" else sentences_of(localcrf.read(args.data_dir / name / test))
+        scored = dev if args.split == "dev" else test
         folder = args.models_dir.resolve() / name
         tagger = folder / "default"
         if not tagger.exists():

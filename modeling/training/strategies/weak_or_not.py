@@ -14,10 +14,12 @@ _PLAUSIBLE = 0.5  # The share of the true labels' F1 that the weak ones reach by
 
 def weak_labels_help(job: Job) -> bool:
     solver = job.solver()
-    alone = Candidate("first", "from the true labels alone", solver.dev_predictions(replace(job.data, weak=())))
-    both = Candidate("second", "with the weak ones", solver.dev_predictions(job.data))
+    trusted = replace(job.data, weak=())
+    after_weak = solver.solved(solver.rounds(job.data)[0])
+    alone = Candidate("first", "from the true labels alone", solver.dev_predictions(trusted))
+    both = Candidate("second", "with the weak ones", after_weak.dev_predictions(trusted))
     # The true labels have the last word, which can hide that the weak ones contradict them. Such labels must gain.
-    from_weak = solver.solved(solver.rounds(job.data)[0]).predict(job.data.dev)
+    from_weak = after_weak.predict(job.data.dev)
     true_f1, weak_f1 = (score(sentences_of(job.data.dev), answers_in(one))["f1"] for one in (alone.dev, from_weak))
     helps = costlier_wins(job.data.dev, alone, both, usually_helps=weak_f1 >= _PLAUSIBLE * true_f1)
     if not helps:

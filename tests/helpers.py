@@ -54,7 +54,7 @@ def tiny_encoder(folder, width=32, seed=0, layers=2):
     return folder
 
 
-def tiny_prior(folder, encoder, first_layer=1, last_layer=2):
+def tiny_prior(folder, encoder, first_layer=1, last_layer=2, more=()):
     """Every source is the example corpus. The encoder also reads the names."""
     rows = "".join(
         json.dumps({"tokens": one.words, "spans": one.spans}) + "\n" for one in sentences(EXAMPLES / "train.conll")
@@ -63,7 +63,7 @@ def tiny_prior(folder, encoder, first_layer=1, last_layer=2):
         (folder / f"{name}.jsonl.gz").write_bytes(gzip.compress(rows.encode()))
     path = folder / "priors" / "tiny.safetensors"
     flags = ["--encoder", encoder, "--name_encoder", encoder, "--layers", first_layer, last_layer, "--tuned_layers", 1]
-    train_prior(list(map(str, [folder, path, *flags, "--rank", 2, "--words", 3000])))
+    train_prior(list(map(str, [folder, path, *flags, "--rank", 2, "--words", 3000, *more])))
     return path
 
 

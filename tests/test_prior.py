@@ -2,11 +2,15 @@
 
 import pytest
 import torch
-from helpers import EXAMPLES, job_of, tiny_encoder, tiny_prior, weights_of
+from helpers import EXAMPLES, job_of, sentences, tiny_encoder, tiny_prior, weights_of
 from safetensors.torch import load_file
 
+from localcrf.encoder_transformer import TransformerEncoder
+from localcrf.priors.building.mixture import Batch, Text
+from localcrf.priors.building.objective import PriorLearner
 from localcrf.priors.building.type_names import broader_among, common_type
 from localcrf.sequences import neighbour_counts
+from localcrf.tokenization_localcrf import LocalCRFTokenizer
 from localcrf.training.options.recipes import read_recipe
 from localcrf.training.prior import choice
 from localcrf.training.prior.adapter import Prior
@@ -87,6 +91,29 @@ def test_the_same_command_resumes(prior, encoder):
     whole = {name: one.clone() for name, one in load_file(prior).items()}
     again = load_file(tiny_prior(prior.parent.parent, encoder))
     assert all(torch.equal(again[name], weights) for name, weights in whole.items())
+
+
+def test_a_taught_prior_comes_to_give_its_teachers_features(prior, encoder, tmp_path):
+    student = tiny_encoder(tmp_path / "student", seed=1)
+    taught = Prior.open(tiny_prior(tmp_path, student, more=["--teacher", prior]))
+    assert taught.about["credit"]["command"].endswith("--teacher tiny.safetensors")
+
+    texts = {"own": [Text("own", one.words, list(one.spans), None) for one in sentences(TRAIN)[:20]]}
+    tokenizer = LocalCRFTokenizer.from_encoder(student)
+    torch.manual_seed(0)
+    learner = PriorLearner(
+        TransformerEncoder.from_pretrained(student), tokenizer, texts, encoder, 1, 2, Prior.open(prior)
+    )
+    words = [one.words for one in texts["own"]]
+    wanted = learner.teacher.features(words)
+    optimizer = torch.optim.Adam(learner.parameters(), 0.02)
+    gaps = []
+    for _ in range(30):
+        gaps.append((learner.projection(learner.named.scaler(learner._features(words, True))) - wanted).square().mean())
+        optimizer.zero_grad()
+        learner(Batch(texts["own"], words, anchored=False))["loss"].backward()
+        optimizer.step()
+    assert gaps[-1] < 0.5 * gaps[0] and torch.equal(wanted, learner.teacher.features(words))
 
 
 def test_its_named_head_is_the_models_start(prior, encoder):

@@ -14,7 +14,7 @@ from ...storage.fingerprints import of_values, of_weights
 from ...tagger_settings import PriorCredit
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ...training.options.schedule import keep_few_kernels
-from ...training.prior.adapter import About, save_prior
+from ...training.prior.adapter import About, Prior, save_prior
 from .mixture import Batch, batches, read_source
 from .objective import PriorLearner
 from .sources import chosen_sources, licence_of
@@ -33,15 +33,17 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--rank", type=int, default=28)
     parser.add_argument("--words", type=int, default=1_200_000)
     parser.add_argument("--name_encoder", default="sentence-transformers/all-mpnet-base-v2")
+    parser.add_argument("--teacher", type=Path, help="the file of a larger encoder's prior, from the same sources")
     parser.add_argument("--permissive", action="store_true", help="leave out the sources that are shared alike")
     parser.add_argument("--multilingual", action="store_true", help="add the sources that are not in English")
     return parser
 
 
 def _train(learner: PriorLearner, steps: list[Batch], folder: Path) -> None:
+    heads = [weights for name, weights in learner.named_parameters() if not name.startswith("changes.")]
     groups = [
         {"params": learner.changes.parameters(), "lr": _LEARNING_RATE},
-        {"params": learner.named.parameters(), "lr": _HEAD_LEARNING_RATE},
+        {"params": heads, "lr": _HEAD_LEARNING_RATE},
     ]
     arguments = TrainingArguments(
         os.fspath(folder),
@@ -79,11 +81,13 @@ def main(argv: list[str] | None = None) -> None:
     layers = list(range(args.layers[0], args.layers[1] + 1))
     encoder = TransformerEncoder.from_pretrained(args.encoder, layers).to(choose_device(None))
     tokenizer = LocalCRFTokenizer.from_encoder(args.encoder)
-    learner = PriorLearner(encoder, tokenizer, texts, args.name_encoder, args.tuned_layers, args.rank)
+    teacher = Prior.open(args.teacher) if args.teacher else None
+    learner = PriorLearner(encoder, tokenizer, texts, args.name_encoder, args.tuned_layers, args.rank, teacher)
     flags = (
         f"--encoder {args.encoder} --layers {args.layers[0]} {args.layers[1]} --tuned_layers {args.tuned_layers} "
         f"--rank {args.rank} --words {args.words} --name_encoder {args.name_encoder}"
         f"{' --permissive' * args.permissive}{' --multilingual' * args.multilingual}"
+        f"{f' --teacher {args.teacher.name}' if teacher else ''}"
     )
     folder = args.output.with_name(f"{args.output.stem}-{of_values(flags)[:8]}")
     folder.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ from random import Random
 from localcrf import read
 from localcrf.cli import main
 from localcrf.data.documents import Document, Sentence, sentences_of
+from localcrf.inference.predictions import answers_in
 from localcrf.inference.predictor import Predictor
 from localcrf.storage.finding_models import find_model
 
@@ -69,4 +70,4 @@ def load(name: str) -> Predictor:
 
 
 def answers(predictor: Predictor, documents: Iterable[Document]) -> list[Sentence]:
-    return [row.sentence for predictions in predictor.read(documents) for row in predictions.rows()]
+    return answers_in(predictor.read(documents))

@@ -17,6 +17,7 @@ from ..hub.export_card import export_card, plain_model_card
 from ..inference.backends.pytorch import TorchBackend
 from ..inference.exporting.checked_export import write_checked
 from ..inference.exporting.graph_writer import write_classifier
+from ..inference.predictions import answers_in
 from ..inference.predictor import BLOCK_WORDS, Predictor, words_in
 from ..schemes import Span
 from ..scoring.metrics import score
@@ -47,16 +48,14 @@ def _first(documents: Iterable[Document], words: int) -> list[Document]:
     return next(runs((part for one in documents for part in sections(one)), words_in, words), [])
 
 
-def _answers(predictor: Predictor, documents: Sequence[Document]) -> list[Sentence]:
-    return [row.sentence for block in predictor.read(documents) for row in block.layers[0].rows()]
-
-
 def _cost(original: Predictor, exported: Predictor, data: RunData) -> str:
     """Compare the two on the run's dev data, or on its training data if it had no file of the first."""
     scored = _first(data.dev or data.train, BLOCK_WORDS)
     if not scored:
         return ""
-    before, after = (100 * score(sentences_of(scored), _answers(one, scored))["f1"] for one in (original, exported))
+    before, after = (
+        100 * score(sentences_of(scored), answers_in(one.read(scored)))["f1"] for one in (original, exported)
+    )
     which = "dev" if data.dev else "training"
     return f" On the run's {which} data, its F1 is {after:.1f} where the model's is {before:.1f}."
 
@@ -88,7 +87,7 @@ def _write_plain(
     tokenizer.save_pretrained(folder)
     (folder / "onnx").mkdir()
     write_classifier(model, folder / "onnx" / "model.onnx")
-    wanted = _answers(Predictor(backend), _first(held or data.dev or data.train or texts, BLOCK_WORDS // 4))
+    wanted = answers_in(Predictor(backend).read(_first(held or data.dev or data.train or texts, BLOCK_WORDS // 4)))
     piped = pipeline(
         "token-classification", str(folder), aggregation_strategy="simple", stride=tokenizer.model_max_length // 4
     )
@@ -111,9 +110,9 @@ def _write_student(
         teacher = Predictor.load(saved)
         exported = Predictor.load(find_model(folder))
         scored = _first(held or data.dev or data.train or texts, BLOCK_WORDS // 4)
-        found = (one.exact_spans for one in _answers(exported, scored))
+        found = (one.exact_spans for one in answers_in(exported.read(scored)))
         report = "It is a small model that a tagger has taught, and "
-        report = _agreement(_answers(teacher, scored), found, report, bool(held or data.dev))
+        report = _agreement(answers_in(teacher.read(scored)), found, report, bool(held or data.dev))
         report += _cost(teacher, exported, RunData(dev=data.dev))
         return export_card(card_without_a_run(exported.backend, name), find_model(student), report), report
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple, TypeVar, Unpack
@@ -236,6 +236,11 @@ class Predictions:
             for (number, _), value in zip(questions, values, strict=True):
                 totals[number] += value
         return totals
+
+
+def answers_in(blocks: Iterable[Predictions]) -> list[Sentence]:
+    """Return each sentence with the labels of its best answer."""
+    return [row.sentence for block in blocks for row in block.rows()]
 
 
 def _merged(layers: Sequence[Predictions], threshold: Threshold, alternatives: bool) -> list[Row]:

@@ -14,7 +14,7 @@ from scipy.optimize import minimize_scalar
 
 from ..crf import CRF
 from ..data.documents import Sentence, sentences_of
-from ..inference.predictions import Predictions
+from ..inference.predictions import Predictions, answers_in
 from ..modeling_localcrf import LocalCRFPreTrainedModel
 from ..posterior import Calibration
 from ..scoring.cell_scores import sheet_candidates
@@ -37,7 +37,7 @@ _CLEAR_LOSS = 0.01  # Of F1.
 
 
 def _f1(gold: Sequence[Sentence], blocks: Sequence[Predictions], **changes: Unpack[Calibration]) -> float:
-    return score(gold, [row.sentence for one in blocks for row in one.calibrated(**changes).rows()])["f1"]
+    return score(gold, answers_in(one.calibrated(**changes) for one in blocks))["f1"]
 
 
 def best_decoding(gold: Sequence[Sentence], blocks: Sequence[Predictions]) -> str:

@@ -4,12 +4,12 @@ import logging
 from dataclasses import replace
 
 from ...data.documents import count_words
+from ...inference.predictions import answers_in
 from ...scoring.comparing import verdict
 from ...scoring.tallies import format_score, sure_scores
 from ...views.curve_page import Curve
 from ..data.training_set import share_of
 from ..loop.job import Job
-from .winner import answers_in
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,10 @@ import logging
 from dataclasses import replace
 
 from ...data.documents import sentences_of
+from ...inference.predictions import answers_in
 from ...scoring.metrics import score
 from ..loop.job import Job
-from .winner import Candidate, answers_in, costlier_wins
+from .winner import Candidate, costlier_wins
 
 logger = logging.getLogger(__name__)
 _PLAUSIBLE = 0.5  # The share of the true labels' F1 that the weak ones reach by themselves.

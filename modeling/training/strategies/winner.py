@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...data.documents import Document, Sentence
-from ...inference.predictions import Predictions
+from ...data.documents import Document
+from ...inference.predictions import Predictions, answers_in
 from ...scoring.comparing import verdict
 
 logger = logging.getLogger(__name__)
@@ -15,10 +15,6 @@ class Candidate(NamedTuple):
     name: str  # As in "the tuned model".
     condition: str  # As in "Dev F1 is 80.1 with the encoder frozen".
     dev: Sequence[Predictions]
-
-
-def answers_in(blocks: Sequence[Predictions]) -> list[Sentence]:
-    return [row.sentence for predictions in blocks for row in predictions.rows()]
 
 
 def costlier_wins(dev: Sequence[Document], cheaper: Candidate, costlier: Candidate, usually_helps: bool) -> bool:

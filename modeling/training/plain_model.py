@@ -5,27 +5,29 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from typing import Any
+from functools import partial
 
 import numpy as np
 import regex
 import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers import (
     AutoModelForTokenClassification,
     AutoTokenizer,
-    DataCollatorForTokenClassification,
     PreTrainedModel,
     TokenizersBackend,
     Trainer,
     set_seed,
 )
+from transformers.modeling_outputs import TokenClassifierOutput
 
-from ..alignment import IGNORE
 from ..data.documents import Document, Sentence, count_words, joined_offsets, sentences_of
 from ..data.passages import runs
 from ..data.sentence_ends import shortened
 from ..encoder_transformer import TransformerEncoder
 from ..inference.backends.pytorch import TorchBackend
+from ..inference.predictions import answers_in
 from ..inference.predictor import Predictor, words_in
 from ..quick_kernels import use_quick_kernels
 from ..storage.finding_models import PLAIN_MARK
@@ -45,10 +47,13 @@ _CLASSIFIER_RATE = 3e-3
 _NO_SPACE = regex.compile(r"[-(\[“$\p{Han}\p{Hiragana}\p{Katakana}] .|. (?:[-,.;:!?%)\]”]|['’]s|n't)$")
 
 
-def _labelled(predictor: Predictor, documents: Sequence[Document]) -> list[Sentence]:
-    """Return the tagger's answers, in the passages that it reads."""
-    rows = (row for block in predictor.read(documents) for row in block.rows())
-    return [one for row in rows if row.sentence.words for one in shortened([row.sentence])]
+def _labelled(predictor: Predictor, documents: Sequence[Document]) -> Iterator[tuple[Sentence, np.ndarray]]:
+    """Yield the tagger's answers as short sentences, each with its words' probabilities of the labels."""
+    for block in predictor.read(documents):
+        marginals = block.marginals()
+        for one in shortened([one for one in answers_in([block]) if one.words]):
+            own, marginals = np.split(marginals, [len(one.words)])
+            yield one, own
 
 
 def _typed(words: Sequence[str]) -> tuple[str, list[tuple[int, int]]]:
@@ -63,26 +68,40 @@ def _typed(words: Sequence[str]) -> tuple[str, list[tuple[int, int]]]:
 
 
 def _examples(
-    sentences: Sequence[Sentence], tokenizer: TokenizersBackend, ids: dict[str, int]
-) -> Iterator[dict[str, Any]]:
-    """Every token has a label, and a word's later tokens continue its span, so that the pipeline joins them."""
-    for number, one in enumerate(sentences):
+    labelled: Sequence[tuple[Sentence, np.ndarray]], tokenizer: TokenizersBackend, ids: dict[str, int]
+) -> Iterator[dict[str, Tensor]]:
+    """Every token has a target, and a word's later tokens continue its span, so that the pipeline joins them."""
+    own = np.eye(len(ids), dtype=np.float32)
+    continued = own[[ids["I" + label[1:] if label[:2] == "B-" else label] for label in ids]]
+    only_inside = own[[ids[label if label[:2] == "I-" else "O"] for label in ids]]
+    for number, (one, marginals) in enumerate(labelled):
         spaced = _typed(one.words) if number % 2 else (" ".join(one.words), joined_offsets(one.words))
         text, offsets = (one.text, one.offsets) if one.raw else spaced
         tokens = tokenizer(text.encode(errors="replace").decode(), truncation=True, return_offsets_mapping=True)
         starts = np.array([start for start, _ in offsets])
-        labels = []
+        shares = np.vstack([marginals, own[ids["O"]]])  # The last is for a space after the last word.
+        targets = np.zeros((len(tokens["input_ids"]), len(ids)), np.float32)
         last = None
-        for start, end in tokens.pop("offset_mapping"):
+        for at, (start, end) in enumerate(tokens["offset_mapping"]):
             word = max(int(starts.searchsorted(end - 1, "right")) - 1, 0)
-            label = one.labels[word]
-            if not text[start:end].strip():  # A special token, or a space by itself.
-                following = one.labels[word + 1 : word + 2] if last == word else [label]
-                labels.append(IGNORE if end == 0 else ids[next((own for own in following if own[:2] == "I-"), "O")])
-                continue
-            labels.append(ids["I" + label[1:] if word == last and label[:2] == "B-" else label])
-            last = word
-        yield {"input_ids": tokens["input_ids"], "attention_mask": tokens["attention_mask"], "labels": labels}
+            if text[start:end].strip():
+                targets[at] = shares[word] @ continued if word == last else shares[word]
+                last = word
+            elif end:  # A space by itself, and no special token.
+                targets[at] = shares[word + (word == last)] @ only_inside
+        yield {name: torch.tensor(tokens[name]) for name in ("input_ids", "attention_mask")} | {
+            "labels": torch.from_numpy(targets)
+        }
+
+
+def _collate(examples: Sequence[dict[str, Tensor]], pad_id: int) -> dict[str, Tensor]:
+    fillers = {"input_ids": pad_id, "attention_mask": 0, "labels": 0}
+    return {name: pad_sequence([one[name] for one in examples], True, filler) for name, filler in fillers.items()}
+
+
+def _loss(outputs: TokenClassifierOutput, targets: Tensor, **_: object) -> Tensor:
+    assert outputs.logits is not None
+    return -(targets * outputs.logits.float().log_softmax(-1)).sum() / targets.sum()
 
 
 def _classifier(backend: TorchBackend) -> PreTrainedModel:
@@ -124,10 +143,11 @@ def taught_classifier(
     predictor = Predictor(backend)
     given = next(runs(documents, words_in, _MOST_WORDS))
     logger.info("The tagger labels %s words.", f"{count_words(sentences_of(given)):,}")
-    sentences = _labelled(predictor, given)
+    labelled = list(_labelled(predictor, given))
+    sentences = [one for one, _ in labelled]
     missing = min(_WORDS - count_words(sentences), 10 * count_words(sentences))
-    sentences += _labelled(predictor, list(swapped([Document([one]) for one in sentences], missing)))
-    words = count_words(sentences)
+    labelled += _labelled(predictor, list(swapped([Document([one]) for one in sentences], missing)))
+    words = count_words(one for one, _ in labelled)
     own = [weights for name, weights in model.named_parameters() if not name.startswith(f"{model.base_model_prefix}.")]
     tuned = [weights for weights in model.base_model.parameters() if weights.requires_grad]
     groups = [{"params": tuned, "lr": _LEARNING_RATE}, {"params": own, "lr": _CLASSIFIER_RATE}]
@@ -141,9 +161,10 @@ def taught_classifier(
         )
         trainer = Trainer(
             model,
-            training_arguments(flags, len(sentences), 1, words, has_dev=False),
-            DataCollatorForTokenClassification(tokenizer),
-            list(_examples(sentences, tokenizer, model.config.label2id)),
+            training_arguments(flags, len(labelled), 1, words, has_dev=False),
+            partial(_collate, pad_id=tokenizer.pad_token_id or 0),
+            list(_examples(labelled, tokenizer, model.config.label2id)),
+            compute_loss_func=_loss,
             optimizers=(torch.optim.AdamW(groups, fused=True), None),
         )
         logger.info("The classifier learns from %s words, for %g epochs.", f"{words:,}", flags.num_train_epochs)

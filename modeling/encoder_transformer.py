@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
-from .quick_kernels import use_quick_kernels
+from .quick_kernels import has_packed_weights, use_quick_kernels
 from .tagger_settings import HubOptions
 from .transformer_families import encoder_class, final_norm, keep_lowest_layers
 from .windows import CPU_BATCH, GPU_BATCH, window_batches
@@ -17,6 +17,7 @@ from .word_encoder import Encoder, EncoderSpec, Tokens
 
 _DEFAULT_WINDOW = 512
 _CALL_TOKENS = 32  # On a CPU, with no backward pass, one more batch costs about as much as this many tokens.
+_PACKED_CALL_TOKENS = 12  # When the weights need no packing.
 
 
 class TransformerSpec(EncoderSpec):
@@ -117,7 +118,8 @@ class TransformerEncoder(Encoder, kind="transformer"):
     def forward(self, tokens: Tokens) -> Tensor:
         device = tokens.ids.device
         budget = CPU_BATCH if device.type == "cpu" else GPU_BATCH
-        max_padding = _CALL_TOKENS if device.type == "cpu" and not self.training else budget
+        call_tokens = _PACKED_CALL_TOKENS if has_packed_weights() else _CALL_TOKENS
+        max_padding = call_tokens if device.type == "cpu" and not self.training else budget
         word = (tokens.word if tokens.host_word is None else tokens.host_word).numpy(force=True)
         sums = torch.zeros(int(tokens.lengths.sum()), self.width, device=device)
         # Every index is worked out on the host, so that nothing here waits for a GPU.

@@ -59,6 +59,10 @@ def packed_weights() -> Iterator[None]:
         _PACKED.reset(token)
 
 
+def has_packed_weights() -> bool:
+    return bool(_PACKED.get())
+
+
 class QuickLinear(nn.Linear):
     """An `nn.Linear` with the same weights and results, which takes oneDNN's product where that is quicker."""
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from .words import FIRST_RULES, WORD_RULES, as_read, cut_words, recased
 
 EXTRA_FILE = "extra_tokenizers.json"
 _LONGEST_WORD = 100  # Characters. The encoder reads a longer word by its two ends.
+_SETTING = Lock()
 _STAND_IN = "_"  # Read for a word of which the vocabulary keeps nothing, such as a zero-width space.
 
 
@@ -45,8 +47,10 @@ def read_extra_backends(path: str | Path | None) -> list[Tokenizer]:
 
 def encode_words(backend: Tokenizer, batch: list[list[str]], special: bool) -> list[Encoding]:
     """Encode word lists so that every word has at least one token."""
-    if not backend.encode_special_tokens:  # It cannot be set while another thread encodes.
-        backend.encode_special_tokens = True  # "[SEP]" in a user's text is text.
+    if not backend.encode_special_tokens:
+        with _SETTING:  # It cannot be set again while another thread encodes.
+            if not backend.encode_special_tokens:
+                backend.encode_special_tokens = True  # "[SEP]" in a user's text is text.
     encodings = backend.encode_batch(batch, is_pretokenized=True, add_special_tokens=special)
     for row, (words, encoding) in enumerate(zip(batch, encodings, strict=True)):
         seen = set(encoding.word_ids) - {None}

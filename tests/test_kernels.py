@@ -1,10 +1,17 @@
 """The quicker kernels give what torch's own give."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
+from helpers import EXAMPLES, sentences, spans_of
 from torch import nn
 
-from localcrf import quick_kernels
+from localcrf import Tagger, quick_kernels
+from localcrf.inference.backends import contract, pytorch
+from localcrf.inference.predictor import Predictor
+from localcrf.storage.finding_models import find_model
 
 
 @pytest.mark.parametrize("bias", [True, False])
@@ -33,3 +40,34 @@ def test_packed_weights_give_the_same_values_and_do_not_outlive_their_block(monk
             for part in (rows, rows[0, :1]):
                 torch.testing.assert_close(layer(part), nn.functional.linear(part, layer.weight, layer.bias))
         layer.weight.data.mul_(2)
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(pytorch, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(contract, "CPU_BATCH", 64)
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize("model", ["trained", "exported"])
+def test_batches_side_by_side_give_each_text_its_own_answer(request, two_cores, monkeypatch, model):
+    tagger = Tagger(request.getfixturevalue(model))
+    texts = [one.text for one in sentences(EXAMPLES / "train.conll")]
+    expected = [spans_of(tagger(text)) for text in texts]
+    workers = set()
+    posteriors = Predictor._posteriors
+    monkeypatch.setattr(
+        Predictor, "_posteriors", lambda *given: workers.add(threading.current_thread()) or posteriors(*given)
+    )
+    assert list(map(spans_of, tagger(texts))) == expected and any(expected)
+    assert threading.current_thread() not in workers and not any(one.is_alive() for one in workers)
+
+
+def test_side_by_side_halves_the_threads_of_its_workers_alone(two_cores, trained):
+    with pytorch.TorchBackend.load(find_model(trained), "cpu", "fp32").side_by_side() as mapper:
+        assert set(mapper(lambda _: torch.get_num_threads(), range(50))) == {1}
+    with ThreadPoolExecutor(1) as later:
+        assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 2

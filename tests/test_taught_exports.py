@@ -117,4 +117,4 @@ def test_onnx_threads_keep_to_a_containers_quota(file, tmp_path, monkeypatch, fi
     monkeypatch.setattr(onnx_graphs, "_CGROUP", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64))
     monkeypatch.setattr(onnx_graphs.psutil, "cpu_count", lambda logical: 64)
-    assert onnx_graphs._threads() == threads
+    assert onnx_graphs.usable_threads() == threads

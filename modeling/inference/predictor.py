@@ -27,6 +27,7 @@ from .propagation import propagated
 
 BLOCK_WORDS = 20_000  # Read ahead and sorted by length. Memory is bounded by this, not by the input.
 BLOCK_TEXTS = 2_000
+_EVEN_BATCHES = 5  # Side by side, half the cores wait for the last batch, so each must be a small part of the work.
 NO_RULES = Rules()
 
 Progress = Callable[[int], object]  # Gets about how many texts are done, after each batch.
@@ -183,15 +184,24 @@ class Predictor:
         starts = list(accumulate(sizes, initial=0))
         breaks = np.array([kind for cut in cuts for kind in cut.breaks], np.int64)
         batches: dict[str | None, list[Batch]] = {name: [] for name in self.layers}
-        done = 0
-        with self.backend.for_many_batches() if len(breaks) > self.backend.batch_words else nullcontext():
-            for indices in self._batches(sizes):
-                own = [passages[index] for index in indices]
-                own_breaks = np.concatenate([breaks[starts[index] : starts[index + 1]] for index in indices])
-                posteriors = self._posteriors(own, own_breaks)
+        groups = list(self._batches(sizes))
+
+        def score(indices: list[int]) -> dict[str | None, Batch]:
+            own = [passages[index] for index in indices]
+            own_breaks = np.concatenate([breaks[starts[index] : starts[index + 1]] for index in indices])
+            own_starts = [starts[index] for index in indices]
+            return {name: Batch(own, own_starts, one) for name, one in self._posteriors(own, own_breaks).items()}
+
+        words = [sum(sizes[index] for index in indices) for indices in groups]
+        is_many = len(breaks) > self.backend.batch_words
+        is_even = is_many and _EVEN_BATCHES * max(words) <= len(breaks)
+        with (
+            self.backend.for_many_batches() if is_many else nullcontext(),
+            self.backend.side_by_side() if is_even else nullcontext(map) as mapper,
+        ):
+            for done, scored in zip(accumulate(words), mapper(score, groups), strict=True):
                 for name, layer in batches.items():
-                    layer.append(Batch(own, [starts[index] for index in indices], posteriors[name]))
-                done += len(own_breaks)
+                    layer.append(scored[name])
                 if after_batch:
                     after_batch(done / len(breaks))
         firsts = accumulate((words_in(cut.document) for cut in cuts), initial=0)

@@ -11,6 +11,7 @@ from ...tagger_settings import TaggerConfig
 from ...tiers import Scores, Tier
 from ...windows import CPU_BATCH, GPU_BATCH
 from ...word_tokens import WordTokenizer
+from .side_by_side import Mapper
 
 Words = Sequence[Sequence[str]]  # Or POS tags, for each passage of a batch.
 
@@ -74,6 +75,10 @@ class Backend(ABC):
     def for_many_batches(self) -> AbstractContextManager[None]:
         """Within this, the weights do not change, and it pays to prepare them."""
         return nullcontext()
+
+    def side_by_side(self) -> AbstractContextManager[Mapper]:
+        """Give a `map` that works on several batches at once, where that is quicker."""
+        return nullcontext(map)
 
     @abstractmethod
     def scores(self, words: Words, pos_tags: Words | None) -> list[Scores]:

@@ -3,8 +3,10 @@
 import logging
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from threading import Lock
 
 import torch
 
@@ -13,6 +15,7 @@ from .contract import Device
 logger = logging.getLogger(__name__)
 
 _FIRST_PROCESS = os.getpid()
+_LIMITING = Lock()
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -87,3 +90,11 @@ def fork_safe() -> Iterator[None]:
     finally:
         if forked:
             torch.set_num_threads(threads)
+
+
+def limit_this_thread(threads: int) -> None:
+    """Torch takes the number that was last set as that of every later thread, so another thread sets it back."""
+    with _LIMITING, ThreadPoolExecutor(1) as other:
+        usual = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        other.submit(torch.set_num_threads, usual)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, cast
@@ -17,7 +18,8 @@ from ...tiers import Scores, Tier, by_layer, layer_numbers
 from ...word_tokens import EXTRA_FILE, TokenArrays, WordTokenizer, read_extra_backends, saved_word_rule
 from .array_encoders import ARRAY_ENCODERS, ArrayEncoder
 from .contract import Backend, Device, State, Words
-from .onnx_graphs import Graph, GraphEncoder, GraphSpec, head_scores
+from .onnx_graphs import Graph, GraphEncoder, GraphSpec, head_scores, usable_threads
+from .side_by_side import Mapper, side_by_side
 
 REST_FILE = "crf.safetensors"
 
@@ -114,6 +116,9 @@ class OnnxBackend(Backend):
             return cls(model, ExportedTokenizer(saved))
         except Exception as error:  # The tokenizers library raises nothing narrower.
             raise ValueError(f"{saved.name}: the tokenizer is missing or damaged ({error}); {advice}.") from None
+
+    def side_by_side(self) -> AbstractContextManager[Mapper]:
+        return side_by_side(usable_threads())
 
     def scores(self, words: Words, pos_tags: Words | None) -> list[Scores]:
         return self.model.scores(self.tokenizer.token_arrays(words, pos_tags))

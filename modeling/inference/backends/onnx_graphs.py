@@ -3,7 +3,6 @@
 import importlib
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -15,11 +14,11 @@ import psutil
 from ...head_kinds import BLOCK, REACH
 from ...windows import CPU_BATCH, WindowBatch, places, window_batches
 from ...word_tokens import TokenArrays
+from .side_by_side import SIDES, side_by_side
 
 _CGROUP = Path("/sys/fs/cgroup")
 _SLOWER = ["SkipLayerNormFusion"]  # On a CPU, the fused kernel takes several times as long as its two parts.
 _CALL_TOKENS = 16  # One more batch costs about as much as this many tokens of padding.
-_SIDE_BY_SIDE = 2  # Batches. Threads that share one batch spend much of their time waiting for each other.
 
 
 class GraphSpec(TypedDict):
@@ -49,25 +48,24 @@ def _quota() -> float:
     return math.inf
 
 
-def _threads() -> int:
+def usable_threads() -> int:
     """`OMP_NUM_THREADS`, or else the cores that this process may use."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdecimal() and int(asked):
         return int(asked)
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(min(usable, _quota(), max(psutil.cpu_count(logical=False) or usable, _SIDE_BY_SIDE)))
+    return int(min(usable, _quota(), max(psutil.cpu_count(logical=False) or usable, SIDES)))
 
 
 class Graph:
-    """`callers` threads may run it at once. With its own, they fill the cores."""
+    """Two threads may run it at once. With its own, they fill the cores."""
 
-    def __init__(self, path: str, callers: int = 1) -> None:
-        threads = _threads()
+    def __init__(self, path: str) -> None:
         self.path = path
-        self.callers = min(callers, threads)
+        self.threads = usable_threads()
         runtime = require("onnxruntime")
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = threads - self.callers + 1
+        options.intra_op_num_threads = max(self.threads - SIDES + 1, 1)
         options.enable_mem_pattern = False
         options.log_severity_level = 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # The other graphs need the cores.
@@ -85,7 +83,7 @@ class Graph:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A session cannot be pickled, so the other side opens the file again."""
-        return Graph, (self.path, self.callers)
+        return Graph, (self.path,)
 
     def __call__(self, **arrays: np.ndarray) -> np.ndarray:
         return self.session.run(None, {name: arrays[name] for name in self.inputs})[0]
@@ -96,7 +94,7 @@ class GraphEncoder:
 
     def __init__(self, spec: GraphSpec, path: str) -> None:
         self.spec = spec
-        self.graph = Graph(path, _SIDE_BY_SIDE)
+        self.graph = Graph(path)
 
     def __call__(self, tokens: TokenArrays) -> np.ndarray:
         states = np.empty((len(tokens.ids), self.spec["width"]), np.float32)
@@ -108,11 +106,8 @@ class GraphEncoder:
             states[batch.positions[batch.owned]] = output[batch.owned]
 
         batches = window_batches(tokens.word, tokens.counts, self.spec["window"], CPU_BATCH, _CALL_TOKENS)
-        if len(batches) == 1:
-            read(batches[0])
-        else:
-            with ThreadPoolExecutor(self.graph.callers) as pool:
-                list(pool.map(read, batches))
+        with side_by_side(min(self.graph.threads, len(batches))) as mapper:
+            list(mapper(read, batches))
         return _word_means(states, tokens)
 
 

@@ -1,15 +1,17 @@
 """Scores from a tagger in torch, on any device."""
 
 import io
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Self, SupportsIndex
 
 import torch
 from torch import Tensor
 
 from ...modeling_localcrf import LocalCRFPreTrainedModel
-from ...quick_kernels import packed_weights
+from ...quick_kernels import packed_weights, prefers_onednn
 from ...storage.finding_models import SavedModel
 from ...storage.fingerprints import of_weights
 from ...storage.loading_models import load_tagger
@@ -17,7 +19,8 @@ from ...tiers import Scores
 from ...tokenization_localcrf import LocalCRFTokenizer
 from ...word_encoder import Tokens
 from .contract import Backend, Device, State, Words
-from .devices import choose_device, choose_precision, fork_safe, lost_in_fork
+from .devices import choose_device, choose_precision, fork_safe, limit_this_thread, lost_in_fork
+from .side_by_side import SIDES, Mapper, side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,15 @@ class TorchBackend(Backend):
 
     def for_many_batches(self) -> AbstractContextManager[None]:
         return packed_weights()
+
+    @contextmanager
+    def side_by_side(self) -> Iterator[Mapper]:
+        """The gain is known only for oneDNN's product in fp32."""
+        with fork_safe():
+            threads = torch.get_num_threads()
+            pays = self.gains_by_export and prefers_onednn() and threads % SIDES == 0
+            with side_by_side(threads if pays else 1, partial(limit_this_thread, threads // SIDES)) as mapper:
+                yield mapper
 
     def scores(self, words: Words, pos_tags: Words | None) -> list[Scores]:
         device = self.model.device

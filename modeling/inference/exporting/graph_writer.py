@@ -24,6 +24,8 @@ from ..backends.onnx import REST_FILE, head_file
 from ..backends.onnx_graphs import GraphSpec, require
 from .quantising import quantise
 
+_WITH_ATTENTION = 23  # The first opset that has attention as one operator, which is quicker than its parts.
+
 
 class _Function(nn.Module):
     """A function of a module, as the module that the exporter wants."""
@@ -38,7 +40,7 @@ class _Function(nn.Module):
 
 
 def _write_graph(
-    function: _Function, inputs: dict[str, Tensor], axes: tuple[str, ...], output: str, path: Path
+    function: _Function, inputs: dict[str, Tensor], axes: tuple[str, ...], output: str, path: Path, opset: int = 21
 ) -> None:
     """The inputs' first `axes` may have any size."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -50,7 +52,7 @@ def _write_graph(
                 input_names=list(inputs),
                 output_names=[output],
                 dynamic_shapes=(tuple(dict(enumerate(axes)) for _ in inputs),),
-                opset_version=21,
+                opset_version=opset,
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
@@ -67,7 +69,9 @@ def _write_encoder(encoder: TransformerEncoder, path: Path, int8: bool) -> Graph
         quantise(encoder)
     mask = torch.ones(3, 7, dtype=torch.long).tril(4)
     inputs = {"input_ids": mask + 4, "attention_mask": mask}
-    _write_graph(_Function(encoder, TransformerEncoder.read), inputs, ("windows", "tokens"), "states", path)
+    _write_graph(
+        _Function(encoder, TransformerEncoder.read), inputs, ("windows", "tokens"), "states", path, _WITH_ATTENTION
+    )
     return GraphSpec(kind="onnx", file=path.name, width=encoder.width, window=encoder.window, pad_id=encoder.pad_id)
 
 

@@ -7,11 +7,11 @@ import pytest
 import sentencepiece
 import torch
 import transformers
-from helpers import EXAMPLES, LABELS, sentences, untrained
+from helpers import EXAMPLES, LABELS, sentences, spans_of, untrained
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from localcrf import LocalCRFForTokenClassification, LocalCRFTokenizer, Tagger
+from localcrf import LocalCRFForTokenClassification, LocalCRFTokenizer, Tagger, export
 from localcrf.training.encoders.named_encoders import tune_top_layers
 
 TEXTS = [one.text for one in sentences(EXAMPLES / "train.conll")]
@@ -67,6 +67,14 @@ def test_layers_below_a_final_norm_are_averaged_on_its_scale(family, kind):
         return model.encoders[0].read(ids, torch.ones_like(ids))
 
     torch.testing.assert_close(features(1, 2, 3), (features(1) + features(2) + features(3)) / 3)
+
+
+def test_an_encoder_with_rotary_embeddings_is_exported(family, tmp_path):
+    tagger = Tagger.from_model(*untrained(family("modernbert"), layers=[1]))
+    tagger.save(tmp_path / "model")
+    texts = [TEXT, "Mara left Oslo"]
+    exported = Tagger(export(tmp_path / "model")[0])
+    assert list(map(spans_of, exported(texts))) == list(map(spans_of, tagger(texts))) != [[], []]
 
 
 def test_a_saved_model_with_no_final_norm_keeps_its_features(family, tmp_path):

@@ -53,12 +53,15 @@ def _write_graph(
                 output_names=[output],
                 dynamic_shapes=(tuple(dict(enumerate(axes)) for _ in inputs),),
                 opset_version=opset,
+                optimize=False,
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise ValueError(f"torch cannot export this model's {path.stem} ({cause}); use it as it is.") from error
     assert program is not None
+    # The exporter's own would also fuse rotary embeddings, into an operator that fails on a batch of several texts.
+    require("onnxscript.optimizer").optimize_ir(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of this machine.
     program.save(path)

@@ -12,6 +12,7 @@ import torch
 from helpers import EXAMPLES, ROOT, sentences, spans_of, tiny_encoder
 from huggingface_hub import ModelCard
 from transformers import AutoModelForTokenClassification, AutoTokenizer
+from transformers.modeling_outputs import TokenClassifierOutput
 
 import localcrf
 from localcrf import Tagger
@@ -48,6 +49,16 @@ def test_a_plain_export_runs_with_no_package_and_no_code(plain, tagger):
     assert "agree with the tagger's" in report and report in card.text and "Legal spans" in card.text
     assert card.data.language == ["en"] and "trust_remote_code" not in card.text
     assert {"onnx/model.onnx", "model.safetensors", "tokenizer.json"} <= files_to_send(folder, "me/plain").keys()
+
+
+def test_a_change_of_type_costs_more_only_within_a_span():
+    ids = {label: at for at, label in enumerate(["O", "B-A", "I-A", "B-B", "I-B"])}
+    logits = torch.tensor([[[0.0, 3, 3, 0, 0], [0, 0, 0, 3, 3]]])
+    for second, variance in ("I-A", 9), ("B-A", 0):
+        labels = torch.tensor([ids["B-A"], ids[second]])
+        expected = torch.nn.functional.cross_entropy(logits[0], labels) + plain_model._DISCORD_WEIGHT * variance / 2
+        found = plain_model._loss(TokenClassifierOutput(logits=logits), torch.eye(5)[labels][None], ids)
+        torch.testing.assert_close(found, expected)
 
 
 def test_its_graph_gives_its_logits(plain):

@@ -44,6 +44,7 @@ _WORDS_READ = 120_000  # In all the epochs, at least.
 _TUNED_LAYERS = 6
 _LEARNING_RATE = 1.5e-4
 _CLASSIFIER_RATE = 3e-3
+_DISCORD_WEIGHT = 2.0
 _NO_SPACE = regex.compile(r"[-(\[“$\p{Han}\p{Hiragana}\p{Katakana}] .|. (?:[-,.;:!?%)\]”]|['’]s|n't)$")
 
 
@@ -99,9 +100,15 @@ def _collate(examples: Sequence[dict[str, Tensor]], pad_id: int) -> dict[str, Te
     return {name: pad_sequence([one[name] for one in examples], True, filler) for name, filler in fillers.items()}
 
 
-def _loss(outputs: TokenClassifierOutput, targets: Tensor, **_: object) -> Tensor:
+def _loss(outputs: TokenClassifierOutput, targets: Tensor, ids: dict[str, int], **_: object) -> Tensor:
+    """Neighbours in a span are also pulled to rank the types alike, since the pipeline cuts where they differ."""
     assert outputs.logits is not None
-    return -(targets * outputs.logits.float().log_softmax(-1)).sum() / targets.sum()
+    logits = outputs.logits.float()
+    kinds = [label[2:] for label in ids if label[:2] == "B-"]
+    begins, insides = ([ids[f"{prefix}-{kind}"] for kind in kinds] for prefix in "BI")
+    steps = torch.logaddexp(logits[..., begins], logits[..., insides]).diff(dim=1)
+    discord = targets[:, 1:, insides].sum(-1) * steps.var(-1, correction=0)
+    return (_DISCORD_WEIGHT * discord.sum() - (targets * logits.log_softmax(-1)).sum()) / targets.sum()
 
 
 def _classifier(backend: TorchBackend) -> PreTrainedModel:
@@ -164,7 +171,7 @@ def taught_classifier(
             training_arguments(flags, len(labelled), 1, words, has_dev=False),
             partial(_collate, pad_id=tokenizer.pad_token_id or 0),
             list(_examples(labelled, tokenizer, model.config.label2id)),
-            compute_loss_func=_loss,
+            compute_loss_func=partial(_loss, ids=model.config.label2id),
             optimizers=(torch.optim.AdamW(groups, fused=True), None),
         )
         logger.info("The classifier learns from %s words, for %g epochs.", f"{words:,}", flags.num_train_epochs)

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from statistics import mean
 
-from common import SMALL_CORPORA, parser, small_corpus
+from common import SMALL_CORPORA, parser, shuffled_corpus
 from names import SPELT_OUT
 
 import localcrf
@@ -99,7 +99,7 @@ def main() -> None:
     args = arguments.parse_args()
     logging.disable(logging.WARNING)
     for name in args.corpora:
-        pool, test = small_corpus(args, name)
+        pool, test = shuffled_corpus(args, name)
         held = min(len(pool) // 4, 600)
         scored = pool[:held] if args.split == "dev" else test
         pool = pool[held:] if args.split == "dev" else pool

@@ -22,6 +22,7 @@ SMALL_CORPORA = {
     "mit-restaurant": (["restauranttrain.bio"], "restauranttest.bio"),
     "ncbi-disease": (["train.tsv"], "test.tsv"),
 }
+CORPORA = SMALL_CORPORA | {"conll2003": (["eng.train"], "eng.testb")}
 PEER = "dslim/bert-base-NER"
 
 
@@ -57,9 +58,9 @@ def localcrf(*argv: object) -> str:
     return output.getvalue()
 
 
-def small_corpus(args: argparse.Namespace, name: str) -> tuple[list[Sentence], list[Sentence]]:
-    """Return the training sentences of one of `SMALL_CORPORA` in a fixed random order, and its test sentences."""
-    files, test = SMALL_CORPORA[name]
+def shuffled_corpus(args: argparse.Namespace, name: str) -> tuple[list[Sentence], list[Sentence]]:
+    """Return the training sentences of one of `CORPORA` in a fixed random order, and its test sentences."""
+    files, test = CORPORA[name]
     pool = [one for file in files for one in sentences_of(read(args.data_dir / name / file))]
     Random(0).shuffle(pool)
     return pool, sentences_of(read(args.data_dir / name / test))

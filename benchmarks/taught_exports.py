@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import spacy
-from common import PEER, SMALL_CORPORA, parser, small_corpus
+from common import CORPORA, PEER, parser, shuffled_corpus
 from spacy.tokens import DocBin
 from speed import Runner, figures
 
@@ -39,7 +39,7 @@ def train_spacy(train: list[Sentence], dev: list[Sentence], folder: Path) -> Non
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--corpora", nargs="+", choices=list(SMALL_CORPORA), default=list(SMALL_CORPORA))
+    arguments.add_argument("--corpora", nargs="+", choices=list(CORPORA), default=list(CORPORA))
     arguments.add_argument("--split", choices=["dev", "test"], default="test", help="dev is cut from the training text")
     arguments.add_argument(
         "--models_dir", type=Path, default=Path("runs/taught"), help="what is there is not made again"
@@ -48,7 +48,7 @@ def main() -> None:
     args = arguments.parse_args()
     logging.disable(logging.WARNING)
     for name in args.corpora:
-        pool, test = small_corpus(args, name)
+        pool, test = shuffled_corpus(args, name)
         train, dev, rest = pool[:LABELLED], pool[LABELLED : LABELLED + DEV], pool[LABELLED + DEV :]
         scored = dev if args.split == "dev" else test
         folder = args.models_dir.resolve() / name

@@ -31,7 +31,7 @@ def train_spacy(train: list[Sentence], dev: list[Sentence], folder: Path) -> Non
             document.set_ents([found for span in one.exact_spans if (found := document.char_span(*span))])
         DocBin(docs=documents).to_disk(folder / f"{name}.spacy")
     for command in (
-        "init config spacy.cfg --pipeline ner --optimize efficiency",
+        "init config spacy.cfg --pipeline ner --optimize efficiency --force",
         "train spacy.cfg --output spacy --paths.train train.spacy --paths.dev dev.spacy --training.patience 600",
     ):
         subprocess.run([sys.executable, "-m", "spacy", *command.split()], cwd=folder, check=True, capture_output=True)

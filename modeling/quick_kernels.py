@@ -50,9 +50,10 @@ class _Linear(torch.autograd.Function):
 def packed_weights() -> Iterator[None]:
     """Keep a copy of each weight in oneDNN's own layout, which it would otherwise make for every product.
 
-    The weights must not change meanwhile, and the copies are dropped afterwards.
+    The weights must not change meanwhile, and the copies are dropped after the outermost such block.
     """
-    token = _PACKED.set({})
+    outer = _PACKED.get()
+    token = _PACKED.set({} if outer is None else outer)
     try:
         yield
     finally:

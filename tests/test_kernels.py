@@ -42,6 +42,15 @@ def test_packed_weights_give_the_same_values_and_do_not_outlive_their_block(monk
         layer.weight.data.mul_(2)
 
 
+def test_an_inner_block_shares_the_packed_weights_of_an_outer_one(monkeypatch):
+    monkeypatch.setattr(quick_kernels, "prefers_onednn", torch.backends.mkldnn.is_available)
+    with torch.no_grad(), quick_kernels.packed_weights():
+        with quick_kernels.packed_weights():
+            quick_kernels.QuickLinear(70, 40)(torch.randn(3, 70))
+        assert quick_kernels.has_packed_weights() == torch.backends.mkldnn.is_available()
+    assert not quick_kernels.has_packed_weights()
+
+
 @pytest.fixture
 def two_cores(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")

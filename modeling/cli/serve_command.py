@@ -4,7 +4,7 @@ import importlib.util
 import logging
 import os
 from collections.abc import Sequence
-from functools import partial
+from contextvars import copy_context
 from ipaddress import ip_address
 
 from ..api.questions import Constraints
@@ -52,12 +52,14 @@ def main(argv: Sequence[str]) -> None:
     tagger = Tagger.over(predictor)
     version = of_values(predictor.identity(), rules.contents, rules.types, rules.bonus, rules.propagate)
     logging.getLogger(Gazetteer.__module__).setLevel(logging.ERROR)  # From here on it would quote clients' types.
-    with listen(args.host, args.port) as listener:
+    with listen(args.host, args.port) as listener, predictor.backend.for_many_batches():
+        prepared = copy_context()  # For the threads that tag.
         token = os.environ.get("LOCALCRF_TOKEN")
         if not token and not ip_address(listener.getsockname()[0]).is_loopback:
             logger.warning("Anyone who reaches this machine can use the server; set LOCALCRF_TOKEN to prevent that.")
         limits = Limits(args.max_bytes, args.max_queue)
+        name = f"localcrf-{version[:12]}"
         serve(
-            application(partial(answers, tagger, rules=constraints), limits, token, f"localcrf-{version[:12]}"),
+            application(lambda calls: prepared.copy().run(answers, tagger, calls, constraints), limits, token, name),
             listener,
         )

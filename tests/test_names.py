@@ -40,9 +40,10 @@ def test_another_language():
 
 
 def test_a_few_labels_improve_it_and_a_type_with_no_span_keeps_its_name(tmp_path):
-    frozen = {"recipe": "fast", "freeze_encoder": True, "test": TEST}
-    alone = localcrf.train(types=["PER", "ORG", "LOC"], **frozen).evaluate(TEST)["f1"]
-    few = [Document([one]) for one in sentences(TRAIN)[:30]]
+    labelled = [Document([one]) for one in [*sentences(TRAIN), *sentences(TEST)]]
+    few, rest = labelled[:30], labelled[30:]
+    frozen = {"recipe": "fast", "freeze_encoder": True, "test": rest}
+    alone = localcrf.train(types=["PER", "ORG", "LOC"], **frozen).evaluate(rest)["f1"]
     tagger = localcrf.train(few, types=["person", "disease"], output_dir=tmp_path / "a", **frozen)
     assert tagger.model.label_set.types == ["LOC", "ORG", "PER", "disease"]
     assert results_of(tmp_path / "a")["predict_f1"] > alone > 0.5
